@@ -1,0 +1,1 @@
+"""Stored images, logits and scores, for server and worker alike."""

@@ -1,0 +1,78 @@
+"""Write-once files in a folder or bucket, read through a local cache and mapped into memory."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import fsspec
+import numpy as np
+from fsspec.implementations.local import LocalFileSystem
+
+from stepwell.curriculum.types import Array
+
+
+class Files:
+    """A file is written whole before its name is handed out, and never changes after.
+
+    An array is named by the hash of its content, so its name can go into a key, and equal arrays
+    are stored once.
+    """
+
+    def __init__(self, url: str, cache: Path) -> None:
+        self._fs, self._root = fsspec.url_to_fs(url)
+        self._remote = not isinstance(self._fs, LocalFileSystem)
+        self._folder = cache if self._remote else Path(self._root)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder from which `put` can move files without copying them."""
+        parent = self._folder / "scratch"
+        parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=parent) as folder:
+            yield Path(folder)
+
+    def put(self, path: Path, name: str | None = None) -> str:
+        """Move a file from a scratch folder into storage, and return its name."""
+        with path.open("r+b") as file:
+            name = name or f"arrays/{hashlib.file_digest(file, 'sha256').hexdigest()}{path.suffix}"
+            # A row will point here, and the database's own writes survive a power cut.
+            os.fsync(file.fileno())
+        if self._remote:
+            self._fs.makedirs(f"{self._root}/{name}".rpartition("/")[0], exist_ok=True)
+            self._fs.put_file(str(path), f"{self._root}/{name}")
+        self._keep(path, name)
+        return name
+
+    def local(self, name: str) -> Path:
+        """The file's path on this machine, fetched if it is not here yet."""
+        path = self._folder / name
+        if self._remote and not path.exists():
+            with self.scratch() as folder:
+                self._fs.get_file(f"{self._root}/{name}", str(folder / "fetched"))
+                self._keep(folder / "fetched", name)
+        return path
+
+    def remove(self, name: str) -> None:
+        """Remove a file, or a folder of them, that nothing refers to any more."""
+        with suppress(FileNotFoundError):
+            self._fs.rm(f"{self._root}/{name}", recursive=True)
+        with suppress(FileNotFoundError):
+            path = self._folder / name
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def save(self, array: Array) -> str:
+        with self.scratch() as folder:
+            np.save(folder / "array.npy", np.ascontiguousarray(array), allow_pickle=False)
+            return self.put(folder / "array.npy")
+
+    def load(self, name: str) -> Array:
+        return np.asarray(np.load(self.local(name), mmap_mode="r", allow_pickle=False))
+
+    def _keep(self, path: Path, name: str) -> None:
+        target = self._folder / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(target)

@@ -1,0 +1,56 @@
+"""What a dataset holds: inputs, labels and split membership, each a file named by its hash."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from stepwell.arrays.files import Files
+from stepwell.curriculum.types import Array, Ints
+from stepwell.keys import key_of
+
+
+@dataclass(frozen=True)
+class Split:
+    """A split opened for reading. A sample's index is its position here."""
+
+    inputs: Array
+    """The images of every split, by sample id: uint8, (N, H, W, C), memory-mapped."""
+    ids: Ints
+    labels: Ints
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A sample's id is its row in `inputs`, so other labels or splits copy no pixels."""
+
+    inputs: str
+    labels: str
+    """One int32 for each sample id."""
+    splits: dict[str, str]
+    """For `train` and `test`, the ascending int64 ids of the split's samples."""
+    sizes: dict[str, int]
+    shape: list[int]
+    """Height, width, channels."""
+    class_count: int
+
+    @property
+    def key(self) -> str:
+        return key_of(
+            inputs=self.inputs, labels=self.labels, splits=self.splits, classes=self.class_count
+        )
+
+    def open(self, files: Files, split: str) -> Split:
+        ids = files.load(self.splits[split])
+        return Split(files.load(self.inputs), ids, files.load(self.labels)[ids])
+
+
+@dataclass(frozen=True)
+class Imported:
+    """The outcome of an import. Only the snapshot decides results; the rest is for people."""
+
+    snapshot: Snapshot
+    classes: list[str]
+    extras: dict[str, Any]
+    """Stored files by sample id. `names` is always there: each sample's file name, as Blobs."""
+    skipped: list[dict[str, str]] = field(default_factory=list)
+    """Each has a `file` and a `reason`."""
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,64 @@
+"""From scores to ranks, and from ranks to bins (training set) or levels (test set)."""
+
+import numpy as np
+
+from stepwell.curriculum.types import Array, Ints
+
+
+def ranks_of(keys: Array) -> Ints:
+    """Each sample's place when sorted by key: 0 is the easiest, and ties go by index."""
+    ranks = np.empty(len(keys), dtype=np.int64)
+    ranks[np.argsort(keys, kind="stable")] = np.arange(len(keys))
+    return ranks
+
+
+def bin_counts(class_sizes: Ints, bins: int) -> Ints:
+    """How many samples of each class go into each bin: (classes, bins).
+
+    A class's counts differ by at most one. A class with fewer samples than bins fills the first
+    bins, so that B1 has every class. The other classes hand their remainders to the bins that are
+    smallest so far, which keeps the bins level.
+    """
+    counts = np.repeat(class_sizes[:, None] // bins, bins, axis=1)
+    rare = class_sizes < bins
+    counts[rare] = np.arange(bins) < class_sizes[rare, None]
+    totals = counts.sum(axis=0)
+    for label in np.flatnonzero(~rare):
+        smallest = np.argsort(totals, kind="stable")[: class_sizes[label] % bins]
+        counts[label, smallest] += 1
+        totals[smallest] += 1
+    return counts
+
+
+def groups_for(labels: Ints, balance: str) -> Ints:
+    """The groups that are cut separately: the classes, or one group of everything."""
+    return labels if balance == "class" else np.zeros(len(labels), dtype=np.int64)
+
+
+def bin_sizes(groups: Ints, bins: int) -> list[int]:
+    """The size of each bin. It does not depend on the scores, so random bins have the same."""
+    return [int(size) for size in bin_counts(np.bincount(groups), bins).sum(axis=0)]
+
+
+def cut(ranks: Ints, groups: Ints, bins: int) -> Ints:
+    """Each sample's bin, from 1 (easiest), cutting each group by rank."""
+    counts = bin_counts(np.bincount(groups), bins)
+    numbers = np.tile(np.arange(1, bins + 1, dtype=np.int8), len(counts))
+    result = np.empty(len(ranks), dtype=np.int8)
+    result[np.lexsort((ranks, groups))] = np.repeat(numbers, counts.ravel())
+    return result
+
+
+def share_sizes(labels: Ints, share: float) -> Ints:
+    """How many samples of each class a stratified share holds: at least one of each."""
+    sizes = np.bincount(labels)
+    kept: Ints = np.minimum(sizes, np.maximum(1, np.rint(share * sizes).astype(np.int64)))
+    return kept
+
+
+def stratified_share(ranks: Ints, labels: Ints, share: float) -> Ints:
+    """The sorted indices of each class's lowest-ranked `share`."""
+    order = np.lexsort((ranks, labels))
+    sorted_labels = labels[order]
+    place_in_class = np.arange(len(order)) - np.searchsorted(sorted_labels, sorted_labels)
+    return np.sort(order[place_in_class < share_sizes(labels, share)[sorted_labels]])

@@ -1,0 +1,176 @@
+"""Difficulty scores from a teacher's logits. Higher is harder.
+
+A trained teacher is almost certain on most samples, and `1 - softmax(z)[y]` rounds to zero for
+them. So everything is computed in float64 in log space, and each score carries a sort key that
+still tells samples apart where its value has underflowed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from stepwell.curriculum.types import Array, Floats, Ints
+
+CHUNK_CELLS = 1 << 21
+
+
+class Score(NamedTuple):
+    value: Floats
+    key: Floats
+    """Rises with the value, and is what samples are ranked by."""
+
+
+def softplus(x: Floats) -> Floats:
+    return np.logaddexp(0.0, x)
+
+
+def log(x: Floats) -> Floats:
+    """The logarithm, with log 0 = -inf and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.log(x)
+
+
+class Beliefs:
+    """What logits z (N, C) say about labels y (N,), in the terms that the scores share."""
+
+    def __init__(self, logits: Array, labels: Ints) -> None:
+        self.logits = np.asarray(logits, dtype=np.float64)
+        count, classes = self.logits.shape
+        is_label = np.arange(classes) == np.asarray(labels)[:, None]
+        wrong = self.logits[~is_label].reshape(count, classes - 1)
+        position = wrong.argmax(axis=1)
+        self.rival: Ints = position + (position >= labels)
+        """The likeliest wrong class."""
+        self.true_logit: Floats = self.logits[is_label]
+        self.rival_logit: Floats = wrong.max(axis=1)
+        self.wrong: Floats = wrong - self.rival_logit[:, None]
+        """The wrong logits, less their largest: (N, C - 1)."""
+        self.wrong_sum: Floats = np.exp(self.wrong).sum(axis=1)
+        self.odds: Floats = (self.rival_logit - self.true_logit) + np.log(self.wrong_sum)
+        """log(miss / p_y) = logsumexp(z_wrong) - z_y."""
+        self.log_miss = -softplus(-self.odds)
+        self.log_p_true = -softplus(self.odds)
+
+    @cached_property
+    def confusion(self) -> Floats:
+        """The population variance of q = softmax(z_wrong).
+
+        q_i - mean(q) = (e_i - mean(e)) / sum(exp(z_wrong)) with e = expm1(z_wrong), which keeps
+        its digits when q is nearly uniform and is exactly 0 when q is.
+        """
+        variance: Floats = np.expm1(self.wrong).var(axis=1)
+        return variance / self.wrong_sum**2
+
+
+@dataclass(frozen=True)
+class Formula:
+    compute: Callable[[Beliefs], Score]
+    about: str
+
+
+FORMULAS: dict[str, Formula] = {}
+
+
+def formula(name: str, about: str) -> Callable[[Callable[[Beliefs], Score]], Formula]:
+    """Register a score; the study file, the form, the pages and the exports then offer it."""
+    return lambda compute: FORMULAS.setdefault(name, Formula(compute, about))
+
+
+@formula("confusion-aware", "Miss times confusion: unsure, and drawn to one wrong class.")
+def confusion_aware(beliefs: Beliefs) -> Score:
+    key = beliefs.log_miss + log(beliefs.confusion)
+    return Score(np.exp(beliefs.log_miss) * beliefs.confusion, key)
+
+
+@formula("miss", "The probability on all wrong classes, 1 − p(true): the naive score.")
+def miss(beliefs: Beliefs) -> Score:
+    return Score(np.exp(beliefs.log_miss), beliefs.odds)
+
+
+@formula("loss", "Cross-entropy, −log p(true). It ranks as miss does.")
+def loss(beliefs: Beliefs) -> Score:
+    return Score(-beliefs.log_p_true, beliefs.odds)
+
+
+@formula("margin", "The likeliest wrong class's probability minus p(true).")
+def margin(beliefs: Beliefs) -> Score:
+    """The key is log((1 + m) / (1 - m)), with both sides summed from positive terms."""
+    log_rival = beliefs.log_miss - np.log(beliefs.wrong_sum)
+    others = np.sort(beliefs.wrong, axis=1)[:, :-1]
+    log_others = log_rival + np.logaddexp.reduce(others, axis=1)
+    above = np.logaddexp(beliefs.log_miss, log_rival)
+    below = np.logaddexp(np.log(2) + beliefs.log_p_true, log_others)
+    return Score(np.exp(log_rival) - np.exp(beliefs.log_p_true), above - below)
+
+
+@formula("entropy", "How spread the teacher's probabilities are, whatever the label.")
+def entropy(beliefs: Beliefs) -> Score:
+    """H = sum of p_i s_i with surprise s_i = -log p_i, summed in log space."""
+    top = Beliefs(beliefs.logits, beliefs.logits.argmax(axis=1))
+    log_rest = (top.log_miss - np.log(top.wrong_sum))[:, None] + top.wrong
+    rest = np.logaddexp.reduce(log_rest + np.log(-log_rest), axis=1)
+    # Below -40, log(softplus(x)) is x to the last digit, and softplus itself soon underflows.
+    log_surprise = np.where(top.odds < -40, top.odds, log(softplus(top.odds)))
+    key = np.logaddexp(top.log_p_true + log_surprise, rest)
+    return Score(np.exp(key), key)
+
+
+@formula("el2n", "The distance from the teacher's probabilities to the one-hot label.")
+def el2n(beliefs: Beliefs) -> Score:
+    """|p - onehot| = miss * sqrt(1 + sum q_i^2)."""
+    squares = np.exp(2 * beliefs.wrong).sum(axis=1) / beliefs.wrong_sum**2
+    key = beliefs.log_miss + np.log1p(squares) / 2
+    return Score(np.exp(key), key)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Every score of N samples, and what else the logits say of them."""
+
+    scores: dict[str, Score]
+    facts: dict[str, Array]
+    """`p_true`, `confusion`, `predicted` and `rival`."""
+
+
+def score_logits(logits: Array, labels: Ints) -> Scored:
+    """All scores of finite logits (N, C). It works in chunks, so `logits` may be memory-mapped."""
+    rows = max(1, CHUNK_CELLS // logits.shape[1])
+    parts = [
+        _score_chunk(Beliefs(logits[start : start + rows], labels[start : start + rows]))
+        for start in range(0, len(labels), rows)
+    ]
+    return Scored(
+        scores={
+            name: Score(*np.concatenate([part.scores[name] for part in parts], axis=1))
+            for name in FORMULAS
+        },
+        facts={name: np.concatenate([p.facts[name] for p in parts]) for name in parts[0].facts},
+    )
+
+
+def _score_chunk(beliefs: Beliefs) -> Scored:
+    return Scored(
+        scores={name: each.compute(beliefs) for name, each in FORMULAS.items()},
+        facts={
+            "p_true": np.exp(beliefs.log_p_true),
+            "confusion": beliefs.confusion,
+            "predicted": beliefs.logits.argmax(axis=1),
+            "rival": beliefs.rival,
+        },
+    )
+
+
+def score_to_rank_by(score: str, classes: int) -> str:
+    """With two classes there is one wrong class, so confusion is 0 for all: use `miss`."""
+    return "miss" if score == "confusion-aware" and classes == 2 else score
+
+
+def probabilities(logits: Array) -> Floats:
+    """The softmax over the last axis, in float64."""
+    exact = np.asarray(logits, dtype=np.float64)
+    weights = np.exp(exact - exact.max(axis=-1, keepdims=True))
+    result: Floats = weights / weights.sum(axis=-1, keepdims=True)
+    return result

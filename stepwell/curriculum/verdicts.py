@@ -1,0 +1,122 @@
+"""Paired comparisons of arms, each told in a sentence. Accuracies are fractions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from stepwell.curriculum.statistics import (
+    ALPHA,
+    MOST_SEEDS,
+    ROUNDING,
+    Estimate,
+    estimate,
+    holm,
+    seeds_to_settle,
+)
+
+BySeed = Mapping[int, float]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    arm: str
+    against: str
+    outcome: str
+    """`better`, `worse`, `no-difference` or `no-verdict`."""
+    text: str
+    seeds: int
+    missing_seeds: list[int] = field(default_factory=list)
+    difference: float | None = None
+    interval: tuple[float, float] | None = None
+    p: float | None = None
+    corrected_p: float | None = None
+    seeds_to_settle: int | None = None
+
+
+def judge(
+    arms: Mapping[str, BySeed], against: str, control: BySeed, seeds: Sequence[int]
+) -> list[Verdict]:
+    """Compare each arm with one control, pairing by seed, with Holm's correction over the arms.
+
+    `seeds` are those that were planned. One that either side lacks is named, and an arm that
+    cannot be tested yet still counts in the correction.
+    """
+    paired = {name: [s for s in seeds if s in arm and s in control] for name, arm in arms.items()}
+    found = {
+        name: estimate([arms[name][seed] - control[seed] for seed in both]) if both else None
+        for name, both in paired.items()
+    }
+    corrected = holm([e.p if e and e.p is not None else 1.0 for e in found.values()])
+    return [
+        _verdict(name, against, found[name], p, len(arms), sorted({*seeds} - {*paired[name]}))
+        for name, p in zip(arms, corrected, strict=True)
+    ]
+
+
+def _verdict(
+    arm: str, against: str, found: Estimate | None, p: float, family: int, missing: list[int]
+) -> Verdict:
+    left_out = f" {_seeds(missing)} no result for both arms." if missing else ""
+    if found is None:
+        text = f"No verdict: no seed has a result for both {arm} and {against}."
+        return Verdict(arm, against, "no-verdict", text, 0, missing)
+    if found.interval is None or found.deviation is None:
+        text = _without_interval(arm, against, found) + left_out
+        return Verdict(arm, against, "no-verdict", text, found.count, missing, found.mean)
+
+    low, high = found.interval
+    evidence = f"95% interval {points(low)} to {points(high)}, {found.count} seeds"
+    needed = None
+    if p < ALPHA:
+        outcome = "better" if found.mean > 0 else "worse"
+        text = (
+            f"{outcome.capitalize()}: {arm} is {abs(found.mean) * 100:.2f} points "
+            f"{'above' if found.mean > 0 else 'below'} {against} ({evidence})."
+        )
+    else:
+        outcome = "no-difference"
+        needed = seeds_to_settle(found.mean, found.deviation, ALPHA / family)
+        needed = needed and max(needed, found.count + 1)
+        text = (
+            f"No difference found: {arm} minus {against} is {points(found.mean)} points "
+            f"({evidence}). {_still_allowed(low, high, p, family)} {_to_settle(needed)}"
+        )
+    return Verdict(
+        arm, against, outcome, text + left_out, found.count, missing,
+        found.mean, found.interval, found.p, p, needed,
+    )  # fmt: skip
+
+
+def _without_interval(arm: str, against: str, found: Estimate) -> str:
+    seen = f"{arm} minus {against} is {points(found.mean)} points"
+    if found.count == 1:
+        return f"No verdict from one seed: {seen}, and one seed cannot tell that from luck."
+    return (
+        f"No verdict: {seen} on each of {found.count} seeds, so the spread between seeds "
+        "cannot be estimated. Add seeds or test samples."
+    )
+
+
+def _still_allowed(low: float, high: float, p: float, family: int) -> str:
+    if low > 0 or high < 0:
+        return (
+            f"The interval leaves out zero, but with {family} arms against one control that can "
+            f"be chance (Holm-corrected p = {p:.2g})."
+        )
+    return f"It may still be up to {-low * 100:.2f} points worse or {high * 100:.2f} better."
+
+
+def _to_settle(needed: int | None) -> str:
+    count = f"More than {MOST_SEEDS:,}" if needed is None else f"About {needed}"
+    return f"{count} seeds would settle a difference of this size."
+
+
+def _seeds(seeds: Sequence[int]) -> str:
+    names = ", ".join(map(str, seeds))
+    return f"Seed {names} has" if len(seeds) == 1 else f"Seeds {names} have"
+
+
+def points(difference: float) -> str:
+    """A difference of fractions as signed percentage points."""
+    if abs(difference) < ROUNDING:
+        return "0.00"
+    return f"{difference * 100:+.2f}".replace("-", "−")
