@@ -1,0 +1,1 @@
+"""The study file, the catalogue of settings, presets, and expansion into runs."""
