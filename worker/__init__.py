@@ -1,0 +1,1 @@
+"""The PyTorch side. Only `jobs` touches the store or Celery."""

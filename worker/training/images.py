@@ -1,0 +1,108 @@
+"""Image classification: uint8 pixels stay where they are fastest, and a batch is an index."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stepwell.arrays.snapshot import Split
+from stepwell.curriculum.types import Floats, Ints
+from stepwell.worker.training.hardware import Hardware
+
+CHUNK_BYTES = 1 << 24
+SHARE_OF_FREE_MEMORY = 0.3
+"""Images that would take more of a card than this stay memory-mapped on the host."""
+EVALUATION_PIXELS = {"cpu": 1 << 16, "gpu": 1 << 20}
+"""An evaluation batch fits a CPU's cache, and fills a GPU."""
+
+
+def channel_statistics(split: Split) -> tuple[Floats, Floats]:
+    """Each channel's mean and deviation over a split, on the scale 0 to 255."""
+    channels = split.inputs.shape[3]
+    counts = torch.zeros(channels, 256, dtype=torch.int64)
+    rows = max(1, CHUNK_BYTES // split.inputs[0].size)
+    for start in range(0, len(split.ids), rows):
+        pixels = torch.from_numpy(split.inputs[split.ids[start : start + rows]])
+        for channel in range(channels):
+            counts[channel] += torch.bincount(pixels[..., channel].flatten(), minlength=256)
+    shares, values = counts.numpy() / int(counts[0].sum()), np.arange(256)
+    mean = shares @ values
+    deviation = np.sqrt((shares * (values - mean[:, None]) ** 2).sum(axis=1))
+    return mean, np.where(deviation > 0, deviation, 1.0)
+
+
+class Pixels:
+    """One split's images and labels, gathered by index."""
+
+    def __init__(self, split: Split, device: torch.device, resident: bool) -> None:
+        self._split, self._device = split, device
+        self._images = self._upload() if resident else None
+        self.home = device if resident else torch.device("cpu")
+        """Where the indices given to `gather` must be."""
+        self._labels = torch.from_numpy(split.labels.astype(np.int64)).to(self.home)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def gather(self, indices: Tensor) -> tuple[Tensor, Tensor]:
+        if self._images is not None:
+            return self._images[indices], self._labels[indices]
+        images = torch.from_numpy(self._split.inputs[self._split.ids[indices.numpy()]])
+        return self.send(images), self.send(self._labels[indices])
+
+    def send(self, tensor: Tensor) -> Tensor:
+        """To the device; from pinned memory, so that the copy does not wait for the card."""
+        if self._device.type == "cuda" and not tensor.is_cuda:
+            return tensor.pin_memory().to(self._device, non_blocking=True)
+        return tensor.to(self._device)
+
+    def _upload(self) -> Tensor:
+        inputs, ids = self._split.inputs, self._split.ids
+        images = torch.empty((len(ids), *inputs.shape[1:]), dtype=torch.uint8, device=self._device)
+        rows = max(1, CHUNK_BYTES // inputs[0].size)
+        for start in range(0, len(ids), rows):
+            images[start : start + rows] = torch.from_numpy(inputs[ids[start : start + rows]])
+        return images
+
+
+class ImageProblem:
+    def __init__(self, model: nn.Module, splits: Mapping[str, Split], hardware: Hardware) -> None:
+        device, inputs = hardware.device, splits["train"].inputs
+        self.model: nn.Module = model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.resident = hardware.is_cuda and (
+            inputs.nbytes < SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
+        )
+        self._pixels = {name: Pixels(s, device, self.resident) for name, s in splits.items()}
+        mean, deviation = channel_statistics(splits["train"])
+        self.notes = {"mean": str(mean.tolist()), "deviation": str(deviation.tolist())}
+        # Repeated along a row of pixels: arithmetic over an innermost axis of 3 is slow on a CPU.
+        self._mean, self._deviation = (
+            torch.tensor(values, dtype=torch.float32).repeat(inputs.shape[2], 1).to(device)
+            for values in (mean, deviation)
+        )
+        budget = EVALUATION_PIXELS["cpu" if device.type == "cpu" else "gpu"]
+        self._evaluation_batch = max(8, budget // (inputs.shape[1] * inputs.shape[2]))
+
+    def tickets(self, samples: Ints, epoch: int) -> Tensor:
+        return torch.from_numpy(samples.astype(np.int64)).to(self._pixels["train"].home)
+
+    def batch(self, tickets: Tensor) -> tuple[Tensor, Tensor]:
+        images, labels = self._pixels["train"].gather(tickets)
+        return self._normalised(images), labels
+
+    def batches(self, split: str) -> Iterator[tuple[Tensor, Tensor]]:
+        pixels = self._pixels[split]
+        for indices in torch.arange(len(pixels), device=pixels.home).split(self._evaluation_batch):
+            images, labels = pixels.gather(indices)
+            yield self._normalised(images), labels
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(logits, targets, reduction="none")
+
+    def metric(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return logits.argmax(dim=1) == targets
+
+    def _normalised(self, images: Tensor) -> Tensor:
+        """(B, H, W, C) bytes to (B, C, H, W) floats, which is channels-last with no copy."""
+        return images.float().sub_(self._mean).div_(self._deviation).permute(0, 3, 1, 2)

@@ -1,0 +1,94 @@
+"""What the training loop asks of its curriculum, its problem and its listener."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from torch import Tensor, nn
+
+from stepwell.curriculum.pacing import Paced
+from stepwell.curriculum.types import Array, Ints
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The model in eval mode on every sample of a split."""
+
+    losses: Array
+    correct: Array
+    predicted: Array
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """What happened in one epoch. The callables act on the model as it stands, if asked."""
+
+    number: int
+    """From 1."""
+    lr: float
+    samples: int
+    """Distinct samples in use."""
+    updates: int
+    """Since the start of the run."""
+    train_loss: float
+    train_accuracy: float
+    test: Evaluation
+    seconds: float
+    evaluate: Callable[[str], Evaluation]
+    logits: Callable[[str], Iterator[Array]]
+    """A split's per-sample logits, a batch at a time."""
+    save_checkpoint: Callable[[Path], None]
+
+
+class Curriculum(Protocol):
+    @property
+    def state(self) -> dict[str, Array]:
+        """Saved in the checkpoint, and filled from it before a run resumes."""
+
+    def samples(self, epoch: int) -> Ints:
+        """The indices to train on, in order, in this epoch counted from 0."""
+
+    def observe(self, epoch: Epoch) -> None:
+        """A chance to look at per-sample losses and choose what comes next."""
+
+
+class Listener(Protocol):
+    @property
+    def state(self) -> dict[str, Array]:
+        """Saved in the checkpoint, and filled from it before a run resumes."""
+
+    def epoch_ended(self, epoch: Epoch) -> None: ...
+
+
+class Problem(Protocol):
+    model: nn.Module
+    resident: bool
+    """Whether `batch` does all its work on the device, so that a CUDA graph can hold it."""
+    notes: dict[str, str]
+    """What someone needs besides the weights to use the model; saved with them."""
+
+    def tickets(self, samples: Ints, epoch: int) -> Tensor:
+        """One row for each sample to be drawn, holding all that `batch` needs to make it."""
+
+    def batch(self, tickets: Tensor) -> tuple[Tensor, Tensor]:
+        """Training inputs and targets."""
+
+    def batches(self, split: str) -> Iterator[tuple[Tensor, Tensor]]:
+        """A whole split in order, for evaluation."""
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """One for each sample."""
+
+    def metric(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """One for each sample, from 0 (wrong) to 1 (right)."""
+
+
+@dataclass(frozen=True)
+class FixedCurriculum(Paced):
+    """A curriculum that is settled before the run, and so has nothing to observe or save."""
+
+    state: dict[str, Array] = field(default_factory=dict)
+
+    def observe(self, epoch: Epoch) -> None:
+        pass

@@ -1,0 +1,101 @@
+"""The training loop, for teachers and students alike."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from stepwell.curriculum.streams import Streams
+from stepwell.curriculum.types import Array
+from stepwell.errors import InputError
+from stepwell.study.settings import Recipe
+from stepwell.worker.training.checkpoint import restore_checkpoint, save_checkpoint
+from stepwell.worker.training.hardware import Hardware
+from stepwell.worker.training.joints import Curriculum, Epoch, Evaluation, Listener, Problem
+from stepwell.worker.training.step import Step
+
+
+class DivergedError(InputError):
+    """The loss is no longer a number."""
+
+
+@dataclass(frozen=True)
+class Training:
+    problem: Problem
+    curriculum: Curriculum
+    recipe: Recipe
+    rates: Sequence[float]
+    """The learning rate of each epoch."""
+    streams: Streams
+    hardware: Hardware
+
+    def run(self, listener: Listener, checkpoint: Path | None = None, graphs: bool = True) -> None:
+        """Train to the last epoch, from the start or from a checkpoint."""
+        model = self.problem.model
+        step = Step(self.problem, self.recipe, self.hardware, graphs)
+        states = {"curriculum": self.curriculum.state, "listener": listener.state}
+        done, updates = 0, 0
+        if checkpoint:
+            done, updates = restore_checkpoint(checkpoint, model, step.optimizer, states)
+
+        for epoch in range(done, len(self.rates)):
+            started = time.perf_counter()
+            samples = self.curriculum.samples(epoch)
+            torch.manual_seed(self.streams.number("dropout", epoch))
+            step.set_lr(self.rates[epoch])
+            model.train()
+            for tickets in self.problem.tickets(samples, epoch).split(self.recipe.batch_size):
+                step(tickets)
+                updates += 1
+            loss, accuracy = (total / len(samples) for total in step.take_totals())
+
+            test = self.evaluate("test")
+            if not (math.isfinite(loss) and np.isfinite(test.losses).all()):
+                raise DivergedError(
+                    f"The loss became NaN or infinite in epoch {epoch + 1}. "
+                    "Try a lower learning rate."
+                )
+            report = Epoch(
+                number=epoch + 1,
+                lr=self.rates[epoch],
+                samples=int(np.count_nonzero(np.bincount(samples))),
+                updates=updates,
+                train_loss=loss,
+                train_accuracy=accuracy,
+                test=test,
+                seconds=time.perf_counter() - started,
+                evaluate=self.evaluate,
+                logits=self.logits,
+                save_checkpoint=partial(
+                    save_checkpoint,
+                    model=model,
+                    optimizer=step.optimizer,
+                    states=states,
+                    position=(epoch + 1, updates),
+                ),
+            )
+            self.curriculum.observe(report)
+            listener.epoch_ended(report)
+
+    def evaluate(self, split: str) -> Evaluation:
+        problem = self.problem
+        rows = [
+            (problem.loss(logits, targets), problem.metric(logits, targets), logits.argmax(dim=1))
+            for logits, targets in self._forward(split)
+        ]
+        return Evaluation(*(torch.cat(column).cpu().numpy() for column in zip(*rows, strict=True)))
+
+    def logits(self, split: str) -> Iterator[Array]:
+        return (logits.cpu().numpy() for logits, _ in self._forward(split))
+
+    @torch.no_grad()
+    def _forward(self, split: str) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        """Always in float32: bfloat16 logits have eight bits, and scores from them would tie."""
+        self.problem.model.eval()
+        for inputs, targets in self.problem.batches(split):
+            yield self.problem.model(inputs), targets

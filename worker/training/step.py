@@ -1,0 +1,100 @@
+"""One update: forward, backward and optimiser, with nothing that waits for the device."""
+
+import torch
+from torch import Tensor, nn
+
+from stepwell.study.settings import Recipe
+from stepwell.worker.training.hardware import Hardware
+from stepwell.worker.training.joints import Problem
+
+STEPS_BEFORE_CAPTURE = 2
+"""Ordinary steps create the optimiser's state and the libraries' workspaces before a capture."""
+
+
+def build_optimizer(model: nn.Module, recipe: Recipe, hardware: Hardware) -> torch.optim.Optimizer:
+    """On CUDA the learning rate is a tensor, so that a captured step sees it change."""
+    lr = torch.tensor(recipe.lr, device=hardware.device) if hardware.is_cuda else recipe.lr
+    parameters, decay = model.parameters(), recipe.weight_decay
+    if recipe.optimizer == "adamw":
+        betas = (recipe.momentum, 0.999)
+        return torch.optim.AdamW(
+            parameters, lr, betas, weight_decay=decay, fused=True, capturable=hardware.is_cuda
+        )
+    return torch.optim.SGD(parameters, lr, recipe.momentum, weight_decay=decay, fused=True)
+
+
+class Step:
+    """Call it with a batch's tickets. On CUDA, full batches replay one captured graph."""
+
+    def __init__(
+        self, problem: Problem, recipe: Recipe, hardware: Hardware, graphs: bool = True
+    ) -> None:
+        self._problem, self._hardware = problem, hardware
+        self.optimizer = build_optimizer(problem.model, recipe, hardware)
+        self._totals = torch.zeros(2, device=hardware.device)
+        self._captured_size = recipe.batch_size if graphs and problem.resident else None
+        self._graph: tuple[torch.cuda.CUDAGraph, Tensor] | None = None
+        self._warm_steps = 0
+
+    def set_lr(self, lr: float) -> None:
+        for group in self.optimizer.param_groups:
+            if isinstance(group["lr"], Tensor):
+                group["lr"].fill_(lr)
+            else:
+                group["lr"] = lr
+
+    def take_totals(self) -> list[float]:
+        """The summed loss and metric since the last call. This waits for the device."""
+        totals: list[float] = self._totals.tolist()
+        self._totals.zero_()
+        return totals
+
+    def __call__(self, tickets: Tensor) -> None:
+        if len(tickets) == 1:
+            self._update_on_one(tickets)
+        elif len(tickets) != self._captured_size:
+            self._update(tickets)
+        elif self._warm_steps < STEPS_BEFORE_CAPTURE:
+            self._warm_up(tickets)
+        else:
+            graph, slot = self._graph = self._graph or self._capture(tickets.clone())
+            slot.copy_(tickets)
+            graph.replay()
+
+    def _update(self, tickets: Tensor) -> None:
+        problem, hardware = self._problem, self._hardware
+        inputs, targets = problem.batch(tickets)
+        self.optimizer.zero_grad(set_to_none=True)
+        with torch.autocast(
+            hardware.device.type, torch.bfloat16, hardware.mixed_precision, cache_enabled=False
+        ):
+            logits = problem.model(inputs)
+        losses = problem.loss(logits.float(), targets)
+        losses.mean().backward()
+        self.optimizer.step()
+        with torch.no_grad():
+            self._totals += torch.stack([losses.sum(), problem.metric(logits, targets).sum()])
+
+    def _update_on_one(self, tickets: Tensor) -> None:
+        """One sample has no batch statistics, so batch norm uses its running ones."""
+        norms = [m for m in self._problem.model.modules() if hasattr(m, "running_mean")]
+        for norm in norms:
+            norm.eval()
+        self._update(tickets)
+        for norm in norms:
+            norm.train()
+
+    def _warm_up(self, tickets: Tensor) -> None:
+        """A real step, on a side stream as capturing demands."""
+        side, main = torch.cuda.Stream(), torch.cuda.current_stream()
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            self._update(tickets)
+        main.wait_stream(side)
+        self._warm_steps += 1
+
+    def _capture(self, slot: Tensor) -> tuple[torch.cuda.CUDAGraph, Tensor]:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self._update(slot)
+        return graph, slot
