@@ -1,0 +1,175 @@
+"""Decodes the chosen samples, in parallel and in order, into files in the scratch folder."""
+
+import hashlib
+import os
+from array import array
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from stepwell.arrays.growing import GrowingArray, GrowingBlobs
+from stepwell.curriculum.types import Array
+from stepwell.worker.datasets.phrases import counted
+from stepwell.worker.datasets.pictures import Picture, UnreadableError, decode, measure
+from stepwell.worker.datasets.source import Part, Request, Sample
+
+LARGEST_KEPT = 128
+"""Images that all have one size keep it, up to this many pixels a side."""
+LARGEST_DEFAULT = 64
+SMALLEST_SIDE = 8
+BATCH = 16
+THREADS = min(8, os.cpu_count() or 1)
+
+Result = TypeVar("Result")
+
+
+class Row(NamedTuple):
+    split: str
+    label: str
+    name: str
+    sample: Sample
+
+
+class Decoded:
+    """The samples that could be read. Pixels go to disk; a few bytes a sample stay in memory."""
+
+    def __init__(self, folder: Path) -> None:
+        self.names: list[str] = []
+        self.labels: list[str] = []
+        self.splits: list[str] = []
+        self.skipped: list[tuple[str, str, str]] = []
+        """Split, file and reason."""
+        self.digests = bytearray()
+        self.previews = GrowingBlobs(folder / "previews.npy")
+        self.previewed = self.resized = 0
+        self.shape: tuple[int, ...] = ()
+        self._folder = folder
+        self._pixels: GrowingArray | None = None
+
+    def add(self, row: Row, picture: Picture) -> None:
+        pixels = picture.pixels
+        if self._pixels is None or pixels.shape[2] > self.shape[2]:
+            self._pixels = self._widened(pixels.shape)
+        self._pixels.extend(np.broadcast_to(pixels, (1, *self.shape)))
+        self.digests += hashlib.blake2b(pixels.data, digest_size=16).digest()
+        self.previews.append(picture.preview)
+        self.previewed += bool(picture.preview)
+        self.resized += picture.resized
+        self.names.append(row.name)
+        self.labels.append(row.label)
+        self.splits.append(row.split)
+
+    def close(self) -> Path:
+        """The .npy file of the pixels."""
+        return (self._pixels or self._widened(())).close()
+
+    def copies(self) -> Array:
+        """For each sample, the lowest id of one with the same pixels."""
+        digests = np.frombuffer(self.digests, dtype="V16")
+        _, first, which = np.unique(digests, return_index=True, return_inverse=True)
+        return first[which].astype(np.int64)
+
+    def _widened(self, shape: tuple[int, ...]) -> GrowingArray:
+        """A new file of images of `shape`, which starts with the grey ones written so far."""
+        wider = GrowingArray(self._folder / f"pixels{shape[2:]}.npy", np.uint8, shape)
+        if self._pixels is not None:
+            with self._pixels.close().open("rb") as file:
+                np.lib.format.read_magic(file)
+                np.lib.format.read_array_header_1_0(file)
+                while grey := file.read(shape[0] * shape[1]):
+                    wider.extend(np.frombuffer(grey, np.uint8).repeat(3).reshape(1, *shape))
+            self._pixels.path.unlink()
+        self.shape = shape
+        return wider
+
+
+def decode_parts(parts: dict[str, Part], request: Request) -> Decoded:
+    """Keep the images as they are if they share one small size, and otherwise make them square."""
+    side = request.options.size
+    while (decoded := _decode_at(side, parts, request)) is None:
+        side = _suitable_side(parts, request)
+    for _, file, reason in decoded.skipped:
+        request.skip(file, reason)
+    if decoded.resized:
+        request.warnings.append(
+            f"Resized {counted(decoded.resized, 'image')} to {side}×{side} pixels for training, "
+            "keeping the central square."
+        )
+    return decoded
+
+
+def _decode_at(side: int | None, parts: dict[str, Part], request: Request) -> Decoded | None:
+    """With no `side`, gives up at the first image that is large or differs in size."""
+
+    def attempt(row: Row) -> Picture | str | None:
+        try:
+            if not row.label:
+                return "it has no label"
+            if side is None and max(measure(row.sample, request.limits)) > LARGEST_KEPT:
+                return None
+            return decode(row.sample, side, request.limits)
+        except UnreadableError as error:
+            return str(error)
+
+    decoded = Decoded(Path(mkdtemp(dir=request.scratch)))
+    total = sum(len(part.labels) for part in parts.values())
+    with closing(_in_parallel(attempt, _rows(parts))) as outcomes:
+        for done, (row, outcome) in enumerate(outcomes):
+            if done % 64 == 0:
+                request.progress(done, total)
+            if isinstance(outcome, str):
+                decoded.skipped.append((row.split, row.name, outcome))
+            elif outcome is None or decoded.shape[:2] not in ((), outcome.pixels.shape[:2]):
+                decoded.close().unlink()
+                return None
+            else:
+                decoded.add(row, outcome)
+    request.progress(total, total)
+    return decoded
+
+
+def _suitable_side(parts: dict[str, Part], request: Request) -> int:
+    """The median shorter side, up to a size that a CPU trains at in minutes."""
+    sides = array("q")
+    for done, row in enumerate(_rows(parts)):
+        if done % 1024 == 0:
+            request.progress(0, 0)
+        with suppress(UnreadableError):
+            sides.append(min(measure(row.sample, request.limits)))
+    return int(np.clip(np.median(sides), SMALLEST_SIDE, LARGEST_DEFAULT))
+
+
+def _rows(parts: dict[str, Part]) -> Iterator[Row]:
+    for split, part in parts.items():
+        samples = part.read(np.arange(len(part.labels)))
+        for place, (label, sample) in enumerate(zip(part.labels, samples, strict=True)):
+            name = sample.name or f"{split}/{place}"
+            yield Row(split, label, name, Sample(name, sample.image))
+
+
+def _in_parallel(
+    work: Callable[[Row], Result], rows: Iterator[Row]
+) -> Generator[tuple[Row, Result], None, None]:
+    """Like `Executor.map`, which would read every row before it yields the first."""
+
+    def work_through(batch: Sequence[Row]) -> list[tuple[Row, Result]]:
+        return [(row, work(row)) for row in batch]
+
+    pending: deque[Future[list[tuple[Row, Result]]]] = deque()
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        while batch := list(islice(rows, BATCH)):
+            pending.append(pool.submit(work_through, batch))
+            if len(pending) > 2 * THREADS:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,51 @@
+"""What the report says about a dataset's classes and duplicates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from stepwell.curriculum.types import Array, Ints
+from stepwell.worker.datasets.phrases import counted, some_of
+
+SMALL_CLASS = 5
+"""The usual number of bins and of folds."""
+
+
+def class_warnings(
+    classes: Sequence[str], labels: Ints, splits: Mapping[str, Ints]
+) -> Iterator[str]:
+    sizes = {name: np.bincount(labels[ids], minlength=len(classes)) for name, ids in splits.items()}
+    for split, size in sizes.items():
+        if missing := [classes[label] for label in np.flatnonzero(size == 0)]:
+            count = counted(len(missing), "class")
+            yield f"Missing from the {split} split: {count}, {some_of(missing)}."
+    train = sizes["train"]
+    if small := [classes[label] for label in np.flatnonzero((train > 0) & (train < SMALL_CLASS))]:
+        yield (
+            f"Kept, but with fewer than {SMALL_CLASS} training samples, too few for every bin or "
+            f"fold: {counted(len(small), 'class')}, {some_of(small)}."
+        )
+
+
+def duplicate_warnings(
+    copies: Ints, labels: Ints, splits: Mapping[str, Ints], names: Sequence[str]
+) -> Iterator[str]:
+    def warn(kind: str, ids: Ints, originals: Array) -> Iterator[str]:
+        if len(ids):
+            pairs = zip(ids[:3], originals[:3], strict=True)
+            examples = "; ".join(f"{names[copy]} = {names[original]}" for copy, original in pairs)
+            more = "; …" if len(ids) > 3 else ""
+            yield f"Duplicates {kind}: {counted(len(ids), 'image')} ({examples}{more})."
+
+    first_in = {}
+    for split, ids in splits.items():
+        first = first_in[split] = np.full(len(copies), len(copies))
+        np.minimum.at(first, copies[ids], ids)
+        repeats = ids[first[copies[ids]] != ids]
+        yield from warn(f"within the {split} split", repeats, first[copies[repeats]])
+    in_train = first_in["train"][copies[splits["test"]]]
+    leaked = in_train < len(copies)
+    kind = "across splits, which flatter test accuracy"
+    yield from warn(kind, splits["test"][leaked], in_train[leaked])
+    clashes = np.flatnonzero(labels != labels[copies])
+    yield from warn("with two labels", clashes, copies[clashes])

@@ -1,0 +1,107 @@
+"""From a path or a name to a stored dataset and its report."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from stepwell.arrays.files import Files
+from stepwell.arrays.growing import GrowingBlobs
+from stepwell.arrays.importing import ImportOptions
+from stepwell.arrays.snapshot import Imported, Snapshot
+from stepwell.curriculum.types import Ints
+from stepwell.errors import InputError
+from stepwell.limits import Limits
+from stepwell.worker.datasets.decoding import SMALLEST_SIDE, Decoded, decode_parts
+from stepwell.worker.datasets.findings import class_warnings, duplicate_warnings
+from stepwell.worker.datasets.formats import source_at
+from stepwell.worker.datasets.phrases import counted
+from stepwell.worker.datasets.source import Request, natural_order
+from stepwell.worker.datasets.splits import chosen_parts, held_out
+
+LARGEST_SIDE = 1024
+
+
+def import_dataset(
+    location: str,
+    options: ImportOptions,
+    files: Files,
+    *,
+    limits: Limits,
+    downloads: Path,
+    progress: Callable[[int, int], None],
+    roots: Sequence[Path] | None = None,
+) -> Imported:
+    """Import what is at `location`, a path or one of the names in `NAMED`.
+
+    `progress(done, total)` may raise to abort; its total is 0 while unknown. `roots`, if given,
+    are the only folders that a path, a table's row or a link may lead into. Nothing is stored
+    until everything has been read.
+    """
+    _check_options(options)
+    with files.scratch() as scratch:
+        request = Request(options, limits, scratch, progress, roots)
+        source = source_at(location, downloads, request)
+        parts = chosen_parts(source, request)
+        decoded = decode_parts(parts, request)
+        pixels = decoded.close()
+        classes = list(source.classes or sorted(set(decoded.labels), key=natural_order))
+        number_of = {name: number for number, name in enumerate(classes)}
+        labels = np.array([number_of[label] for label in decoded.labels], dtype=np.int32)
+        splits = _split_ids(decoded, "test" in parts, request)
+        _check_classes(classes, labels[splits["train"]], options)
+        copies = decoded.copies()
+        request.warnings += class_warnings(classes, labels, splits)
+        request.warnings += duplicate_warnings(copies, labels, splits, decoded.names)
+
+        names = GrowingBlobs(scratch / "names.npy")
+        for name in decoded.names:
+            names.append(name.encode())
+        extras = {"names": names.store(files), "copies": files.save(copies)}
+        if decoded.previewed:
+            extras["previews"] = decoded.previews.store(files)
+        snapshot = Snapshot(
+            inputs=files.put(pixels),
+            labels=files.save(labels),
+            splits={split: files.save(ids) for split, ids in splits.items()},
+            sizes={split: len(ids) for split, ids in splits.items()},
+            shape=list(decoded.shape),
+            class_count=len(classes),
+        )
+    return Imported(snapshot, classes, extras, request.skipped, request.warnings)
+
+
+def _check_options(options: ImportOptions) -> None:
+    for split, limit in (("train", options.limit_train), ("test", options.limit_test)):
+        if limit is not None and limit < 1:
+            raise InputError(f"The limit on {split} samples must be at least 1, not {limit}.")
+    if options.size is not None and not SMALLEST_SIDE <= options.size <= LARGEST_SIDE:
+        raise InputError(
+            f"The size must be from {SMALLEST_SIDE} to {LARGEST_SIDE} pixels, not {options.size}."
+        )
+
+
+def _split_ids(decoded: Decoded, has_test: bool, request: Request) -> dict[str, Ints]:
+    for split in ("train", "test"):
+        lost = [(file, reason) for where, file, reason in decoded.skipped if where == split]
+        if lost and split not in decoded.splits:
+            raise InputError(
+                f"No image of the {split} split can be used: {counted(len(lost), 'file')} "
+                f"skipped, the first, {lost[0][0]}, because {lost[0][1]}."
+            )
+    if has_test:
+        test = np.array([split == "test" for split in decoded.splits])
+    else:
+        test = held_out(decoded.labels, request)
+    if not test.any():
+        raise InputError("There is no test split, and no class has two images to make one from.")
+    return {"train": np.flatnonzero(~test), "test": np.flatnonzero(test)}
+
+
+def _check_classes(classes: Sequence[str], train_labels: Ints, options: ImportOptions) -> None:
+    if (train_labels == train_labels[0]).all():
+        within = f" within the limit of {options.limit_train:,}" if options.limit_train else ""
+        raise InputError(
+            f"The training samples{within} are all of one class, “{classes[train_labels[0]]}”, "
+            "and a dataset needs at least two classes."
+        )

@@ -1,0 +1,171 @@
+"""Parquet files in the Hugging Face layout: an image column, a label column, a shard or more."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stepwell.curriculum.types import Ints
+from stepwell.errors import InputError
+from stepwell.worker.datasets.columns import find_column, need_column
+from stepwell.worker.datasets.labelling import class_names
+from stepwell.worker.datasets.phrases import some_of
+from stepwell.worker.datasets.source import (
+    Part,
+    Request,
+    Sample,
+    Source,
+    natural_order,
+    split_mentioned,
+)
+from stepwell.worker.datasets.tree import Tree
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: Path
+    image_column: str
+    labels: list[str]
+    splits: list[str] | None
+    classes: list[str] | None
+
+
+def read_parquet(tree: Tree, request: Request) -> Source | None:
+    files = sorted(tree.ending(".parquet"), key=natural_order)
+    if not files or len(tree.images) > len(files):
+        return None
+    request.check_count(sum(_row_count(tree.root / file) for file in files))
+    shards = {file: _shard(tree.root / file, request) for file in files}
+    classes = shards[files[0]].classes
+    if others := [file for file in files if shards[file].classes != classes]:
+        raise InputError(f"{files[0]} and {others[0]} name different classes.")
+    if all(shard.splits is not None for shard in shards.values()):
+        splits = [split for shard in shards.values() for split in shard.splits or ()]
+        return Source(_part(list(shards.values())).by_split(splits), classes)
+    groups = _by_split(files)
+    parts = {split: _part([shards[file] for file in group]) for split, group in groups.items()}
+    return Source(parts, classes)
+
+
+def _by_split(files: Sequence[str]) -> dict[str, list[str]]:
+    named = any(map(split_mentioned, files))
+    groups = defaultdict(list)
+    for file in files:
+        other = re.sub(r"-\d+-of-\d+.*", "", Path(file).stem) if named else "train"
+        groups[split_mentioned(file) or other].append(file)
+    for split, group in groups.items():
+        if named and len(folders := sorted({str(Path(file).parent) for file in group})) > 1:
+            raise InputError(
+                f"The {split} split has Parquet files in {some_of(folders)}; give one of them."
+            )
+        numbered = [match for file in group if (match := re.search(r"-\d+-of-(\d+)", file))]
+        if len(files) > 1 and numbered and len(numbered) < int(numbered[0][1]):
+            raise InputError(
+                f"Only {len(numbered)} of the {int(numbered[0][1])} Parquet files of the {split} "
+                "split are there."
+            )
+    return groups
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        # Without these two settings PyArrow holds whole row groups in memory.
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+            yield file
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path.name} cannot be read as Parquet: {error}") from error
+
+
+def _row_count(path: Path) -> int:
+    with _opened(path) as file:
+        return int(file.metadata.num_rows)
+
+
+def _shard(path: Path, request: Request) -> Shard:
+    options = request.options
+    with _opened(path) as file:
+        schema = file.schema_arrow
+        header = schema.names
+        declared = _declared_classes(schema.metadata or {}, path.name)
+        # A lone column with class names is the label, whatever it is called.
+        lone = next(iter(declared)) if len(declared) == 1 else None
+        label = header[need_column(header, "label", path.name, options.label_column or lone)]
+        if schema.field(label).type.num_fields:
+            raise InputError(f"{path.name}: the column “{label}” must hold one label a row.")
+        split = find_column(header, "split", path.name, options.split_column)
+        table = file.read(columns=[label] if split is None else [label, header[split]])
+        labels = class_names(table[label].to_pylist(), declared.get(label), path.name)
+        splits = None if split is None else [str(v) for v in table[header[split]].to_pylist()]
+        image = _image_column(schema, path.name, options.file_column)
+        return Shard(path, image, labels, splits, declared.get(label))
+
+
+def _declared_classes(metadata: dict[bytes, bytes], file: str) -> dict[str, list[str]]:
+    try:
+        features = json.loads(metadata.get(b"huggingface", "{}")).get("info", {}).get("features")
+        return {
+            column: [str(name) for name in feature["names"]]
+            for column, feature in (features or {}).items()
+            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+        }
+    except (ValueError, KeyError, AttributeError, TypeError) as error:
+        raise InputError(f"{file}: its huggingface metadata is damaged.") from error
+
+
+def _image_column(schema: Any, file: str, chosen: str | None) -> str:
+    import pyarrow as pa
+
+    def holds_files(kind: Any) -> bool:
+        if pa.types.is_struct(kind):
+            return any(field.name == "bytes" and holds_files(field.type) for field in kind)
+        return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+    columns: list[str] = [field.name for field in schema if holds_files(field.type)]
+    if not columns:
+        raise InputError(f"{file} has no column of image bytes among {some_of(schema.names, 12)}.")
+    return columns[need_column(columns, "file", file, chosen) if chosen or columns[1:] else 0]
+
+
+def _part(shards: Sequence[Shard]) -> Part:
+    return Part([label for shard in shards for label in shard.labels], partial(_samples, shards))
+
+
+def _samples(shards: Sequence[Shard], rows: Ints) -> Iterator[Sample]:
+    start = 0
+    for shard in shards:
+        first, last = np.searchsorted(rows, [start, start + len(shard.labels)])
+        if first < last:
+            yield from _shard_samples(shard, rows[first:last] - start)
+        start += len(shard.labels)
+
+
+def _shard_samples(shard: Shard, rows: Ints) -> Iterator[Sample]:
+    with _opened(shard.path) as file:
+        start = 0
+        for batch in file.iter_batches(32, columns=[shard.image_column], use_threads=False):
+            first, last = np.searchsorted(rows, [start, start + len(batch)])
+            cells = batch.column(0).to_pylist()
+            for row in rows[first:last]:
+                cell = cells[row - start]
+                if isinstance(cell, dict):
+                    yield Sample(_relative(cell.get("path")), cell["bytes"])
+                else:
+                    yield Sample(None, cell)
+            if last == len(rows):
+                return
+            start += len(batch)
+
+
+def _relative(path: object) -> str | None:
+    return re.sub(r"^([A-Za-z]:)?/+", "", str(path).replace("\\", "/")) if path else None

@@ -1,0 +1,114 @@
+"""One image, from its file to the pixels that are trained on."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from stepwell.curriculum.types import Array
+from stepwell.errors import InputError
+from stepwell.limits import Limits
+from stepwell.worker.datasets.source import Sample
+
+# Not every format of Pillow's: for EPS it would run the file through Ghostscript.
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".heic", ".heif"),
+)
+NOT_AN_IMAGE = "the file is not an image in a format that Stepwell reads"
+PREVIEW_SIDE = 448
+
+# The limit is `max_image_pixels`, which the operator may set above Pillow's own.
+Image.MAX_IMAGE_PIXELS = None
+
+
+class UnreadableError(Exception):
+    """The sample is skipped, and the message is the reason given."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Array
+    """uint8, (H, W, 1) when grey and (H, W, 3) otherwise."""
+    preview: bytes = b""
+    resized: bool = False
+
+
+def measure(sample: Sample, limits: Limits) -> tuple[int, int]:
+    """Width and height, from the file's header."""
+    with _opened(sample, limits) as image:
+        return image.size
+
+
+def decode(sample: Sample, side: int | None, limits: Limits) -> Picture:
+    """The upright image, scaled to cover a square of `side` and cropped to it, if one is given."""
+    with _opened(sample, limits) as image:
+        if side is not None:
+            # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
+            image.draft(None, (max(PREVIEW_SIDE, 2 * side),) * 2)
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        shown = _as_shown(image)
+        if side is None or shown.size == (side, side):
+            return Picture(_pixels(shown))
+        fitted = ImageOps.fit(shown, (side, side), Image.Resampling.BICUBIC)
+        preview = _preview(shown) if max(shown.size) > side else b""
+        return Picture(_pixels(fitted), preview, resized=True)
+
+
+@contextmanager
+def _opened(sample: Sample, limits: Limits) -> Iterator[Image.Image]:
+    try:
+        with _open(sample.image) as image:
+            limits.check("max_image_pixels", image.width * image.height, f"pixels in {sample.name}")
+            yield image
+    except (InputError, UnreadableError, MemoryError):
+        raise
+    except UnidentifiedImageError as error:
+        raise UnreadableError(NOT_AN_IMAGE) from error
+    # Pillow's decoders raise SyntaxError, ValueError, struct.error and more on damaged data.
+    except Exception as error:
+        if "truncated" in str(error).lower():
+            raise UnreadableError("the file is truncated") from error
+        cause = getattr(error, "strerror", None) or error
+        raise UnreadableError(f"the file cannot be read: {cause}") from error
+
+
+def _open(image: Path | bytes | Array | None) -> Image.Image:
+    if image is None:
+        raise UnreadableError("the file is missing")
+    if isinstance(image, np.ndarray):
+        return Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
+    if not (image.stat().st_size if isinstance(image, Path) else image):
+        raise UnreadableError("the file is empty")
+    return Image.open(image if isinstance(image, Path) else io.BytesIO(image), formats=FORMATS)
+
+
+def _as_shown(image: Image.Image) -> Image.Image:
+    """In 8-bit grey or RGB, as a viewer shows it on a white page."""
+    if image.mode.startswith(("I", "F")):
+        # Pillow's own conversion clips at 255, which turns a 16-bit image white.
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        scale = 1 / 257 if image.mode != "F" else 255 if values.max() <= 1 else 1
+        return Image.fromarray(np.rint(values * scale).clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        page = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(page, image.convert("RGBA")).convert("RGB")
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def _pixels(image: Image.Image) -> Array:
+    pixels = np.atleast_3d(np.asarray(image))
+    return np.ascontiguousarray(pixels[..., :1]) if (pixels == pixels[..., :1]).all() else pixels
+
+
+def _preview(image: Image.Image) -> bytes:
+    image.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=85, comment=b"")
+    return file.getvalue()

@@ -1,0 +1,116 @@
+"""What a format's reader is given, and what it hands back."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from stepwell.arrays.importing import ImportOptions
+from stepwell.curriculum.types import Array, Ints
+from stepwell.errors import InputError
+from stepwell.limits import Limits
+
+SPLIT_SPELLINGS = {
+    "train": ("train", "training", "trainset", "trainval"),
+    "test": ("test", "testing", "testset"),
+    "val": ("val", "valid", "validation", "dev", "eval"),
+}
+
+
+class Sample(NamedTuple):
+    name: str | None
+    """The original file's name, where the source has one."""
+    image: Path | bytes | Array | None
+    """A file, a file's bytes, uint8 pixels (H, W, C), or None when the file is missing."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One split of a source. Its labels are known at once; its images are read when asked for."""
+
+    labels: Sequence[str]
+    """A class name for each row, or "" for a row without one."""
+    read: Callable[[Ints], Iterator[Sample]]
+    """Yields the samples of the given rows, which ascend."""
+    ordered: bool = True
+    """False when the rows merely stand class by class, so that "the first N" means nothing."""
+
+    def subset(self, rows: Ints) -> "Part":
+        labels = [self.labels[row] for row in rows]
+        return Part(labels, lambda wanted: self.read(rows[wanted]), self.ordered)
+
+    def by_split(self, splits: Sequence[str]) -> dict[str, "Part"]:
+        """Divide the rows by the value of a split column."""
+        names = {value: split_named(value) or value for value in set(splits)}
+        rows = defaultdict(list)
+        for row, value in enumerate(splits):
+            rows[names[value]].append(row)
+        return {split: self.subset(np.array(members)) for split, members in rows.items()}
+
+
+@dataclass(frozen=True)
+class Source:
+    parts: dict[str, Part]
+    """By split. A source without splits has `train` alone."""
+    classes: Sequence[str] | None = None
+    """The classes in the source's own order, where it declares them."""
+
+
+@dataclass
+class Request:
+    """One import in progress: its settings, and its report so far."""
+
+    options: ImportOptions
+    limits: Limits
+    scratch: Path
+    progress: Callable[[int, int], None]
+    roots: Sequence[Path] | None
+    skipped: list[dict[str, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    unpacked_bytes: int = 0
+
+    def skip(self, file: str, reason: str) -> None:
+        self.skipped.append({"file": file, "reason": reason})
+
+    def allows(self, path: Path) -> bool:
+        if self.roots is None:
+            return True
+        target = path.resolve()
+        return any(target.is_relative_to(root.resolve()) for root in (*self.roots, self.scratch))
+
+    def check_allowed(self, path: Path, what: str) -> None:
+        if not self.allows(path):
+            raise InputError(f"{what} leads outside the folders that this server imports from.")
+
+    def check_count(self, count: int) -> None:
+        """Refuse too many samples before they are listed, unless only some are wanted."""
+        if self.options.limit_train is None:
+            self.limits.check("max_samples", count, "samples")
+
+    def add_unpacked(self, size: int, file: str) -> None:
+        self.unpacked_bytes += size
+        self.limits.check("max_unpacked_bytes", self.unpacked_bytes, f"bytes unpacked from {file}")
+
+
+def split_named(name: str) -> str | None:
+    """`train`, `test` or `val`, if the whole name is one of their usual spellings."""
+    plain = re.sub(r"[ _-]+(set|data|images?)$", "", name.strip().casefold())
+    return next((split for split, usual in SPLIT_SPELLINGS.items() if plain in usual), None)
+
+
+def split_mentioned(path: str) -> str | None:
+    """The split that a path such as `data/train-00000-of-00003.parquet` names last."""
+    words = reversed(re.findall(r"[^\W\d_]+", path))
+    return next(filter(None, map(split_named, words)), None)
+
+
+def natural_order(text: str) -> tuple[list[str | float], str]:
+    """A sort key under which numbers sort as numbers: 2 before 10, and img2 before img10."""
+    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+        return ["", float(text), ""], text
+    pieces = re.split(r"(\d+)", text)
+    return [float(piece) if place % 2 else piece for place, piece in enumerate(pieces)], text
