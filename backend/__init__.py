@@ -1,0 +1,1 @@
+"""The server: store, queue, JSON API and pages. It imports no torch."""

@@ -1,0 +1,1 @@
+"""The database: its tables, and all SQL but the queue's."""

@@ -1,0 +1,106 @@
+"""A worker's side of the queue: claim a job, hold it, and write only while it is still held."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, exists, select, update
+from sqlalchemy.orm import Session, aliased
+
+from stepwell.backend.store.database import Database, Now
+from stepwell.backend.store.tables import FAILED, FINISHED, RUNNING, WAITING, Job, Json, Need
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, or given to another worker. Nothing was written."""
+
+
+def is_ready() -> ColumnElement[bool]:
+    needed = aliased(Job)
+    unmet = exists().where(
+        Need.job_id == Job.id, Need.needed_id == needed.id, needed.state != FINISHED
+    )
+    return and_(Job.state == WAITING, ~unmet)
+
+
+def logged(line: str) -> ColumnElement[str]:
+    """The job's log with one more line."""
+    stamp = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}Z"
+    return Job.log + f"{stamp}  {line}\n".replace("\0", "")
+
+
+@dataclass(frozen=True)
+class Lease:
+    database: Database
+    job_id: int
+    attempt: int
+
+    @contextmanager
+    def fenced(self, **changes: Any) -> Iterator[Session]:
+        """A transaction that happens only if this attempt still holds the job.
+
+        The conditional update comes first, so it also locks the job's row until the commit.
+        """
+        held = (Job.id == self.job_id, Job.attempt == self.attempt, Job.state == RUNNING)
+        statement = update(Job).where(*held).values(attempt=self.attempt, **changes)
+        with self.database.write() as session:
+            if session.scalar(statement.returning(Job.id)) is None:
+                raise LeaseLostError
+            yield session
+
+    def update(self, **changes: Any) -> None:
+        with self.fenced(**changes):
+            pass
+
+    def renew(self, seconds: float) -> None:
+        self.update(lease_until=Now() + seconds)
+
+    @contextmanager
+    def finishing(self, result: Json) -> Iterator[Session]:
+        """Finish the job, in one transaction with whatever the caller writes."""
+        changes = {"state": FINISHED, "result": result, "checkpoint": {}, "ended": Now()}
+        with self.fenced(**changes, log=logged("Finished.")) as session:
+            yield session
+
+    def finish(self, result: Json) -> None:
+        with self.finishing(result):
+            pass
+
+    def fail(self, reason: str, details: str = "") -> None:
+        line = f"Failed: {reason}\n{details}".strip()
+        self.update(state=FAILED, error=reason.replace("\0", ""), ended=Now(), log=logged(line))
+
+    def release(self) -> None:
+        """Hand the job back, to be carried on from its checkpoint."""
+        self.update(state=WAITING, log=logged("Its worker stopped; back in the queue."))
+
+
+def claim(database: Database, worker: str, queues: Sequence[str], seconds: float) -> Lease | None:
+    """Take the ready job whose turn it is, with one conditional update."""
+    chosen = (
+        select(Job.id)
+        .where(is_ready(), Job.queue.in_(queues))
+        .order_by(Job.turn, Job.id)
+        .limit(1)
+        .with_for_update(skip_locked=True, of=Job)
+        .correlate(None)
+    )
+    statement = (
+        update(Job)
+        .where(Job.id == chosen.scalar_subquery(), Job.state == WAITING)
+        .values(
+            state=RUNNING,
+            attempt=Job.attempt + 1,
+            worker=worker,
+            lease_until=Now() + seconds,
+            started=Now(),
+            log=logged(f"Started on {worker}."),
+        )
+        .returning(Job.id, Job.attempt)
+        .execution_options(synchronize_session=False)
+    )
+    with database.write() as session:
+        row = session.execute(statement).first()
+    return Lease(database, row.id, row.attempt) if row else None

@@ -1,0 +1,39 @@
+"""The three things that a server, a worker and a command all connect to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from filelock import FileLock
+
+from stepwell.arrays.files import Files
+from stepwell.backend.config import Config, read_config
+from stepwell.backend.jobs.broker import Broker
+from stepwell.backend.store.database import Database
+from stepwell.errors import InputError
+
+
+@dataclass(frozen=True)
+class Services:
+    config: Config
+    database: Database
+    files: Files
+
+    @classmethod
+    def open(cls, config: Config | None = None) -> "Services":
+        """Connect, and bring the database up to date."""
+        config = config or read_config()
+        home = config.folder
+        try:
+            home.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"STEPWELL_HOME, {home}, cannot be made: {error.strerror}.") from error
+        database = Database(config.database_url or f"sqlite:///{home / 'stepwell.db'}")
+        with FileLock(home / "start.lock"):
+            database.migrate()
+        return cls(
+            config, database, Files(config.storage_url or str(home / "files"), home / "cache")
+        )
+
+    @cached_property
+    def broker(self) -> Broker:
+        return Broker(self.config.broker_url, self.config.folder)

@@ -1,0 +1,116 @@
+"""Connections and transactions that behave alike on SQLite and Postgres."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Double, Engine, create_engine, event, func, make_url, select
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.orm import Session
+from sqlalchemy.sql.functions import FunctionElement
+
+from stepwell import migrations
+from stepwell.errors import InputError
+
+PLANNING_LOCK = 0x57E9
+
+
+class Now(FunctionElement[float]):
+    """Seconds since 1970 on the database's clock, the one clock that all machines share."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(Now, "postgresql")
+def _postgres_now(*_: Any, **__: Any) -> str:
+    return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            parsed = make_url(url)
+        except ArgumentError as error:
+            raise InputError("STEPWELL_DATABASE_URL is not a database URL.") from error
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        if self.is_sqlite:
+            self.engine = _sqlite_engine(url)
+        elif parsed.get_backend_name() in ("postgres", "postgresql"):
+            self.engine = create_engine(
+                parsed.set(drivername="postgresql+psycopg"),
+                pool_pre_ping=True,
+                connect_args={
+                    "connect_timeout": 5,
+                    # A process frozen inside a transaction must not hold its locks for ever.
+                    "options": "-c idle_in_transaction_session_timeout=60s -c lock_timeout=30s",
+                },
+            )
+        else:
+            raise InputError("STEPWELL_DATABASE_URL must start with postgresql:// or sqlite://.")
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A session that sees the database as it was at one moment."""
+        options = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        with Session(self.engine.execution_options(**options)) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction, committed at the end. Its objects stay readable afterwards."""
+        engine = self.engine.execution_options(begin="BEGIN IMMEDIATE")
+        with Session(engine, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def plan(self) -> Iterator[Session]:
+        """A write that decides which work is wanted, such as a launch or a cancel. One at a time.
+
+        On SQLite every write is one at a time already.
+        """
+        with self.write() as session:
+            if not self.is_sqlite:
+                session.execute(select(func.pg_advisory_xact_lock(PLANNING_LOCK)))
+            yield session
+
+    def migrate(self) -> None:
+        from alembic import command
+        from alembic.config import Config
+        from alembic.util import CommandError
+
+        config = Config()
+        folder = str(Path(migrations.__file__).parent)
+        config.set_main_option("script_location", folder.replace("%", "%%"))
+        with self.plan() as session:
+            config.attributes["connection"] = session.connection()
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                raise InputError(
+                    f"The database was written by a newer Stepwell. Upgrade this one. ({error})"
+                ) from error
+
+
+def _sqlite_engine(url: str) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.isolation_level = None
+        for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A writer takes the lock at once: one that has read first cannot wait for it, only fail.
+        connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
+
+    return engine

@@ -1,0 +1,18 @@
+"""Rows by id, for ids that come from a user."""
+
+from typing import TypeVar
+
+from sqlalchemy.orm import Session
+
+from stepwell.backend.store.tables import Table
+from stepwell.errors import NotFoundError
+
+Row = TypeVar("Row", bound=Table)
+LARGEST_ID = 2**31 - 1
+
+
+def get(session: Session, table: type[Row], row_id: int) -> Row:
+    row = session.get(table, row_id) if 0 < row_id <= LARGEST_ID else None
+    if row is None:
+        raise NotFoundError(f"There is no {table.__name__.lower()} {row_id}.")
+    return row

@@ -1,0 +1,38 @@
+"""Runs and their epochs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+
+from stepwell.backend.store.tables import EpochRow, Job, Json, Run
+
+
+def run_of_job(session: Session, job_id: int) -> Run:
+    return session.scalars(select(Run).where(Run.job_id == job_id)).one()
+
+
+def run_ids_by_job(session: Session, job_ids: Iterable[int]) -> dict[int, int]:
+    return dict(session.execute(select(Run.job_id, Run.id).where(Run.job_id.in_(job_ids))).all())
+
+
+def restart_from(session: Session, run_id: int, epoch: int, environment: Json) -> None:
+    """Forget the epochs after a checkpoint: they are about to be trained again."""
+    session.execute(delete(EpochRow).where(EpochRow.run_id == run_id, EpochRow.epoch > epoch))
+    session.execute(update(Run).where(Run.id == run_id).values(environment=environment))
+
+
+def epochs_of(session: Session, run_ids: Iterable[int]) -> dict[int, list[EpochRow]]:
+    rows = select(EpochRow).where(EpochRow.run_id.in_(run_ids)).order_by(EpochRow.epoch)
+    epochs: dict[int, list[EpochRow]] = defaultdict(list)
+    for row in session.scalars(rows):
+        epochs[row.run_id].append(row)
+    return epochs
+
+
+def timed_runs(session: Session, limit: int = 100) -> Sequence[tuple[Run, float]]:
+    """The latest runs that have trained an epoch, each with the seconds that its epochs took."""
+    seconds = select(func.sum(EpochRow.seconds)).where(EpochRow.run_id == Run.id).scalar_subquery()
+    latest = select(Run, seconds).join(Job).where(Job.done > 0).order_by(Job.started.desc())
+    return [(run, total) for run, total in session.execute(latest.limit(limit)) if total]

@@ -1,0 +1,24 @@
+"""Scorings of a dataset."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stepwell.backend.store.tables import Job, Scoring, StudyRun
+
+
+def scorings_of(session: Session, snapshot_id: int) -> Sequence[Scoring]:
+    """Newest first."""
+    found = select(Scoring).join(Job).where(Job.snapshot_id == snapshot_id)
+    return session.scalars(found.order_by(Scoring.id.desc())).all()
+
+
+def scoring_of_job(session: Session, job_id: int) -> Scoring:
+    return session.scalars(select(Scoring).where(Scoring.job_id == job_id)).one()
+
+
+def baselines_viewed_on(session: Session, scoring_id: int) -> Sequence[StudyRun]:
+    """The baselines of every study that uses this scoring, the newest study first."""
+    places = select(StudyRun).where(StudyRun.scoring_id == scoring_id, StudyRun.arm == "baseline")
+    return session.scalars(places.order_by(StudyRun.study_id.desc(), StudyRun.cell)).all()

@@ -1,0 +1,71 @@
+"""Studies, and their links to the runs and jobs that they share with other studies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from stepwell.backend.store.tables import Job, Run, Scoring, Study, StudyJob, StudyRun
+from stepwell.study.expansion import Slot
+
+
+def recent_studies(
+    session: Session, limit: int, offset: int = 0, dataset_id: int | None = None
+) -> Sequence[Study]:
+    newest = select(Study).order_by(Study.id.desc()).limit(limit).offset(offset)
+    chosen = newest if dataset_id is None else newest.where(Study.dataset_id == dataset_id)
+    return session.scalars(chosen).all()
+
+
+def link(session: Session, study: Study, slots: Sequence[Slot], jobs: dict[str, Job]) -> None:
+    """Tie the study to these jobs and fill its slots. Links that exist stay as they are."""
+    wanted = set(session.scalars(select(StudyJob.job_id).where(StudyJob.study_id == study.id)))
+    session.add_all(
+        StudyJob(study_id=study.id, job_id=job.id, reused=job.state == "finished")
+        for job in jobs.values()
+        if job.id not in wanted
+    )
+    ids = [job.id for job in jobs.values()]
+    runs, scorings = (
+        dict(session.execute(select(table.job_id, table.id).where(table.job_id.in_(ids))).all())
+        for table in (Run, Scoring)
+    )
+    filled = {(place.cell, place.arm, place.seed) for place in places_of(session, [study.id])}
+    session.add_all(
+        StudyRun(
+            study_id=study.id, cell=slot.cell, arm=slot.arm, seed=slot.seed,
+            run_id=runs[jobs[slot.run.key].id], scoring_id=scorings[jobs[slot.scoring.key].id],
+        )
+        for slot in slots
+        if (slot.cell, slot.arm, slot.seed) not in filled
+    )  # fmt: skip
+
+
+def places_of(session: Session, study_ids: Sequence[int]) -> Sequence[StudyRun]:
+    places = select(StudyRun).where(StudyRun.study_id.in_(study_ids))
+    return session.scalars(places.order_by(StudyRun.cell, StudyRun.seed)).all()
+
+
+def places_of_run(session: Session, run_id: int) -> list[tuple[StudyRun, Study]]:
+    places = select(StudyRun, Study).join(Study).where(StudyRun.run_id == run_id)
+    return [(place, study) for place, study in session.execute(places.order_by(Study.id.desc()))]
+
+
+def jobs_of(session: Session, study_id: int) -> list[tuple[Job, bool]]:
+    """Each job that the study wants, and whether it was reused."""
+    linked = select(Job, StudyJob.reused).join(StudyJob).where(StudyJob.study_id == study_id)
+    return [(job, reused) for job, reused in session.execute(linked.order_by(Job.id))]
+
+
+def job_states(session: Session, study_ids: Sequence[int]) -> dict[int, Counter[str]]:
+    counts = (
+        select(StudyJob.study_id, Job.state, func.count())
+        .join(Job)
+        .where(StudyJob.study_id.in_(study_ids))
+        .group_by(StudyJob.study_id, Job.state)
+    )
+    states: dict[int, Counter[str]] = defaultdict(Counter)
+    for study_id, state, count in session.execute(counts):
+        states[study_id][state] = count
+    return states

@@ -1,0 +1,195 @@
+"""The tables. A change here needs a migration, and a test fails without one."""
+
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, LargeBinary, MetaData, Text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from stepwell.arrays.snapshot import Snapshot
+from stepwell.backend.store.database import Now
+
+Json = dict[str, Any]
+NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+"""An id stands in links and in fences, so that of a deleted row must not come back."""
+
+WAITING, RUNNING, FINISHED = "waiting", "running", "finished"
+FAILED, CANCELLED = "failed", "cancelled"
+ACTIVE = (WAITING, RUNNING)
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        bytes: LargeBinary,
+        Json: JSON,
+        list[str]: JSON,
+    }
+
+
+def _refers(column: str, **options: Any) -> Mapped[int]:
+    return mapped_column(ForeignKey(column, ondelete="CASCADE"), **options)
+
+
+class SnapshotRow(Table):
+    """The content of a dataset. Results hang on this, so a name is no part of them."""
+
+    __tablename__ = "snapshots"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(unique=True)
+    content: Mapped[Json]
+
+    @property
+    def value(self) -> Snapshot:
+        return Snapshot(**self.content)
+
+
+class Dataset(Table):
+    __tablename__ = "datasets"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    snapshot_id: Mapped[int] = mapped_column(ForeignKey("snapshots.id"), index=True)
+    classes: Mapped[list[str]]
+    source: Mapped[str]
+    extras: Mapped[Json]
+    report: Mapped[Json]
+    created: Mapped[float] = mapped_column(default=Now())
+    snapshot: Mapped[SnapshotRow] = relationship(lazy="joined", innerjoin=True)
+
+
+class Job(Table):
+    """A piece of work, unique by key. Once finished, it is the record of its result."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "state", "turn"), NEVER_REUSE_IDS)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    key: Mapped[str] = mapped_column(unique=True)
+    snapshot_id: Mapped[int | None] = mapped_column(
+        ForeignKey("snapshots.id", ondelete="CASCADE"), index=True
+    )
+    spec: Mapped[Json]
+    result: Mapped[Json] = mapped_column(default=dict)
+    state: Mapped[str] = mapped_column(default=WAITING)
+    queue: Mapped[str]
+    cost: Mapped[float]
+    turn: Mapped[float]
+    """Ready jobs start in this order: see `jobs.planning.enqueue`."""
+    pinned: Mapped[bool] = mapped_column(default=False)
+    """Asked for on its own, so that no study's cancel stops it."""
+    attempt: Mapped[int] = mapped_column(default=0)
+    losses: Mapped[int] = mapped_column(default=0)
+    """Lapsed leases since the job last saved a checkpoint."""
+    lease_until: Mapped[float | None]
+    worker: Mapped[str | None]
+    done: Mapped[int] = mapped_column(default=0)
+    total: Mapped[int] = mapped_column(default=0)
+    checkpoint: Mapped[Json] = mapped_column(default=dict)
+    error: Mapped[str | None]
+    log: Mapped[str] = mapped_column(default="", deferred=True)
+    created: Mapped[float] = mapped_column(default=Now())
+    started: Mapped[float | None] = mapped_column(index=True)
+    ended: Mapped[float | None]
+
+
+class Need(Table):
+    """A job is ready when all that it needs has finished."""
+
+    __tablename__ = "needs"
+    job_id: Mapped[int] = _refers("jobs.id", primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    needed_id: Mapped[int] = _refers("jobs.id", index=True)
+
+
+class Run(Table):
+    """A teacher's or student's training. Its plan is its job's spec."""
+
+    __tablename__ = "runs"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = _refers("jobs.id", unique=True)
+    environment: Mapped[Json] = mapped_column(default=dict)
+    job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
+
+
+class EpochRow(Table):
+    __tablename__ = "epochs"
+    run_id: Mapped[int] = _refers("runs.id", primary_key=True)
+    epoch: Mapped[int] = mapped_column(primary_key=True)
+    lr: Mapped[float]
+    samples: Mapped[int]
+    updates: Mapped[int] = mapped_column(BigInteger)
+    train_loss: Mapped[float]
+    train_accuracy: Mapped[float]
+    test_loss: Mapped[float]
+    accuracy: Mapped[float]
+    seconds: Mapped[float]
+    correct: Mapped[bytes]
+    """One bit for each test sample. Accuracy on any scoring's levels is derived from it."""
+
+
+class Scoring(Table):
+    """One teacher's scores of a dataset, ranked by one of them and cut into bins and levels."""
+
+    __tablename__ = "scorings"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = _refers("jobs.id", unique=True)
+    job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
+
+
+class Study(Table):
+    __tablename__ = "studies"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    dataset_id: Mapped[int] = _refers("datasets.id", index=True)
+    document: Mapped[Json]
+    """The study file, with every setting spelled out."""
+    cancelled: Mapped[bool] = mapped_column(default=False)
+    seeds_added: Mapped[int] = mapped_column(default=0)
+    """How many times seeds were added after the launch."""
+    created: Mapped[float] = mapped_column(default=Now())
+    dataset: Mapped[Dataset] = relationship(lazy="joined", innerjoin=True)
+
+
+class StudyJob(Table):
+    """A study wants a job. Any number of studies may want the same one."""
+
+    __tablename__ = "study_jobs"
+    study_id: Mapped[int] = _refers("studies.id", primary_key=True)
+    job_id: Mapped[int] = _refers("jobs.id", primary_key=True, index=True)
+    reused: Mapped[bool]
+    """It had finished before the study asked for it."""
+
+
+class StudyRun(Table):
+    """A run's place in a study, and the scoring whose levels it is viewed on there."""
+
+    __tablename__ = "study_runs"
+    study_id: Mapped[int] = _refers("studies.id", primary_key=True)
+    cell: Mapped[int] = mapped_column(primary_key=True)
+    arm: Mapped[str] = mapped_column(primary_key=True)
+    seed: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = _refers("runs.id", index=True)
+    scoring_id: Mapped[int] = _refers("scorings.id", index=True)
+    run: Mapped[Run] = relationship(lazy="joined", innerjoin=True)
+    scoring: Mapped[Scoring] = relationship(lazy="selectin")
+
+
+class WorkerRow(Table):
+    __tablename__ = "workers"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    environment: Mapped[Json]
+    queues: Mapped[list[str]]
+    alive_until: Mapped[float]

@@ -1,0 +1,48 @@
+"""What a job's code is handed."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from stepwell.arrays.snapshot import Snapshot, Split
+from stepwell.backend.jobs.leases import Lease
+from stepwell.backend.services import Services
+from stepwell.backend.store.jobs import needs_of
+from stepwell.backend.store.tables import Job, SnapshotRow
+from stepwell.worker.training.hardware import Hardware
+
+PROGRESS_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Assignment:
+    services: Services
+    hardware: Hardware
+    lease: Lease
+    job: Job
+    needs: Sequence[Job]
+
+    @classmethod
+    def load(cls, services: Services, hardware: Hardware, lease: Lease) -> "Assignment":
+        with lease.fenced() as session:
+            job, needs = session.get_one(Job, lease.job_id), needs_of(session, lease.job_id)
+        return cls(services, hardware, lease, job, needs)
+
+    def open_data(self) -> tuple[Snapshot, dict[str, Split]]:
+        with self.services.database.read() as session:
+            snapshot = session.get_one(SnapshotRow, self.job.snapshot_id).value
+        return snapshot, {
+            name: snapshot.open(self.services.files, name) for name in snapshot.splits
+        }
+
+    def progress(self) -> Callable[[int, int], None]:
+        """A function of (done, total) that may be called as often as the work likes."""
+        due = 0.0
+
+        def report(done: int, total: int) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                self.lease.update(done=done, total=total)
+                due = time.monotonic() + PROGRESS_SECONDS
+
+        return report

@@ -1,0 +1,116 @@
+"""A worker: woken by Celery, it claims jobs and holds their leases while its child does them."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from uuid import uuid4
+
+from sqlalchemy.exc import DBAPIError
+
+from stepwell.backend.jobs.broker import WAKE
+from stepwell.backend.jobs.leases import Lease, LeaseLostError, claim
+from stepwell.backend.jobs.planning import ANY, GPU
+from stepwell.backend.jobs.sweeper import Sweeper
+from stepwell.backend.services import Services
+from stepwell.backend.store.workers import report_alive, report_gone
+from stepwell.errors import InputError
+from stepwell.worker.jobs.child_handle import Child, ChildDiedError
+
+logger = logging.getLogger(__name__)
+LOOK_SECONDS = 0.2
+
+
+class Consumer:
+    def __init__(self, services: Services, device: str, threads: int, slot: int) -> None:
+        self._services, self._config = services, services.config
+        self._arguments = (device, threads, slot)
+        self._child = Child(*self._arguments)
+        self._name = f"{socket.gethostname()}-{os.getpid()}-{uuid4().hex[:4]}"
+        self._stopping = threading.Event()
+        self._sweeper = Sweeper(services, also=self._report_alive)
+        self._environment: dict[str, object] = {}
+        self._queues = [ANY]
+
+    def serve(self) -> None:
+        """Work until SIGTERM or Ctrl-C. The job in hand then goes back to the queue."""
+        from celery.signals import worker_shutting_down
+
+        app = self._services.broker.app
+        app.task(name=WAKE)(self._wake)
+        worker_shutting_down.connect(lambda **_: self._stopping.set(), weak=False)
+        try:
+            self._environment = self._child.environment()
+            self._queues += [GPU] * (self._environment["device"] != "cpu")
+            logger.info("Worker %s is ready on %s.", self._name, self._environment["device_name"])
+            with self._sweeper:
+                # `solo` stops consuming after a broker outage, and `prefork` tasks would not
+                # see the flag above.
+                app.Worker(
+                    hostname=self._name, queues=self._queues, pool="threads", concurrency=1,
+                    without_mingle=True, without_gossip=True, without_heartbeat=True, quiet=True,
+                ).start()  # fmt: skip
+        except ChildDiedError as error:
+            raise InputError(f"The worker could not start. {error}") from error
+        finally:
+            self._stopping.set()
+            self._child.kill()
+            with suppress(DBAPIError), self._services.database.write() as session:
+                report_gone(session, self._name)
+
+    def _report_alive(self) -> None:
+        seconds = min(self._config.lease_seconds, 10 * self._config.beat_seconds)
+        with self._services.database.write() as session:
+            report_alive(session, self._name, self._environment, self._queues, seconds)
+
+    def _wake(self) -> None:
+        """Do ready jobs until there are none."""
+        database, seconds = self._services.database, self._config.lease_seconds
+        while not self._stopping.is_set():
+            if not self._child.alive:
+                self._replace_child()
+            self._child.environment()
+            lease = claim(database, self._name, self._queues, seconds)
+            if lease is None:
+                return
+            self._sweeper.nudge()
+            with suppress(LeaseLostError):
+                self._see_through(lease)
+
+    def _see_through(self, lease: Lease) -> None:
+        self._child.start(lease.job_id, lease.attempt)
+        try:
+            outcome = self._await_outcome(lease)
+        except ChildDiedError as error:
+            outcome = {"reason": str(error), "details": ""}
+        # After a cancel or anything unexpected, the child's state is not to be trusted.
+        if outcome is None or "details" in outcome:
+            self._replace_child()
+        if outcome is None:
+            lease.release()
+        elif outcome:
+            lease.fail(**outcome)
+
+    def _await_outcome(self, lease: Lease) -> dict[str, str] | None:
+        """Renew the lease until the child answers. None if the job must stop before that."""
+        due = time.monotonic() + self._config.beat_seconds
+        while (outcome := self._child.answer(LOOK_SECONDS)) is None:
+            if self._stopping.is_set():
+                return None
+            if time.monotonic() >= due:
+                due = time.monotonic() + self._config.beat_seconds
+                try:
+                    lease.renew(self._config.lease_seconds)
+                except LeaseLostError:
+                    # Finishing ends the lease too, and then the answer is on its way.
+                    return self._child.answer(self._config.beat_seconds)
+                except DBAPIError as error:
+                    logger.warning("Could not renew a lease, will keep trying: %s", error.orig)
+        return outcome
+
+    def _replace_child(self) -> None:
+        self._child.kill()
+        if not self._stopping.is_set():
+            self._child = Child(*self._arguments)

@@ -1,0 +1,12 @@
+"""The function that does each kind of job."""
+
+from collections.abc import Callable
+
+from stepwell.worker.jobs import add_dataset, score, train
+from stepwell.worker.jobs.assignment import Assignment
+
+HANDLERS: dict[str, Callable[[Assignment], None]] = {
+    "import": add_dataset.add,
+    "run": train.train,
+    "scoring": score.score,
+}
