@@ -1,6 +1,12 @@
-"""What the user chooses when adding a dataset."""
+"""What users choose when they add a dataset, and what they call its splits and files."""
 
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from stepwell.tables import plain
 
 NAMED: dict[str, str] = {
     "fashion-mnist-sample": "6,000 + 2,000 Fashion-MNIST images; bundled, so it needs no download",
@@ -11,6 +17,12 @@ NAMED: dict[str, str] = {
     "svhn": "SVHN: 73,257 + 26,032 colour digits of 32×32 pixels from house numbers",
 }
 """The datasets that are added by name instead of by path."""
+
+SPLIT_SPELLINGS = {
+    "train": ("train", "training", "trainval"),
+    "test": ("test", "testing"),
+    "val": ("val", "valid", "validation", "dev", "eval"),
+}
 
 
 @dataclass(frozen=True)
@@ -24,3 +36,60 @@ class ImportOptions:
     file_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None
+
+
+def split_named(name: str) -> str | None:
+    """`train`, `test` or `val`, if the whole name is one of their usual spellings."""
+    word = re.sub(r"(set|data|images?)$", "", plain(name))
+    return next((split for split, usual in SPLIT_SPELLINGS.items() if word in usual), None)
+
+
+def split_mentioned(path: str) -> str | None:
+    """The split that a path such as `data/train-00000-of-00003.parquet` names last."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path))
+    return next(filter(None, map(split_named, reversed(words))), None)
+
+
+def as_text(name: str) -> str:
+    """A name as it is stored and compared. macOS writes é as e and an accent; others do not."""
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+
+
+def path_parts(path: str) -> list[str]:
+    """The folders and the file of a path as any system writes it."""
+    return [part for part in as_text(path).replace("\\", "/").split("/") if part not in ("", ".")]
+
+
+class FileNames:
+    """Finds which of a dataset's files a table means, though it was written somewhere else.
+
+    `C:\\pets\\train\\cat\\1.jpg`, `cat/1.jpg`, `1.JPG` and `1` can all mean `train/cat/1.jpg`.
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._indexes: dict[tuple[int, str], dict[str, list[int]]] = {}
+
+    def find(self, path: str) -> list[int]:
+        """The places of the names that fit best. More than one means that `path` is ambiguous."""
+        parts = path_parts(path)
+        for spelling in ("exact", "any case", "no suffix"):
+            spelled = parts if spelling == "exact" else [part.casefold() for part in parts]
+            # The path is a whole name, or the end of one, or else it ends in one.
+            tries = [(0, spelled), (len(parts), spelled)]
+            tries += [(0, spelled[start:]) for start in range(1, len(parts))]
+            for depth, tail in tries:
+                if found := self._index(depth, spelling).get("/".join(tail)):
+                    return found
+        return []
+
+    def _index(self, depth: int, spelling: str) -> dict[str, list[int]]:
+        """The names by their last `depth` parts, or whole for 0. Built when first needed."""
+        if (depth, spelling) not in self._indexes:
+            index = self._indexes[depth, spelling] = defaultdict(list)
+            for place, name in enumerate(self._names):
+                key = "/".join(path_parts(name)[-depth:])
+                if spelling == "no suffix":
+                    key = re.sub(r"\.[^./]+$", "", key)
+                index[key if spelling == "exact" else key.casefold()].append(place)
+        return self._indexes[depth, spelling]
