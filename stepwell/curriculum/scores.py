@@ -168,6 +168,14 @@ def score_to_rank_by(score: str, classes: int) -> str:
     return "miss" if score == "confusion-aware" and classes == 2 else score
 
 
+def log_probabilities(logits: Array) -> Floats:
+    """The log softmax over the last axis, in float64."""
+    exact = np.asarray(logits, dtype=np.float64)
+    shifted = exact - exact.max(axis=-1, keepdims=True)
+    result: Floats = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return result
+
+
 def probabilities(logits: Array) -> Floats:
     """The softmax over the last axis, in float64."""
     exact = np.asarray(logits, dtype=np.float64)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stepwell.curriculum.types import Ints
+from stepwell.curriculum.types import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,17 @@ class Streams:
         digest = hashlib.sha256(f"{self.role}/{self.seed}/{purpose}/{epoch}".encode()).digest()
         return int.from_bytes(digest[:8], "big") >> 1
 
-    def permutation(self, count: int, purpose: str, epoch: int = 0) -> Ints:
-        """A shuffle of 0..count-1.
+    def bits(self, count: int, purpose: str, epoch: int = 0) -> Ints:
+        """64 random bits each: PCG64's raw output, which NumPy keeps the same in every release.
 
-        It sorts PCG64's raw output, which NumPy keeps the same in every release;
-        `Generator.permutation` carries no such promise.
+        The methods of `Generator` carry no such promise.
         """
-        draws = np.random.PCG64(self.number(purpose, epoch)).random_raw(count)
-        return np.argsort(draws, kind="stable")
+        return np.random.PCG64(self.number(purpose, epoch)).random_raw(count)
+
+    def uniform(self, count: int, purpose: str, epoch: int = 0) -> Floats:
+        """Numbers from 0 up to but not including 1."""
+        return np.asarray((self.bits(count, purpose, epoch) >> 11) * 2.0**-53)
+
+    def permutation(self, count: int, purpose: str, epoch: int = 0) -> Ints:
+        """A shuffle of 0..count-1."""
+        return np.argsort(self.bits(count, purpose, epoch), kind="stable")

@@ -2,20 +2,25 @@
 
 from stepwell.errors import InputError, suggest
 
+BEFORE_REVIEW = "before-review"
 ARMS = {
     "baseline": "All the data from the start.",
     "pacing": "Random bins, added one a stage: the control for the order.",
     "curriculum": "The easiest bin first.",
     "anti-curriculum": "The hardest bin first.",
+    BEFORE_REVIEW: "The baseline, trained on the labels as they were before their review.",
 }
+DEFAULT_ARMS = ("baseline", "pacing", "curriculum", "anti-curriculum")
 CONTROLS = ("baseline", "pacing")
+UNPACED = ("baseline", BEFORE_REVIEW)
+"""The arms that have all their data from the start."""
 
 
 def order_of(arm: str, bins: int) -> tuple[int, ...]:
     """The bins that an arm adds, stage by stage. The baseline has one bin that holds everything."""
     ascending = tuple(range(1, bins + 1))
     named = {
-        "baseline": (1,),
+        **dict.fromkeys(UNPACED, (1,)),
         "pacing": ascending,
         "curriculum": ascending,
         "anti-curriculum": ascending[::-1],

@@ -1,6 +1,13 @@
 """What the server knows of each model. The networks themselves are in `worker/models`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+TIMM = "timm/"
+TIMM_NAME = r"[a-z0-9][a-z0-9_.-]*"
+"""A model in timm's own registry. It leaves out timm's prefixes for other hubs and for folders."""
+SMALL_IMAGE = 64
+"""Up to this side, `resnet18` keeps full resolution in its stem."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +23,31 @@ MODELS = {
     "resnet18": ModelFacts("ResNet-18, with a 3×3 stem for small images.", 4.5e-2, 2e-5),
     "vgg16": ModelFacts("VGG-16 with batch norm and one linear layer.", 2.7e-2, 2e-5),
 }
+PRETRAINED = {
+    "timm/resnet18.a1_in1k": ModelFacts(
+        "ResNet-18 pretrained on ImageNet. Any timm model can be written timm/<name>.", 4e-3, 2e-5
+    ),
+}
+"""Suggestions. The first one's costs stand in for those of every other pretrained model."""
+
+
+def is_pretrained(model: str) -> bool:
+    return model.startswith(TIMM)
+
+
+def backbone_name(given: str) -> str:
+    """The name as timm knows it, whether or not it was written with `timm/`."""
+    return given.strip().lower().removeprefix(TIMM)
 
 
 def facts_of(model: str) -> ModelFacts:
+    if is_pretrained(model):
+        return PRETRAINED.get(model) or next(iter(PRETRAINED.values()))
     return MODELS[model]
+
+
+def relative_area(model: str, shape: Sequence[int], input_size: int = 0) -> float:
+    """A sample's work as a multiple of a 32×32 one's, for images of `shape`."""
+    area = (input_size**2 or shape[0] * shape[1]) / 32**2
+    strided_stem = model == "resnet18" and max(shape[:2]) > SMALL_IMAGE
+    return area / 16 if strided_stem else area

@@ -1,5 +1,6 @@
 """From a study file, a form or JSON to a Design, with every mistake named by its field."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,8 +11,9 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from stepwell.errors import FieldError, InputError, suggest
-from stepwell.study.arms import ARMS, order_of
+from stepwell.study.arms import DEFAULT_ARMS, UNPACED, order_of
 from stepwell.study.design import Design
+from stepwell.study.models import TIMM, TIMM_NAME
 from stepwell.study.settings import CATALOGUE, MAX_SEED, About, Setting
 
 SEED = Setting("seeds", int, 0, About("Seeds", "", bounds={"ge": 0, "le": MAX_SEED}))
@@ -49,7 +51,8 @@ def read_design(document: Mapping[str, Any]) -> Design:
     with noting(mistakes, "seeds"):
         top["seeds"] = read_seeds(given.get("seeds", DEFAULT_SEEDS))
     with noting(mistakes, "arms"):
-        top["arms"] = _distinct([str(a).strip().lower() for a in _list(given.get("arms", [*ARMS]))])
+        arms = _list(given.get("arms", [*DEFAULT_ARMS]))
+        top["arms"] = _distinct([str(arm).strip().lower() for arm in arms])
     with noting(mistakes, "needs_gpu"):
         top["needs_gpu"] = _value(NEEDS_GPU, given.get("needs_gpu", False))
 
@@ -102,7 +105,7 @@ def _check_stages(arms: list[str], grid: dict[str, list[Any]], mistakes: dict[st
         for bins in grid["curriculum.bins"]:
             for arm in arms:
                 order_of(arm, bins)
-    staged = arms != ["baseline"] or "stage-cosine" in grid.get("student.lr_schedule", [])
+    staged = {*arms} - {*UNPACED} or "stage-cosine" in grid.get("student.lr_schedule", [])
     bins = max(grid["curriculum.bins"])
     if staged and min(grid.get("student.epochs", [bins])) < bins:
         mistakes["student.epochs"] = f"{bins} stages need at least {bins} epochs."
@@ -120,9 +123,12 @@ def noting(mistakes: dict[str, str], path: str) -> Iterator[None]:
 def _value(setting: Setting, given: Any) -> Any:
     if choices := setting.about.choices:
         choice = str(given).strip().lower()
-        if choice not in choices:
-            raise InputError(f"“{given}” is not known. {suggest(choice, choices)}")
-        return choice
+        if choice in choices or (setting.about.open and re.fullmatch(TIMM + TIMM_NAME, choice)):
+            return choice
+        other = " A pretrained model is written timm/<name>." if setting.about.open else ""
+        raise InputError(f"“{given}” is not known. {suggest(choice, choices)}{other}")
+    if setting.type is str:
+        return "" if isinstance(given, str) and not given.strip() else clean_name(given)
     if isinstance(given, bool) and setting.type is not bool:
         raise InputError(f"“{str(given).lower()}” is not a number.")
     try:

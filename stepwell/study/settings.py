@@ -1,11 +1,12 @@
 """The catalogue of settings. The study file, the form and the docs' test all read it from here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.curriculum.scores import FORMULAS
-from stepwell.study.models import MODELS
+from stepwell.study.models import MODELS, PRETRAINED, is_pretrained
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,29 @@ class About:
     bounds: Mapping[str, float] = field(default_factory=dict)
     """Pydantic's `gt`, `ge`, `lt` and `le`."""
     advanced: bool = False
+    kinds: tuple[str, ...] = ()
+    """The kinds of teacher that the setting applies to; empty for all."""
+    open: bool = False
+    """The choices are suggestions, and other values are allowed."""
 
 
 def setting(default: Any, about: About) -> Any:
     return field(default=default, metadata={"about": about})
 
 
-MODEL = About("Model", "The network to train.", {name: m.about for name, m in MODELS.items()})
+MODEL = About(
+    "Model",
+    "The network to train, or a pretrained one to fine-tune, written timm/<name>.",
+    {name: model.about for name, model in (MODELS | PRETRAINED).items()},
+    open=True,
+)
+INPUT_SIZE = About(
+    "Input size",
+    "The side in pixels that a pretrained network sees. With 0 it is the images' own, "
+    "which a probe brings to between 128 and 224.",
+    bounds={"ge": 0, "le": 1024},
+    advanced=True,
+)
 EPOCHS = About("Epochs", "Passes over the samples in use.", bounds={"ge": 1, "le": 10_000})
 DROPOUT = About("Dropout", "Before the classifier.", bounds={"ge": 0, "lt": 1}, advanced=True)
 OPTIMIZERS = {"sgd": "SGD with momentum, as in the paper.", "adamw": "AdamW; try a rate of 0.001."}
@@ -40,7 +57,23 @@ BUDGETS = {
     "epochs": "An epoch is one pass over the bins in use, so paced arms get fewer updates.",
     "steps": "Every epoch has the baseline's number of updates.",
 }
-SCORES = {name: each.about for name, each in FORMULAS.items()}
+AUGMENTS = {
+    "none": "The images as they are, as in the paper.",
+    "crop": "Shifted at random by up to an eighth of their side.",
+    "crop-flip": "Shifted, and mirrored left to right half of the time.",
+}
+KINDS = {
+    "trained": "A model trained here, on this dataset.",
+    "probe": "A linear probe on a frozen pretrained backbone, out of fold. It finds wrong labels.",
+    "uploaded": "Logits or scores from your own model.",
+}
+SCORES = {
+    **{name: each.about for name, each in FORMULAS.items()},
+    **{name: each.about for name, each in DYNAMICS.items()},
+    "random": "A random number: the control that any score should beat.",
+    "uploaded": "Your own number for each sample, from a CSV.",
+}
+TRAINED, FITTED = ("trained",), ("trained", "probe")
 MAX_SEED = 2**31 - 1
 
 
@@ -66,6 +99,8 @@ class Recipe:
         5e-4, About("Weight decay", "On every parameter.", bounds={"ge": 0}, advanced=True)
     )
     dropout: float = setting(0.0, DROPOUT)
+    augment: str = setting("none", About("Augmentation", "Of training images.", AUGMENTS))
+    input_size: int = setting(0, INPUT_SIZE)
 
 
 @dataclass(frozen=True)
@@ -74,6 +109,24 @@ class Teacher(Recipe):
 
     epochs: int = setting(30, EPOCHS)
     dropout: float = setting(0.2, DROPOUT)
+    input_size: int = setting(0, replace(INPUT_SIZE, kinds=FITTED))
+    kind: str = setting("trained", About("Kind", "Where the scores come from.", KINDS))
+    backbone: str = setting(
+        "resnet18.a1_in1k", About("Backbone", "A pretrained timm model's name.", kinds=("probe",))
+    )
+    upload: str = setting(
+        "", About("Upload", "The name of the logits or scores to use.", kinds=("uploaded",))
+    )
+    folds: int = setting(
+        0,
+        About(
+            "Folds",
+            "With 2 or more, each sample is scored by a model that did not train on it. "
+            "0 means a single trained teacher, or 5 folds for a probe.",
+            bounds={"ge": 0, "le": 20},
+            kinds=FITTED,
+        ),
+    )
     score: str = setting("confusion-aware", About("Score", "What makes a sample hard.", SCORES))
     fraction: float = setting(
         1.0,
@@ -82,10 +135,18 @@ class Teacher(Recipe):
             "The teacher trains on this stratified share, and still scores every sample.",
             bounds={"gt": 0, "le": 1},
             advanced=True,
+            kinds=TRAINED,
         ),
     )
     seed: int = setting(
-        0, About("Seed", "The teacher's own.", bounds={"ge": 0, "le": MAX_SEED}, advanced=True)
+        0,
+        About(
+            "Seed",
+            "The teacher's own.",
+            bounds={"ge": 0, "le": MAX_SEED},
+            advanced=True,
+            kinds=FITTED,
+        ),
     )
 
 
@@ -119,15 +180,24 @@ class Setting:
     about: About
 
 
-CATALOGUE = {
-    section: {f.name: Setting(f.name, f.type, f.default, f.metadata["about"]) for f in fields(kind)}
-    for section, kind in SECTIONS.items()
-}
+def _settings_of(section: type[Any]) -> dict[str, Setting]:
+    """A teacher's kind comes first, and its recipe applies only where it is trained."""
+    found = {}
+    for each in sorted(fields(section), key=lambda each: each.name != "kind"):
+        about = each.metadata["about"]
+        if section is Teacher and hasattr(Recipe, each.name):
+            about = replace(about, kinds=about.kinds or TRAINED)
+        found[each.name] = Setting(each.name, each.type, each.default, about)
+    return found
+
+
+CATALOGUE = {name: _settings_of(section) for name, section in SECTIONS.items()}
 
 
 def recipe_of(settings: Recipe) -> Recipe:
     """The part of a teacher's or student's settings that says how to train."""
-    return Recipe(**{f.name: getattr(settings, f.name) for f in fields(Recipe)})
+    recipe = Recipe(**{f.name: getattr(settings, f.name) for f in fields(Recipe)})
+    return recipe if is_pretrained(recipe.model) else replace(recipe, input_size=0)
 
 
 def off_default(settings: Any) -> dict[str, Any]:

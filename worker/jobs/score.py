@@ -1,24 +1,70 @@
-"""The job that turns a teacher's logits into scores, bins and levels."""
+"""The job that turns what a teacher has found into scores, bins and levels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from stepwell.arrays.scores import score_columns
+from stepwell.arrays.snapshot import Split
 from stepwell.backend.store.tables import Json
-from stepwell.curriculum.scores import score_logits
+from stepwell.curriculum.scores import Score, Scored, score_logits
+from stepwell.curriculum.streams import Streams
+from stepwell.curriculum.types import Array, Floats
 from stepwell.errors import InputError
+from stepwell.study.describing import teacher_of
+from stepwell.study.teachers import fold_count
 from stepwell.worker.jobs.assignment import Assignment
+from stepwell.worker.jobs.gathering import gather_teachers
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a teacher of any kind leaves, by split."""
+
+    logits: Mapping[str, str] = field(default_factory=dict)
+    """Stored names."""
+    scores: Mapping[str, Mapping[str, Floats]] = field(default_factory=dict)
+    """Those that do not come from the final logits."""
+    extras: Json = field(default_factory=dict)
 
 
 def score(work: Assignment) -> None:
     files, spec = work.services.files, work.job.spec
-    _, splits = work.open_data()
-    logits = work.needs[0].result["logits"]
-    result: Json = {"logits": logits, "columns": {}, "accuracy": {}}
+    teacher, (_, splits) = teacher_of(spec["teacher"]), work.open_data()
+    evidence = _evidence(work, teacher.kind, splits)
+    result: Json = {"columns": {}, "logits": dict(evidence.logits), "accuracy": {}}
     for name, split in splits.items():
-        scored = score_logits(files.load(logits[name]), split.labels)
-        if np.isnan(scored.facts["p_true"]).any():
-            raise InputError("The teacher's logits are not all numbers. Try a lower learning rate.")
+        if name not in evidence.logits and name not in evidence.scores:
+            continue
+        scored = Scored({}, {})
+        if name in evidence.logits:
+            logits = _checked(files.load(evidence.logits[name]), split, f"{name} logits")
+            scored = score_logits(logits, split.labels)
+            result["accuracy"][name] = float((scored.facts["predicted"] == split.labels).mean())
+        chance = Streams("random-score", teacher.seed).uniform(len(split.ids), name)
+        for column, values in {**evidence.scores.get(name, {}), "random": chance}.items():
+            scored.scores[column] = Score(_checked(values, split, f"{name} scores"), values)
         columns = score_columns(scored, split.labels, spec["score"], spec["bins"], spec["balance"])
         result["columns"][name] = {column: files.save(array) for column, array in columns.items()}
-        result["accuracy"][name] = float((columns["predicted"] == split.labels).mean())
-    work.lease.finish(result)
+    work.lease.finish(result | {"out_of_fold": fold_count(teacher) > 1} | evidence.extras)
+
+
+def _evidence(work: Assignment, kind: str, splits: Mapping[str, Split]) -> Evidence:
+    files = work.services.files
+    if kind == "trained":
+        return Evidence(*gather_teachers(files, work.needs, splits["train"].labels))
+    if kind == "probe":
+        probe = work.needs[0].result
+        return Evidence(probe["logits"], extras={"embeddings": probe["embeddings"]})
+    upload = work.job.spec["upload"]
+    scores = {s: {"uploaded": files.load(name)} for s, name in upload.get("scores", {}).items()}
+    return Evidence(upload.get("logits", {}), scores)
+
+
+def _checked(values: Array, split: Split, what: str) -> Array:
+    if len(values) != len(split.ids):
+        raise InputError(f"There are {len(values):,} {what} for {len(split.ids):,} samples.")
+    if not np.isfinite([values.min(), values.max()]).all():
+        raise InputError(f"The teacher's {what} are not all finite numbers.")
+    return values

@@ -16,6 +16,7 @@ from stepwell.worker.jobs.assignment import Assignment
 from stepwell.worker.training.assembly import assemble
 from stepwell.worker.training.checkpoint import save_weights
 from stepwell.worker.training.joints import Epoch
+from stepwell.worker.training.watching import Watcher
 
 CHECKPOINT_SHARE = 0.05
 """At most this share of a run's time goes into writing checkpoints."""
@@ -37,7 +38,8 @@ def train(work: Assignment) -> None:
 
     bins = files.load(work.needs[0].result["columns"]["train"]["bin"]) if work.needs else None
     training = assemble(plan, splits, snapshot.class_count, hardware, bins)
-    recorder = Recorder(work, run.id, plan, hardware.threads, snapshot.class_count)
+    watcher = Watcher(plan, splits) if plan.role == "teacher" else None
+    recorder = Recorder(work, run.id, plan, hardware.threads, snapshot.class_count, watcher)
     training.run(recorder, files.local(saved["file"]) if done else None)
 
     notes = {"model": plan.recipe.model, "plan": json.dumps(plan.to_json())}
@@ -61,15 +63,21 @@ class Recorder:
     """Writes each epoch to the store, with a checkpoint when one is due."""
 
     def __init__(
-        self, work: Assignment, run_id: int, plan: Plan, threads: int, classes: int
+        self,
+        work: Assignment,
+        run_id: int,
+        plan: Plan,
+        threads: int,
+        classes: int,
+        watcher: Watcher | None,
     ) -> None:
         self._work, self._run_id, self._plan = work, run_id, plan
-        self._threads, self._classes = threads, classes
+        self._threads, self._classes, self._watcher = threads, classes, watcher
         self._files = work.services.files
         self._pause = work.services.config.checkpoint_seconds
         self._due = time.monotonic() + self._pause
         self._checkpoint: Json = work.job.checkpoint
-        self.state: dict[str, Array] = {}
+        self.state: dict[str, Array] = watcher.state if watcher else {}
         self.result: Json = {}
 
     def epoch_ended(self, epoch: Epoch) -> None:
@@ -90,9 +98,12 @@ class Recorder:
         older = self._checkpoint
         if epoch.number == self._plan.recipe.epochs:
             self.result = self._outputs(epoch) | {"accuracy": row.accuracy, "updates": row.updates}
-        elif time.monotonic() >= self._due:
-            self._checkpoint = self._save_checkpoint(epoch)
-            changes |= {"checkpoint": self._checkpoint, "losses": 0}
+        else:
+            if self._watcher:
+                self._watcher.epoch_ended(epoch)
+            if time.monotonic() >= self._due:
+                self._checkpoint = self._save_checkpoint(epoch)
+                changes |= {"checkpoint": self._checkpoint, "losses": 0}
         with self._work.lease.fenced(**changes) as session:
             session.add(row)
         if older and older is not self._checkpoint:
@@ -110,13 +121,13 @@ class Recorder:
 
     def _outputs(self, epoch: Epoch) -> Json:
         outputs: Json = {"predicted": self._files.save(epoch.test.predicted.astype(np.int32))}
-        if self._plan.role == "teacher":
-            outputs["logits"] = {split: self._logits(epoch, split) for split in ("train", "test")}
+        if watcher := self._watcher:
+            outputs["logits"] = {s: self._last_logits(watcher, epoch, s) for s in watcher.state}
+            outputs["sums"] = {s: self._files.save(sums) for s, sums in watcher.state.items()}
         return outputs
 
-    def _logits(self, epoch: Epoch, split: str) -> str:
+    def _last_logits(self, watcher: Watcher, epoch: Epoch, split: str) -> str:
         with self._files.scratch() as folder:
             logits = GrowingArray(folder / "logits.npy", np.float32, (self._classes,))
-            for batch in epoch.logits(split):
-                logits.extend(batch)
+            watcher.follow(epoch, split, logits.extend)
             return self._files.put(logits.close())

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-SMALL_IMAGE = 64
-"""Up to this side, ResNet keeps full resolution in its stem."""
+from stepwell.study.models import SMALL_IMAGE
 
 
 class Classifier(nn.Module):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from stepwell.arrays.snapshot import Split
 from stepwell.curriculum.types import Floats, Ints
+from stepwell.worker.training.augmenting import Augmenter
 from stepwell.worker.training.hardware import Hardware
 
 CHUNK_BYTES = 1 << 24
@@ -67,14 +68,27 @@ class Pixels:
 
 
 class ImageProblem:
-    def __init__(self, model: nn.Module, splits: Mapping[str, Split], hardware: Hardware) -> None:
+    """Inputs are standardised by the training set, or else run from 0 to 1."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        splits: Mapping[str, Split],
+        hardware: Hardware,
+        augmenter: Augmenter | None = None,
+        standardise: bool = True,
+        input_size: int = 0,
+    ) -> None:
+        self._augmenter = augmenter
         device, inputs = hardware.device, splits["train"].inputs
         self.model: nn.Module = model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.resident = hardware.is_cuda and (
             inputs.nbytes < SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
         )
         self._pixels = {name: Pixels(s, device, self.resident) for name, s in splits.items()}
-        mean, deviation = channel_statistics(splits["train"])
+        mean, deviation = np.zeros(inputs.shape[3]), np.full(inputs.shape[3], 255.0)
+        if standardise:
+            mean, deviation = channel_statistics(splits["train"])
         self.notes = {"mean": str(mean.tolist()), "deviation": str(deviation.tolist())}
         # Repeated along a row of pixels: arithmetic over an innermost axis of 3 is slow on a CPU.
         self._mean, self._deviation = (
@@ -82,13 +96,22 @@ class ImageProblem:
             for values in (mean, deviation)
         )
         budget = EVALUATION_PIXELS["cpu" if device.type == "cpu" else "gpu"]
-        self._evaluation_batch = max(8, budget // (inputs.shape[1] * inputs.shape[2]))
+        self._evaluation_batch = max(
+            8, budget // (input_size**2 or inputs.shape[1] * inputs.shape[2])
+        )
 
     def tickets(self, samples: Ints, epoch: int) -> Tensor:
-        return torch.from_numpy(samples.astype(np.int64)).to(self._pixels["train"].home)
+        """A row is the sample's index, and then how to augment it."""
+        rows = samples.astype(np.int64)[:, None]
+        if self._augmenter:
+            rows = np.hstack([rows, self._augmenter.moves(len(samples), epoch)])
+        return torch.from_numpy(rows).to(self._pixels["train"].home)
 
     def batch(self, tickets: Tensor) -> tuple[Tensor, Tensor]:
-        images, labels = self._pixels["train"].gather(tickets)
+        pixels = self._pixels["train"]
+        images, labels = pixels.gather(tickets[:, 0])
+        if self._augmenter:
+            images = self._augmenter.apply(images, pixels.send(tickets)[:, 1:])
         return self._normalised(images), labels
 
     def batches(self, split: str) -> Iterator[tuple[Tensor, Tensor]]:

@@ -1,0 +1,57 @@
+"""The runs of a trained teacher, one for each fold, put together as one teacher."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stepwell.arrays.files import Files
+from stepwell.arrays.growing import GrowingArray
+from stepwell.backend.store.tables import Job
+from stepwell.curriculum.dynamics import DYNAMICS, dynamic_scores, no_sums
+from stepwell.curriculum.folds import mean_log_probabilities
+from stepwell.curriculum.scores import CHUNK_CELLS
+from stepwell.curriculum.types import Array, Floats, Ints
+from stepwell.study.plans import Plan
+
+
+def gather_teachers(
+    files: Files, runs: Sequence[Job], labels: Ints
+) -> tuple[dict[str, str], dict[str, dict[str, Floats]]]:
+    """By split, the stored logits and the scores from the teachers' epochs.
+
+    A training sample has those of the run that scored it. A test sample has the mean over the runs.
+    """
+    places = [Plan.from_json(run.spec).scored(labels) for run in runs]
+    sums = no_sums(len(labels))
+    for run, rows in zip(runs, places, strict=True):
+        sums[rows] = files.load(run.result["sums"]["train"])
+    on_test = [dynamic_scores(files.load(run.result["sums"]["test"])) for run in runs]
+    scores = {
+        "train": dynamic_scores(sums),
+        "test": {name: np.mean([each[name] for each in on_test], axis=0) for name in DYNAMICS},
+    }
+    if len(runs) == 1:
+        return runs[0].result["logits"], scores
+    train, test = ([files.load(r.result["logits"][s]) for r in runs] for s in ("train", "test"))
+    return {"train": _interleaved(files, train, places), "test": _averaged(files, test)}, scores
+
+
+def _interleaved(files: Files, parts: Sequence[Array], places: Sequence[Ints]) -> str:
+    shape = (sum(map(len, parts)), parts[0].shape[1])
+    with files.scratch() as folder:
+        whole = np.lib.format.open_memmap(folder / "logits.npy", "w+", parts[0].dtype, shape)
+        for part, rows in zip(parts, places, strict=True):
+            whole[rows] = part
+        whole.flush()
+        del whole
+        return files.put(folder / "logits.npy")
+
+
+def _averaged(files: Files, parts: Sequence[Array]) -> str:
+    count, classes = parts[0].shape
+    step = max(1, CHUNK_CELLS // classes)
+    with files.scratch() as folder:
+        mean = GrowingArray(folder / "logits.npy", np.float64, (classes,))
+        for start in range(0, count, step):
+            mean.extend(mean_log_probabilities([part[start : start + step] for part in parts]))
+        return files.put(mean.close())

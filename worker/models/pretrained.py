@@ -1,0 +1,80 @@
+"""Pretrained networks from timm. Each takes pixels from 0 to 1 and prepares them its own way."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from stepwell.errors import InputError
+from stepwell.study.models import TIMM_NAME
+
+
+class Backbone(nn.Module):
+    """A network without its classifier, for images of `shape` scaled to a longer side of `size`."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, name: str, shape: Sequence[int], size: int = 0) -> None:
+        super().__init__()
+        scale = size / max(shape[:2]) if size else 1
+        self.size = (max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale)))
+        self.network: Any = _load(name, self.size)
+        taught: Any = self.network.pretrained_cfg
+        self.register_buffer("mean", torch.tensor(taught["mean"]).view(1, -1, 1, 1))
+        self.register_buffer("deviation", torch.tensor(taught["std"]).view(1, -1, 1, 1))
+        try:
+            with torch.no_grad():
+                self.width: int = self.eval()(torch.zeros(2, shape[2], *shape[:2])).shape[1]
+        except (RuntimeError, AssertionError) as error:
+            raise _misfit(name, self.size, taught["input_size"][-1]) from error
+        self.train()
+
+    def prepared(self, images: Tensor) -> Tensor:
+        """Resized and normalised. One grey channel becomes three by broadcasting."""
+        if images.shape[2:] != self.size:
+            shrinks = images.shape[2] > self.size[0]
+            images = nn.functional.interpolate(images, self.size, mode="bicubic", antialias=shrinks)
+        return ((images - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.network(self.prepared(images))
+        return features
+
+
+def _load(name: str, size: tuple[int, int]) -> nn.Module:
+    import timm
+
+    taught = _registered(name)
+    options: dict[str, Any] = {"img_size": size} if taught.fixed_input_size else {}
+    try:
+        return timm.create_model(name, pretrained=True, num_classes=0, **options)
+    except (TypeError, AssertionError) as error:
+        if size == taught.input_size[1:]:
+            raise
+        raise _misfit(name, size, taught.input_size[-1]) from error
+    except OSError as error:
+        raise InputError(
+            f"The weights of “{name}” are not on this worker and could not be downloaded from the "
+            "Hugging Face Hub. Connect it once, or copy them into its Hugging Face cache (HF_HOME)."
+        ) from error
+
+
+def _registered(name: str) -> Any:
+    """timm's record of the weights. Its registry is local, so this needs no network."""
+    from timm.models import get_pretrained_cfg, list_pretrained
+
+    known = list_pretrained()
+    if re.fullmatch(TIMM_NAME, name) and name in {*known, *(n.partition(".")[0] for n in known)}:
+        return get_pretrained_cfg(name)
+    hint = "".join(f" Did you mean “{near}”?" for near in get_close_matches(name, known, n=1))
+    raise InputError(f"timm has no pretrained model “{name}”.{hint}")
+
+
+def _misfit(name: str, size: tuple[int, int], usual: int) -> InputError:
+    return InputError(
+        f"“{name}” cannot take images of {size[0]}×{size[1]} pixels. Set the input size to {usual}."
+    )
