@@ -220,7 +220,7 @@ def _logits(
                     "classes stand in another order, add the arrays “files” and “classes”."
                 )
     whole, column_of = np.concatenate(blocks), {name: c for c, name in enumerate(own_classes)}
-    columns = [column_of[name] for name in classes]
+    columns = np.array([column_of[name] for name in classes])
     return {split: whole[np.ix_(order, columns)] for split, order in rows.items()}
 
 

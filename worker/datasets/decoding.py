@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple, TypeVar
@@ -20,11 +19,10 @@ from stepwell.worker.datasets.phrases import counted
 from stepwell.worker.datasets.pictures import Picture, UnreadableError, decode, measure
 from stepwell.worker.datasets.source import Part, Request, Sample
 
-LARGEST_KEPT = 128
-"""Images that all have one size keep it, up to this many pixels a side."""
 LARGEST_DEFAULT = 64
 SMALLEST_SIDE = 8
-BATCH = 16
+BATCH = 32
+BATCH_BYTES = 1 << 21
 THREADS = min(8, os.cpu_count() or 1)
 
 Result = TypeVar("Result")
@@ -111,9 +109,7 @@ def _decode_at(side: int | None, parts: dict[str, Part], request: Request) -> De
     def attempt(row: Row) -> Picture | str | None:
         try:
             if not row.label:
-                return "it has no label"
-            if side is None and max(measure(row.sample, request.limits)) > LARGEST_KEPT:
-                return None
+                return row.sample.problem or "it has no label"
             return decode(row.sample, side, request.limits)
         except UnreadableError as error:
             return str(error)
@@ -151,7 +147,28 @@ def _rows(parts: dict[str, Part]) -> Iterator[Row]:
         samples = part.read(np.arange(len(part.labels)))
         for place, (label, sample) in enumerate(zip(part.labels, samples, strict=True)):
             name = sample.name or f"{split}/{place}"
-            yield Row(split, label, name, Sample(name, sample.image))
+            yield Row(split, label, name, sample._replace(name=name))
+
+
+def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    """A few rows at a time, and fewer of those that carry a large image with them."""
+    batch: list[Row] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        image = row.sample.image
+        size += (
+            image.nbytes
+            if isinstance(image, np.ndarray)
+            else len(image)
+            if isinstance(image, bytes)
+            else 0
+        )
+        if len(batch) == BATCH or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _in_parallel(
@@ -165,7 +182,7 @@ def _in_parallel(
     pending: deque[Future[list[tuple[Row, Result]]]] = deque()
     pool = ThreadPoolExecutor(THREADS)
     try:
-        while batch := list(islice(rows, BATCH)):
+        for batch in _batches(rows):
             pending.append(pool.submit(work_through, batch))
             if len(pending) > 2 * THREADS:
                 yield from pending.popleft().result()

@@ -1,11 +1,13 @@
 """What the report says about a dataset's classes and duplicates."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from stepwell.curriculum.types import Array, Ints
-from stepwell.worker.datasets.phrases import counted, some_of
+from stepwell.tables import listed
+from stepwell.worker.datasets.phrases import counted
 
 SMALL_CLASS = 5
 """The usual number of bins and of folds."""
@@ -16,14 +18,19 @@ def class_warnings(
 ) -> Iterator[str]:
     sizes = {name: np.bincount(labels[ids], minlength=len(classes)) for name, ids in splits.items()}
     for split, size in sizes.items():
-        if missing := [classes[label] for label in np.flatnonzero(size == 0)]:
+        if missing := [classes[label] for label in np.flatnonzero(size == 0).tolist()]:
             count = counted(len(missing), "class")
-            yield f"Missing from the {split} split: {count}, {some_of(missing)}."
+            yield f"Missing from the {split} split: {count}, {listed(missing)}."
+    spellings = defaultdict(list)
+    for name in classes:
+        spellings[name.strip().casefold()].append(name)
+    if alike := [name for names in spellings.values() if names[1:] for name in names]:
+        yield f"Kept apart, though they differ only in letter case or spaces: {listed(alike, 6)}."
     train = sizes["train"]
-    if small := [classes[label] for label in np.flatnonzero((train > 0) & (train < SMALL_CLASS))]:
+    if small := [name for name, size in zip(classes, train, strict=True) if 0 < size < SMALL_CLASS]:
         yield (
             f"Kept, but with fewer than {SMALL_CLASS} training samples, too few for every bin or "
-            f"fold: {counted(len(small), 'class')}, {some_of(small)}."
+            f"fold: {counted(len(small), 'class')}, {listed(small)}."
         )
 
 

@@ -1,28 +1,66 @@
-"""Finds out what is at a location. A format is one function, listed in `FORMATS`."""
+"""Finds out what is at a location. A format is one function, listed here."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from stepwell.arrays.importing import NAMED, as_text
 from stepwell.errors import InputError
+from stepwell.tables import listed
+from stepwell.worker.datasets.archives import ARCHIVE_SUFFIXES, unpacked
+from stepwell.worker.datasets.folders import read_folders
+from stepwell.worker.datasets.listing import read_listing
+from stepwell.worker.datasets.named import known_name, named_tree
 from stepwell.worker.datasets.npz import read_npz
 from stepwell.worker.datasets.parquet import read_parquet
+from stepwell.worker.datasets.published import read_published
 from stepwell.worker.datasets.source import Request, Source
 from stepwell.worker.datasets.tree import Tree, tree_at
 
-FORMATS: tuple[Callable[[Tree, Request], Source | None], ...] = (read_parquet, read_npz)
-"""Each returns None for files that are not its own. The first to answer wins."""
+Format = Callable[[Tree, Request], Source | None]
+"""Returns None for files that are not its own. The first to answer wins."""
+
+PACKED_FORMATS: tuple[Format, ...] = (read_published, read_parquet, read_npz)
+"""Files that hold many images each. An archive beside them is left alone."""
+FILE_FORMATS: tuple[Format, ...] = (read_listing, read_folders)
+"""A file for each image. These are tried once the archives are unpacked."""
+ARCHIVE_DEPTH = 2
 
 
-def source_at(location: str, downloads: Path, request: Request) -> Source:
-    if location == "fashion-mnist-sample":
-        path = Path(__file__).parent / "bundled" / "fashion-mnist-sample.npz"
-    else:
-        path = Path(location).expanduser()
-        request.check_allowed(path, location)
-    if not path.exists():
-        raise InputError(f"There is no file or folder at {location}.")
-    tree = tree_at(path, request)
-    for read in FORMATS:
-        if source := read(tree, request):
+def source_at(downloads: Path, request: Request) -> Source:
+    tree = _tree(downloads, request)
+    for depth in range(ARCHIVE_DEPTH + 1):
+        if source := _first(PACKED_FORMATS, tree, request):
             return source
-    raise InputError(f"{location} holds no Parquet or .npz files.")
+        archives = tree.ending(*ARCHIVE_SUFFIXES)
+        if depth == ARCHIVE_DEPTH or not archives or len(tree.images) > len(archives):
+            break
+        tree = unpacked(tree, request)
+    if source := _first(FILE_FORMATS, tree, request):
+        return source
+    found = f"It has {listed(list(map(as_text, tree.files)))}." if tree.files else "It is empty."
+    if request.skipped:
+        found = "{file} is skipped, as {reason}.".format(**request.skipped[0])
+    raise InputError(
+        f"{Path(request.location).name or request.location} holds no images that Stepwell reads: "
+        f"class folders, a CSV or TSV listing, Parquet, .npz, or a zip or tar of them. {found}"
+    )
+
+
+def _tree(downloads: Path, request: Request) -> Tree:
+    location = request.location
+    path = Path(os.path.abspath(os.path.expanduser(location)))  # noqa: PTH100, PTH111
+    exists = bool(location) and request.allows(path) and os.path.exists(path)  # noqa: PTH110
+    if (name := known_name(location)) and (location in NAMED or not exists):
+        return named_tree(name, downloads)
+    request.check_allowed(path, location)
+    if not exists:
+        raise InputError(
+            f"There is no file or folder at {location}, and the datasets with a name are "
+            f"{', '.join(NAMED)}."
+        )
+    return tree_at(path, request).unwrapped()
+
+
+def _first(formats: Sequence[Format], tree: Tree, request: Request) -> Source | None:
+    return next(filter(None, (read(tree, request) for read in formats)), None)

@@ -16,7 +16,8 @@ from stepwell.worker.datasets.decoding import SMALLEST_SIDE, Decoded, decode_par
 from stepwell.worker.datasets.findings import class_warnings, duplicate_warnings
 from stepwell.worker.datasets.formats import source_at
 from stepwell.worker.datasets.phrases import counted
-from stepwell.worker.datasets.source import Request, natural_order
+from stepwell.worker.datasets.relabelling import Relabelling
+from stepwell.worker.datasets.source import Part, Request, Source, natural_order
 from stepwell.worker.datasets.splits import chosen_parts, held_out
 
 LARGEST_SIDE = 1024
@@ -40,16 +41,23 @@ def import_dataset(
     """
     _check_options(options)
     with files.scratch() as scratch:
-        request = Request(options, limits, scratch, progress, roots)
-        source = source_at(location, downloads, request)
+        request = Request(location, options, limits, scratch, progress, roots)
+        source = source_at(downloads, request)
+        relabelling = Relabelling(options.train_labels, request) if options.train_labels else None
+        _check_columns(request)
         parts = chosen_parts(source, request)
+        if not relabelling:
+            _check_classes(set(parts["train"].labels) - {""}, options)
         decoded = decode_parts(parts, request)
         pixels = decoded.close()
         classes = list(source.classes or sorted(set(decoded.labels), key=natural_order))
         number_of = {name: number for number, name in enumerate(classes)}
         labels = np.array([number_of[label] for label in decoded.labels], dtype=np.int32)
         splits = _split_ids(decoded, "test" in parts, request)
-        _check_classes(classes, labels[splits["train"]], options)
+        if relabelling:
+            source_rows = _source_rows(source, parts, decoded)
+            relabelling.apply(labels, classes, splits["train"], decoded.names, source_rows)
+        _check_classes({classes[label] for label in np.unique(labels[splits["train"]])}, options)
         copies = decoded.copies()
         request.warnings += class_warnings(classes, labels, splits)
         request.warnings += duplicate_warnings(copies, labels, splits, decoded.names)
@@ -81,6 +89,21 @@ def _check_options(options: ImportOptions) -> None:
         )
 
 
+def _check_columns(request: Request) -> None:
+    for role, chosen in request.chosen_columns.items():
+        if chosen and role not in request.columns_found:
+            raise InputError(f"“{chosen}” is chosen as the {role} column, but no table has it.")
+
+
+def _source_rows(source: Source, parts: dict[str, Part], decoded: Decoded) -> int | None:
+    """The size of the source's training split, if the imported one is its beginning."""
+    whole = source.parts.get("train")
+    has_test = any(any(source.parts[name].labels) for name in source.parts.keys() & {"test", "val"})
+    if not whole or not has_test or any(split == "train" for split, _, _ in decoded.skipped):
+        return None
+    return len(whole.labels) if whole.ordered or parts["train"] is whole else None
+
+
 def _split_ids(decoded: Decoded, has_test: bool, request: Request) -> dict[str, Ints]:
     for split in ("train", "test"):
         lost = [(file, reason) for where, file, reason in decoded.skipped if where == split]
@@ -98,10 +121,10 @@ def _split_ids(decoded: Decoded, has_test: bool, request: Request) -> dict[str, 
     return {"train": np.flatnonzero(~test), "test": np.flatnonzero(test)}
 
 
-def _check_classes(classes: Sequence[str], train_labels: Ints, options: ImportOptions) -> None:
-    if (train_labels == train_labels[0]).all():
+def _check_classes(trained: set[str], options: ImportOptions) -> None:
+    if len(trained) == 1:
         within = f" within the limit of {options.limit_train:,}" if options.limit_train else ""
         raise InputError(
-            f"The training samples{within} are all of one class, “{classes[train_labels[0]]}”, "
+            f"The training samples{within} are all of one class, “{trained.pop()}”, "
             "and a dataset needs at least two classes."
         )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from stepwell.arrays.importing import as_text
 from stepwell.errors import InputError, suggest
 
 
@@ -19,6 +20,7 @@ def class_names(values: Sequence[object], classes: Sequence[str] | None, where: 
 
 def _class_name(value: object, classes: Sequence[str] | None, where: str) -> str:
     if isinstance(value, str):
+        value = as_text(value)
         if value and classes and value not in classes:
             raise InputError(f"{where}: “{value}” is not a class. {suggest(value, classes)}")
         return value

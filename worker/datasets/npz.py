@@ -9,24 +9,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
+from tokenize import TokenError
 from typing import IO
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 
+from stepwell.arrays.importing import as_text, split_mentioned, split_named
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
+from stepwell.tables import listed
 from stepwell.worker.datasets.labelling import class_names
-from stepwell.worker.datasets.phrases import some_of
-from stepwell.worker.datasets.source import (
-    Part,
-    Request,
-    Sample,
-    Source,
-    split_mentioned,
-    split_named,
-)
+from stepwell.worker.datasets.source import Part, Request, Sample, Source
 from stepwell.worker.datasets.tree import Tree
 
 ROLES = {
@@ -100,7 +95,7 @@ def read_npz(tree: Tree, request: Request) -> Source | None:
                 continue
             member = Member(tree.root / file, entry, request)
             if role == "classes":
-                names = [str(name) for name in member.whole().ravel()]
+                names = [as_text(str(name)) for name in member.whole().ravel()]
                 if classes not in (None, names):
                     raise InputError(f"{member.where} differs from the other list of classes.")
                 classes = names
@@ -109,10 +104,11 @@ def read_npz(tree: Tree, request: Request) -> Source | None:
     if not any("images" in members and "labels" in members for members in found.values()):
         raise InputError(
             f"{files[0]} needs arrays called “images” and “labels”, or “train_images” and "
-            f"“train_labels”; it has {some_of([e.removesuffix('.npy') for e in entries], 12)}."
+            f"“train_labels”; it has {listed([e.removesuffix('.npy') for e in entries], 12)}."
         )
+    request.not_used(set(tree.files) - set(files))
     if unused:
-        request.warnings.append(f"These arrays are not used: {some_of(unused)}.")
+        request.warnings.append(f"These arrays are not used: {listed(unused)}.")
     for split, members in found.items():
         if "images" not in members:
             raise InputError(f"{files[0]} has {split} {next(iter(members))} but no {split} images.")
@@ -127,7 +123,15 @@ def _archive(path: Path) -> Iterator[ZipFile]:
     try:
         with ZipFile(path) as archive:
             yield archive
-    except (BadZipFile, zlib.error, ValueError, EOFError, OSError) as error:
+    except (
+        BadZipFile,
+        zlib.error,
+        ValueError,
+        EOFError,
+        OSError,
+        RuntimeError,
+        TokenError,
+    ) as error:
         raise InputError(f"{path.name} cannot be read as an .npz file: {error}.") from error
 
 
@@ -193,7 +197,7 @@ def _part(members: dict[str, Member], classes: list[str] | None, scale: float) -
                 image = np.rint(image.astype(np.float64) * scale).astype(np.uint8)
             if _channels_first(images.shape):
                 image = image.transpose(1, 2, 0)
-            name = None if names is None else str(names[row]).replace("\\", "/")
+            name = None if names is None else as_text(str(names[row])).replace("\\", "/")
             yield Sample(name, np.atleast_3d(image))
 
     return Part(labels, samples)
@@ -202,8 +206,8 @@ def _part(members: dict[str, Member], classes: list[str] | None, scale: float) -
 def _labels(member: Member, classes: list[str] | None) -> list[str]:
     values = member.whole()
     if values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind in "buif":
-        if ((values == 1).sum(axis=1) == 1).all() and np.count_nonzero(values) == len(values):
-            values = values.argmax(axis=1)
+        one_hot = ((values == 1).sum(axis=1) == 1).all() and np.count_nonzero(values) == len(values)
+        values = values.argmax(axis=1) if one_hot else values
     if values.size != len(values):
         raise InputError(f"{member.where} has shape {values.shape}, but an image takes one label.")
     return class_names(values.ravel().tolist(), classes, member.where)

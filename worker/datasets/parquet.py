@@ -12,19 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from stepwell.arrays.importing import as_text, split_mentioned, split_named
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
-from stepwell.worker.datasets.columns import find_column, need_column
+from stepwell.tables import listed
 from stepwell.worker.datasets.labelling import class_names
-from stepwell.worker.datasets.phrases import some_of
-from stepwell.worker.datasets.source import (
-    Part,
-    Request,
-    Sample,
-    Source,
-    natural_order,
-    split_mentioned,
-)
+from stepwell.worker.datasets.source import Part, Request, Sample, Source, natural_order
 from stepwell.worker.datasets.tree import Tree
 
 
@@ -42,10 +35,14 @@ def read_parquet(tree: Tree, request: Request) -> Source | None:
     if not files or len(tree.images) > len(files):
         return None
     request.check_count(sum(_row_count(tree.root / file) for file in files))
-    shards = {file: _shard(tree.root / file, request) for file in files}
-    classes = shards[files[0]].classes
-    if others := [file for file in files if shards[file].classes != classes]:
-        raise InputError(f"{files[0]} and {others[0]} name different classes.")
+    request.not_used(set(tree.files) - set(files))
+    # A competition's test split comes without labels.
+    optional = [file for file in files if files[1:] and split_mentioned(file) == "test"]
+    shards = {file: _shard(tree.root / file, file in optional, request) for file in files}
+    labelled = [file for file in files if any(shards[file].labels)] or files
+    classes = shards[labelled[0]].classes
+    if others := [file for file in labelled if shards[file].classes != classes]:
+        raise InputError(f"{labelled[0]} and {others[0]} name different classes.")
     if all(shard.splits is not None for shard in shards.values()):
         splits = [split for shard in shards.values() for split in shard.splits or ()]
         return Source(_part(list(shards.values())).by_split(splits), classes)
@@ -63,7 +60,7 @@ def _by_split(files: Sequence[str]) -> dict[str, list[str]]:
     for split, group in groups.items():
         if named and len(folders := sorted({str(Path(file).parent) for file in group})) > 1:
             raise InputError(
-                f"The {split} split has Parquet files in {some_of(folders)}; give one of them."
+                f"The {split} split has Parquet files in {listed(folders)}; give one of them."
             )
         numbered = [match for file in group if (match := re.search(r"-\d+-of-(\d+)", file))]
         if len(files) > 1 and numbered and len(numbered) < int(numbered[0][1]):
@@ -92,22 +89,31 @@ def _row_count(path: Path) -> int:
         return int(file.metadata.num_rows)
 
 
-def _shard(path: Path, request: Request) -> Shard:
-    options = request.options
+def _shard(path: Path, may_lack_labels: bool, request: Request) -> Shard:
     with _opened(path) as file:
         schema = file.schema_arrow
         header = schema.names
+        image = _image_column(schema, path.name, request)
         declared = _declared_classes(schema.metadata or {}, path.name)
-        # A lone column with class names is the label, whatever it is called.
-        lone = next(iter(declared)) if len(declared) == 1 else None
-        label = header[need_column(header, "label", path.name, options.label_column or lone)]
+        place = request.find_column(header, "label", path.name)
+        if "label" not in request.columns_found and len(named := declared.keys() & header) == 1:
+            # A lone column with class names is the label, whatever it is called.
+            place = header.index(named.pop())
+        if place is None and may_lack_labels:
+            return Shard(path, image, [""] * file.metadata.num_rows, None, None)
+        label = header[request.need_column(header, "label", path.name) if place is None else place]
         if schema.field(label).type.num_fields:
             raise InputError(f"{path.name}: the column “{label}” must hold one label a row.")
-        split = find_column(header, "split", path.name, options.split_column)
+        split = request.find_column(header, "split", path.name)
         table = file.read(columns=[label] if split is None else [label, header[split]])
         labels = class_names(table[label].to_pylist(), declared.get(label), path.name)
         splits = None if split is None else [str(v) for v in table[header[split]].to_pylist()]
-        image = _image_column(schema, path.name, options.file_column)
+        if (
+            splits
+            and "split" not in request.columns_found
+            and not any(map(split_named, set(splits)))
+        ):
+            splits = None
         return Shard(path, image, labels, splits, declared.get(label))
 
 
@@ -115,7 +121,7 @@ def _declared_classes(metadata: dict[bytes, bytes], file: str) -> dict[str, list
     try:
         features = json.loads(metadata.get(b"huggingface", "{}")).get("info", {}).get("features")
         return {
-            column: [str(name) for name in feature["names"]]
+            column: [as_text(str(name)) for name in feature["names"]]
             for column, feature in (features or {}).items()
             if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
         }
@@ -123,7 +129,7 @@ def _declared_classes(metadata: dict[bytes, bytes], file: str) -> dict[str, list
         raise InputError(f"{file}: its huggingface metadata is damaged.") from error
 
 
-def _image_column(schema: Any, file: str, chosen: str | None) -> str:
+def _image_column(schema: Any, file: str, request: Request) -> str:
     import pyarrow as pa
 
     def holds_files(kind: Any) -> bool:
@@ -133,8 +139,10 @@ def _image_column(schema: Any, file: str, chosen: str | None) -> str:
 
     columns: list[str] = [field.name for field in schema if holds_files(field.type)]
     if not columns:
-        raise InputError(f"{file} has no column of image bytes among {some_of(schema.names, 12)}.")
-    return columns[need_column(columns, "file", file, chosen) if chosen or columns[1:] else 0]
+        raise InputError(f"{file} has no column of image bytes among {listed(schema.names, 12)}.")
+    if columns[1:]:
+        return columns[request.need_column(columns, "file", file)]
+    return columns[request.find_column(columns, "file", file) or 0]
 
 
 def _part(shards: Sequence[Shard]) -> Part:
@@ -168,4 +176,4 @@ def _shard_samples(shard: Shard, rows: Ints) -> Iterator[Sample]:
 
 
 def _relative(path: object) -> str | None:
-    return re.sub(r"^([A-Za-z]:)?/+", "", str(path).replace("\\", "/")) if path else None
+    return re.sub(r"^([A-Za-z]:)?/+", "", as_text(str(path)).replace("\\", "/")) if path else None

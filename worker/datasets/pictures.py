@@ -2,12 +2,12 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
@@ -20,8 +20,10 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
     *(".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".heic", ".heif"),
 )
-NOT_AN_IMAGE = "the file is not an image in a format that Stepwell reads"
+NOT_AN_IMAGE = "the file is damaged, or not an image in a format that Stepwell reads"
 PREVIEW_SIDE = 448
+LARGEST_KEPT = 128
+"""Images that all have one size keep it, up to this many pixels a side."""
 
 # The limit is `max_image_pixels`, which the operator may set above Pillow's own.
 Image.MAX_IMAGE_PIXELS = None
@@ -45,9 +47,14 @@ def measure(sample: Sample, limits: Limits) -> tuple[int, int]:
         return image.size
 
 
-def decode(sample: Sample, side: int | None, limits: Limits) -> Picture:
-    """The upright image, scaled to cover a square of `side` and cropped to it, if one is given."""
+def decode(sample: Sample, side: int | None, limits: Limits) -> Picture | None:
+    """The upright image, scaled to cover a square of `side` and cropped to it.
+
+    With no `side` it keeps its size, or is None if that is past `LARGEST_KEPT`.
+    """
     with _opened(sample, limits) as image:
+        if side is None and max(image.size) > LARGEST_KEPT:
+            return None
         if side is not None:
             # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
             image.draft(None, (max(PREVIEW_SIDE, 2 * side),) * 2)
@@ -63,6 +70,8 @@ def decode(sample: Sample, side: int | None, limits: Limits) -> Picture:
 
 @contextmanager
 def _opened(sample: Sample, limits: Limits) -> Iterator[Image.Image]:
+    if sample.problem:
+        raise UnreadableError(sample.problem)
     try:
         with _open(sample.image) as image:
             limits.check("max_image_pixels", image.width * image.height, f"pixels in {sample.name}")
@@ -96,6 +105,14 @@ def _as_shown(image: Image.Image) -> Image.Image:
         values = np.nan_to_num(np.asarray(image, dtype=np.float32))
         scale = 1 / 257 if image.mode != "F" else 255 if values.max() <= 1 else 1
         return Image.fromarray(np.rint(values * scale).clip(0, 255).astype(np.uint8))
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        # Inks have no colour but by their profile. A viewer ignores one that is damaged.
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            return (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+                or image
+            )
     if image.has_transparency_data:
         page = Image.new("RGBA", image.size, "white")
         return Image.alpha_composite(page, image.convert("RGBA")).convert("RGB")
@@ -103,8 +120,10 @@ def _as_shown(image: Image.Image) -> Image.Image:
 
 
 def _pixels(image: Image.Image) -> Array:
-    pixels = np.atleast_3d(np.asarray(image))
-    return np.ascontiguousarray(pixels[..., :1]) if (pixels == pixels[..., :1]).all() else pixels
+    data = image.tobytes()
+    if image.mode == "RGB" and data[0::3] == data[1::3] == data[2::3]:
+        data = data[0::3]
+    return np.frombuffer(data, np.uint8).reshape(image.height, image.width, -1)
 
 
 def _preview(image: Image.Image) -> bytes:

@@ -2,23 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from stepwell.arrays.importing import ImportOptions
+from stepwell.arrays.importing import ImportOptions, as_text, split_named
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.limits import Limits
-
-SPLIT_SPELLINGS = {
-    "train": ("train", "training", "trainset", "trainval"),
-    "test": ("test", "testing", "testset"),
-    "val": ("val", "valid", "validation", "dev", "eval"),
-}
+from stepwell.tables import find_column, listed, plain
 
 
 class Sample(NamedTuple):
@@ -26,6 +21,8 @@ class Sample(NamedTuple):
     """The original file's name, where the source has one."""
     image: Path | bytes | Array | None
     """A file, a file's bytes, uint8 pixels (H, W, C), or None when the file is missing."""
+    problem: str = ""
+    """Why the sample is skipped, where the reader knows already."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,7 @@ class Source:
 class Request:
     """One import in progress: its settings, and its report so far."""
 
+    location: str
     options: ImportOptions
     limits: Limits
     scratch: Path
@@ -72,9 +70,41 @@ class Request:
     skipped: list[dict[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unpacked_bytes: int = 0
+    columns_found: set[str] = field(default_factory=set)
+    """The roles whose chosen column some table has."""
 
     def skip(self, file: str, reason: str) -> None:
         self.skipped.append({"file": file, "reason": reason})
+
+    def not_used(self, files: Iterable[str]) -> None:
+        if names := sorted(map(as_text, files)):
+            self.warnings.append(f"These files are not used: {listed(names)}.")
+
+    @property
+    def chosen_columns(self) -> dict[str, str | None]:
+        options = self.options
+        return {
+            "file": options.file_column,
+            "label": options.label_column,
+            "split": options.split_column,
+        }
+
+    def find_column(self, header: Sequence[str], role: str, file: str) -> int | None:
+        chosen = self.chosen_columns[role]
+        if chosen and plain(chosen) in map(plain, header):
+            self.columns_found.add(role)
+        elif self.options.train_labels:
+            # The choice may be meant for the other table: the source's, or that of the labels.
+            chosen = None
+        return find_column(header, role, file, chosen)
+
+    def need_column(self, header: Sequence[str], role: str, file: str) -> int:
+        if (place := self.find_column(header, role, file)) is None:
+            raise InputError(
+                f"{file} has no {role} column among {listed(header, 12)}; "
+                f"call it “{role}” in the header, or choose it with --{role}-column."
+            )
+        return place
 
     def allows(self, path: Path) -> bool:
         if self.roots is None:
@@ -94,18 +124,6 @@ class Request:
     def add_unpacked(self, size: int, file: str) -> None:
         self.unpacked_bytes += size
         self.limits.check("max_unpacked_bytes", self.unpacked_bytes, f"bytes unpacked from {file}")
-
-
-def split_named(name: str) -> str | None:
-    """`train`, `test` or `val`, if the whole name is one of their usual spellings."""
-    plain = re.sub(r"[ _-]+(set|data|images?)$", "", name.strip().casefold())
-    return next((split for split, usual in SPLIT_SPELLINGS.items() if plain in usual), None)
-
-
-def split_mentioned(path: str) -> str | None:
-    """The split that a path such as `data/train-00000-of-00003.parquet` names last."""
-    words = reversed(re.findall(r"[^\W\d_]+", path))
-    return next(filter(None, map(split_named, words)), None)
 
 
 def natural_order(text: str) -> tuple[list[str | float], str]:

@@ -8,7 +8,8 @@ from stepwell.curriculum.bins import ranks_of, stratified_share
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
-from stepwell.worker.datasets.phrases import counted, some_of
+from stepwell.tables import listed
+from stepwell.worker.datasets.phrases import counted
 from stepwell.worker.datasets.source import Part, Request, Source, natural_order
 
 TEST_SHARE = 0.2
@@ -48,7 +49,7 @@ def _train_and_test(parts: dict[str, Part], request: Request) -> dict[str, Part]
     if not labelled:
         raise InputError("None of the samples has a label.")
     if "train" not in labelled and len(labelled) > 1:
-        raise InputError(f"None of the labelled splits, {some_of(labelled)}, is called train.")
+        raise InputError(f"None of the labelled splits, {listed(labelled)}, is called train.")
     used = {"train": "train" if "train" in labelled else labelled[0]}
     if len(labelled) > 1 and (tests := [split for split in ("test", "val") if split in labelled]):
         used["test"] = tests[0]

@@ -1,13 +1,14 @@
 """The files at a location, without the litter of operating systems and notebooks."""
 
 import os
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from stepwell.arrays.importing import as_text, split_named
 from stepwell.errors import InputError
-from stepwell.worker.datasets.phrases import some_of
+from stepwell.tables import TABLE_SUFFIXES, listed
 from stepwell.worker.datasets.pictures import IMAGE_SUFFIXES
 from stepwell.worker.datasets.source import Request
 
@@ -35,7 +36,7 @@ class Tree:
     def ending(self, *suffixes: str) -> list[str]:
         return [file for file in self.files if file.lower().endswith(suffixes)]
 
-    @property
+    @cached_property
     def images(self) -> list[str]:
         return self.ending(*IMAGE_SUFFIXES)
 
@@ -44,10 +45,21 @@ class Tree:
         files = [file.removeprefix(prefix) for file in self.files if file.startswith(prefix)]
         return Tree(self.root / folder, files)
 
+    def unwrapped(self) -> "Tree":
+        """Without the folders that hold everything, unless one is a class or a split."""
+        top = self.files[0].partition("/")[0] if self.files else ""
+        inner = self.inside(top)
+        if not self.files or len(inner.files) < len(self.files) or split_named(top):
+            return self
+        flat = inner.images and not any("/" in file for file in inner.files)
+        return self if flat and not inner.ending(*TABLE_SUFFIXES) else inner.unwrapped()
+
 
 def tree_at(path: Path, request: Request) -> Tree:
     if path.is_file():
         return Tree(path.parent, [path.name])
+    if not path.is_dir():
+        raise InputError(f"{path} is neither a file nor a folder.")
     litter: set[str] = set()
     files, images = [], 0
     for file in _walk(path, "", (path.resolve(),), litter, request):
@@ -57,14 +69,17 @@ def tree_at(path: Path, request: Request) -> Tree:
         if len(files) % 4096 == 0:
             request.progress(0, 0)
     if litter:
-        names = some_of(sorted(map(as_text, litter)))
+        names = listed(sorted(map(as_text, litter)))
         request.warnings.append(f"Hidden and system files are left out: {names}.")
     return Tree(path, sorted(files))
 
 
-def as_text(name: str) -> str:
-    """A name as it is stored and compared. macOS writes é as e and an accent; others do not."""
-    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+def is_litter(name: str) -> bool:
+    return (
+        name.startswith((".", "~$"))
+        or name.casefold() in LITTER
+        or name.endswith(":Zone.Identifier")
+    )
 
 
 def _walk(
@@ -74,11 +89,16 @@ def _walk(
         with os.scandir(folder) as scan:
             entries = sorted(scan, key=lambda entry: entry.name)
     except OSError as error:
-        raise InputError(f"The folder {prefix or folder} cannot be read: {error}.") from error
+        if not prefix:
+            raise InputError(f"The folder {folder} cannot be read: {error.strerror}.") from error
+        request.skip(as_text(prefix), f"the folder cannot be read: {error.strerror}")
+        return
+    if prefix and all(is_litter(entry.name) for entry in entries):
+        request.skip(as_text(prefix), "the folder is empty")
     for entry in entries:
         name = prefix + entry.name
-        if entry.name.startswith((".", "~$")) or entry.name.casefold() in LITTER:
-            litter.add(entry.name)
+        if is_litter(entry.name):
+            litter.add("._*" if entry.name.startswith("._") else entry.name)
             continue
         if entry.is_symlink():
             if not Path(entry.path).exists():
