@@ -99,7 +99,7 @@ def read_listing(tree: Tree, request: Request) -> Source | None:
     if not lines:
         raise InputError(f"{tables} has no rows to import below its header.")
     unlisted = sorted(set(tree.images) - {line.file for line in lines})
-    labels = {line.label for line in lines}
+    labels = {line.label for line in lines} - {""}
     in_classes = sum(as_text(Path(file).parent.name) in labels for file in unlisted)
     if in_classes and not request.columns_found:
         request.warnings.append(
