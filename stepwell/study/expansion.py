@@ -25,7 +25,7 @@ RECIPE_VERSION = 1
 
 EVALUATION_COST = 0.3
 """Of a sample's forward pass, as a share of its training step."""
-PROBE_COST = 3e-5
+PROBE_COST = 1.2e-5
 """The seconds that one fold's fit spends on one sample and class."""
 SHARDS = 4
 """An embedding is this many jobs, so that workers share it. The number is part of their keys."""

@@ -44,6 +44,16 @@ class Backbone(nn.Module):
         features: Tensor = self.network(self.prepared(images))
         return features
 
+    def stages(self, images: Tensor) -> list[Tensor]:
+        """The averaged features of the last stage but one, where timm gives them, and the last.
+
+        The last stage is specialised to the classes of its pretraining; the one before is less so.
+        """
+        if not hasattr(self.network, "forward_intermediates"):
+            return [self(images)]
+        last, (before,) = self.network.forward_intermediates(self.prepared(images), indices=[-2])
+        return [before.mean(dim=(2, 3)), self.network.forward_head(last, pre_logits=True)]
+
 
 def _load(name: str, size: tuple[int, int]) -> nn.Module:
     import timm

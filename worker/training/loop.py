@@ -49,9 +49,7 @@ class Training:
             torch.manual_seed(self.streams.number("dropout", epoch))
             step.set_lr(self.rates[epoch])
             model.train()
-            for tickets in self.problem.tickets(samples, epoch).split(self.recipe.batch_size):
-                step(tickets)
-                updates += 1
+            updates += step.through(self.problem.tickets(samples, epoch))
             loss, accuracy = (total / len(samples) for total in step.take_totals())
 
             test = self.evaluate("test")

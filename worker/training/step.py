@@ -34,7 +34,7 @@ class Step:
         self._totals = torch.zeros(2, device=hardware.device)
         self._captured_size = recipe.batch_size if graphs and problem.resident else None
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor] | None = None
-        self._warm_steps = 0
+        self._batch_size, self._warm_steps = recipe.batch_size, 0
 
     def set_lr(self, lr: float) -> None:
         for group in self.optimizer.param_groups:
@@ -48,6 +48,13 @@ class Step:
         totals: list[float] = self._totals.tolist()
         self._totals.zero_()
         return totals
+
+    def through(self, tickets: Tensor) -> int:
+        """Train on an epoch's tickets, and return the number of updates."""
+        batches = tickets.split(self._batch_size)
+        for batch in batches:
+            self(batch)
+        return len(batches)
 
     def __call__(self, tickets: Tensor) -> None:
         if len(tickets) == 1:

@@ -1,0 +1,43 @@
+"""The job that fits linear probes to a dataset's embeddings, one for each fold."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from stepwell.arrays.files import Files
+from stepwell.arrays.growing import GrowingArray
+from stepwell.curriculum.folds import folds_of
+from stepwell.curriculum.streams import Streams
+from stepwell.curriculum.types import Array
+from stepwell.errors import InputError
+from stepwell.worker.jobs.assignment import Assignment
+from stepwell.worker.training.probing import fit_folds, predict, standardised
+
+
+def probe(work: Assignment) -> None:
+    files, spec, device = work.services.files, work.job.spec, work.hardware.device
+    work.hardware.activate()
+    snapshot, splits = work.open_data()
+    shards = [files.load(shard.result["features"]) for shard in work.needs]
+    if sum(map(len, shards)) != len(splits["train"].inputs):
+        raise InputError("The embeddings that this probe waited for have been deleted.")
+    widths, classes = work.needs[0].result["widths"], snapshot.class_count
+    embeddings = _stored(files, standardised(shards, widths), sum(widths))
+
+    features, train = files.load(embeddings), splits["train"]
+    folds = folds_of(train.labels, spec["folds"], Streams("teacher", spec["seed"]))
+    weights = fit_folds(features, train.ids, train.labels, folds, classes, device, work.progress())
+    logits = {
+        "train": _stored(files, predict(weights, features, train.ids, folds), classes),
+        "test": _stored(files, predict(weights, features, splits["test"].ids, None), classes),
+    }
+    work.lease.update(done=spec["folds"])
+    work.lease.finish({"logits": logits, "embeddings": embeddings})
+
+
+def _stored(files: Files, chunks: Iterable[Array], width: int) -> str:
+    with files.scratch() as folder:
+        rows = GrowingArray(folder / "rows.npy", np.float32, (width,))
+        for chunk in chunks:
+            rows.extend(chunk)
+        return files.put(rows.close())
