@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from stepwell.curriculum.levels import check_levels, level_accuracy
+from stepwell.curriculum.statistics import estimate, holm, seeds_to_settle, wilson
+
+seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+
+@seeded
+@given(st.lists(st.integers(-500, 500), min_size=2, max_size=12))
+def test_an_estimate_is_scipys_t_test(hits):
+    assume(len(set(hits)) > 1)
+    values = [count / 10_000 for count in hits]
+    found, expected = estimate(values), stats.ttest_1samp(values, 0)
+    assert found.p == pytest.approx(expected.pvalue)
+    assert found.interval == pytest.approx(tuple(expected.confidence_interval()))
+
+
+@pytest.mark.parametrize("values", [[0.1], [0.1, 0.1], [0.7 - 0.6, 0.3 - 0.2]])
+def test_there_is_no_interval_without_a_spread(values):
+    found = estimate(values)
+    assert (found.mean, found.interval, found.p) == (pytest.approx(0.1), None, None)
+
+
+def test_holm_by_hand():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert holm([0.6, 0.7]) == [1, 1]
+    assert holm([]) == []
+
+
+@seeded
+@given(st.lists(st.floats(0, 0.1), min_size=1, max_size=8))
+def test_holm_rejects_what_the_step_down_procedure_rejects(p_values):
+    rejected = set()
+    for done, index in enumerate(np.argsort(p_values)):
+        if p_values[index] * (len(p_values) - done) >= 0.05:
+            break
+        rejected.add(index)
+    assert {index for index, p in enumerate(holm(p_values)) if p < 0.05} == rejected
+
+
+@seeded
+@given(st.integers(0, 300), st.integers(0, 300))
+def test_a_binomial_interval_is_scipys(right, wrong):
+    assume(right + wrong)
+    expected = stats.binomtest(right, right + wrong).proportion_ci(method="wilson")
+    assert wilson(right / (right + wrong), right + wrong) == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize("effect", [0.1, 0.3, 0.5, 1, 2])
+def test_the_seeds_to_settle_give_a_power_of_four_in_five(effect):
+    def power(seeds):
+        return stats.nct.sf(stats.t.ppf(0.975, seeds - 1), seeds - 1, effect * seeds**0.5)
+
+    seeds = seeds_to_settle(-effect / 100, 1 / 100)
+    assert power(seeds) > 0.79 and power(seeds - 2) < 0.8
+
+
+def test_no_number_of_seeds_settles_a_difference_of_zero():
+    assert seeds_to_settle(0, 0.01) is None
+
+
+def test_level_accuracy_by_hand():
+    correct = np.array([[1, 0, 1, 0, 0], [1, 1, 1, 0, 1]], dtype=bool)
+    found = level_accuracy(correct, np.array([1, 2, 1, 2, 2]), 2)
+    np.testing.assert_allclose(found, [[1, 0], [1, 2 / 3]])
+
+
+def test_the_papers_weakest_teacher_fails_the_check():
+    check = check_levels([[0.4475, 0.4225, 0.4295, 0.4265, 0.4340]], [2000] * 5)
+    assert not check.passed
+    assert "from L2 to L3, from L4 to L5" in check.text
+
+
+def test_the_check_averages_seeds_counts_samples_once_and_refuses_a_tie():
+    check = check_levels([[0.9, 0.6], [0.7, 0.8]], [100, 100])
+    assert check.passed and check.accuracy == pytest.approx([0.8, 0.7])
+    expected = stats.binomtest(80, 100).proportion_ci(method="wilson")
+    assert check.intervals[0] == pytest.approx(tuple(expected))
+    assert not check_levels([[1.0, 1.0, 0.5]], [10] * 3).passed
