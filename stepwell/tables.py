@@ -87,7 +87,9 @@ class Table:
             cell = cells[column]
             if not math.isfinite(value := _number(cell)):
                 what = f"“{cell}” is not a finite number" if cell else "is empty"
-                raise self.error(line, f"the {self.header[column]} {what}.")
+                grouped = re.search(r"\d[.,\s']\d{3}[.,\s']", cell)
+                hint = "; write it without thousands separators" if grouped else ""
+                raise self.error(line, f"the {self.header[column]} {what}{hint}.")
             values.append(value)
             if "." in cell:
                 first_with.setdefault(".", (line, cell))
@@ -204,7 +206,8 @@ def _opened(path: Path, name: str) -> Iterator[TextIO]:
 
 
 def _cleaned(cell: str) -> str:
-    cell = unicodedata.normalize("NFC", cell.strip())
+    # Fixed-width exports pad with NUL, which Postgres cannot store.
+    cell = unicodedata.normalize("NFC", cell.replace("\0", "").strip())
     # Stepwell's exports put an apostrophe before text that a spreadsheet would evaluate.
     return cell[1:] if cell.startswith("'") and cell.startswith(FORMULA_STARTS, 1) else cell
 

@@ -39,6 +39,7 @@ def scores(folder, cells, separator=";"):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n", "\n\n  \n,\n"),
+        CLEAN.replace("NA", "NA\0\0"),
         "\ufeff" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         '"Pets", sorted; 2024\n\nFile:,pets.xlsx\n' + CLEAN,
@@ -98,6 +99,7 @@ def test_numbers_take_decimal_points_or_decimal_commas(tmp_path):
     [
         (["2", "1,234"], ",", "row 3: the comma in “1,234” could mark decimals or thousands"),
         (["0,5", "1.234"], ";", "row 2: the comma in “0,5” .* as row 3 has “1.234”"),
+        (["1,234.5"], ",", "row 2: .* write it without thousands separators"),
         (["1", ""], ";", "row 3: the score is empty"),
         *(([c], ";", f"row 2: the score “{c}” is not") for c in ("nan", "1e999", "1_0", "1.234,5")),
     ],

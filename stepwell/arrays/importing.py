@@ -52,7 +52,12 @@ def split_mentioned(path: str) -> str | None:
 
 def as_text(name: str) -> str:
     """A name as it is stored and compared. macOS writes é as e and an accent; others do not."""
-    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+    if name.isascii():
+        return name
+    text = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    # A byte of a file's name that is not UTF-8 is shown as in a URL, so names stay distinct.
+    text = re.sub(r"[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)
+    return unicodedata.normalize("NFC", text)
 
 
 def path_parts(path: str) -> list[str]:

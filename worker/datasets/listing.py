@@ -125,17 +125,19 @@ def _listings(tree: Tree, request: Request) -> list[Listing]:
     alone = len(tree.files) == 1
     files = tree.ending(*TABLE_SUFFIXES, *([".txt", ".xlsx", ".xls", ".ods"] if alone else []))
     relabelling = Path(request.options.train_labels or "").expanduser().resolve()
-    listings, errors = [], []
+    listings, errors, unusable = [], [], []
     for file in files:
         if alone or (tree.root / file).resolve() != relabelling:
             try:
                 listings.append(_listing(tree.root / file, as_text(file), request))
             except InputError as error:
                 errors.append(error)
+                unusable.append(file)
     folders = {name for name in {Path(f).parent.name for f in tree.images} if not split_named(name)}
     if errors and not listings and len(folders) < 2:
         raise errors[0]
-    request.warnings += [f"A table is not used: {error}" for error in errors]
+    request.warnings += [f"A table is not used: {error}" for error in errors[:3]]
+    request.not_used(unusable[3:])
     if len(listings) < 2:
         return listings
     named = [listing for listing in listings if split_mentioned(listing.table.name)]

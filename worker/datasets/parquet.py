@@ -80,7 +80,7 @@ def _opened(path: Path) -> Iterator[Any]:
         # Without these two settings PyArrow holds whole row groups in memory.
         with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
             yield file
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"{path.name} cannot be read as Parquet: {error}") from error
 
 

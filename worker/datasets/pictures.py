@@ -59,11 +59,14 @@ def decode(sample: Sample, side: int | None, limits: Limits) -> Picture | None:
             # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
             image.draft(None, (max(PREVIEW_SIDE, 2 * side),) * 2)
         image.load()
+        # Pillow keeps the tags that it has read. Writing them back would fail on a malformed one.
+        image.getexif()
+        image.info.pop("exif", None)
         ImageOps.exif_transpose(image, in_place=True)
         shown = _as_shown(image)
         if side is None or shown.size == (side, side):
             return Picture(_pixels(shown))
-        fitted = ImageOps.fit(shown, (side, side), Image.Resampling.BICUBIC)
+        fitted = _square(shown, side)
         preview = _preview(shown) if max(shown.size) > side else b""
         return Picture(_pixels(fitted), preview, resized=True)
 
@@ -119,6 +122,14 @@ def _as_shown(image: Image.Image) -> Image.Image:
     return image if image.mode in ("L", "RGB") else image.convert("RGB")
 
 
+def _square(image: Image.Image, side: int) -> Image.Image:
+    """The central square. A large one is first shrunk by a whole factor, which is much faster."""
+    short = min(image.size)
+    left, top = (image.width - short) / 2, (image.height - short) / 2
+    box = (left, top, left + short, top + short)
+    return image.resize((side, side), Image.Resampling.BICUBIC, box, reducing_gap=2)
+
+
 def _pixels(image: Image.Image) -> Array:
     data = image.tobytes()
     if image.mode == "RGB" and data[0::3] == data[1::3] == data[2::3]:
@@ -127,7 +138,7 @@ def _pixels(image: Image.Image) -> Array:
 
 
 def _preview(image: Image.Image) -> bytes:
-    image.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
+    image.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE), Image.Resampling.HAMMING)
     file = io.BytesIO()
     image.save(file, "JPEG", quality=85, comment=b"")
     return file.getvalue()

@@ -1,6 +1,7 @@
 """Which of a source's rows are imported, and as which split."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def held_out(labels: Sequence[str], request: Request) -> Array:
 def _train_and_test(parts: dict[str, Part], request: Request) -> dict[str, Part]:
     labelled = [split for split, part in parts.items() if any(part.labels)]
     if not labelled:
-        raise InputError("None of the samples has a label.")
+        raise InputError(f"None of the samples in {Path(request.location).name} has a label.")
     if "train" not in labelled and len(labelled) > 1:
         raise InputError(f"None of the labelled splits, {listed(labelled)}, is called train.")
     used = {"train": "train" if "train" in labelled else labelled[0]}

@@ -74,6 +74,13 @@ def test_names_are_utf8_even_where_the_zip_does_not_say_so(desk):
     assert "dos.zip has file names that are not UTF-8" in desk.refusal(path)
 
 
+def test_bytes_that_are_not_utf8_in_a_tar_keep_classes_apart(desk):
+    latin = [
+        (n.replace("cat/", "th\udce9/").replace("dog/", "th\udce8/"), c) for n, c in pets(desk)
+    ]
+    assert desk.add(saved(desk, "pets.tar", tarred(latin))).classes == ["th%E8", "th%E9"]
+
+
 @pytest.mark.parametrize(("name", "pack"), [("pets.zip", zipped), ("pets.tar", tarred)])
 def test_an_entry_never_lands_outside_its_folder(desk, name, pack):
     strays = ["../../../../out.png", str(desk.root / "out.png"), "a\\..\\..\\out.png", "C:/out.png"]

@@ -150,6 +150,12 @@ def test_a_stray_table_does_not_displace_class_folders(desk, table):
     assert "notes.csv" in result.report
 
 
+def test_a_table_beside_every_image_makes_a_short_report(desk):
+    result = desk.add(desk.folder(desk.PETS, {f"{name}.csv": "x,y\n1,2\n" for name in desk.PETS}))
+    desk.check_pets(result)
+    assert len(result.report.splitlines()) == 4
+
+
 def test_a_table_that_lists_every_image_outranks_the_class_folders(desk):
     lines = [(name, "fox" if "cat" in name else "dog") for name in desk.PETS]
     folder = desk.folder(desk.PETS, {"labels.csv": text("file,label", lines)})

@@ -122,6 +122,14 @@ def test_a_photo_is_turned_upright(desk, orientation, format):
     assert np.abs(pixels[..., 0].astype(int) - upright).max() <= 2
 
 
+def test_a_malformed_exif_tag_does_not_cost_the_photo(desk):
+    orientation = struct.pack("<HHII", 0x0112, 3, 1, 6)
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution_as_text + bytes(4)
+    content = desk.encoded(np.rot90(RAMP).copy(), "JPEG", exif=exif, quality=100)
+    assert np.abs(imported(desk, "x.jpg", content) - RAMP[..., None]).max() <= 2
+
+
 def test_the_name_need_not_match_the_format(desk):
     webp = desk.encoded(desk.pixels("x"), "WEBP", lossless=True)
     assert (imported(desk, "x.JPG", webp) == desk.pixels("x")).all()

@@ -30,7 +30,20 @@ def write_idx(root, maker, suffix=".gz"):
         (folder / f"{split}-labels-idx1-ubyte{suffix}").write_bytes(pack(header + labels))
 
 
-def write_cifar(root, fine=False, protocol=2, extra=None):
+class Python2Pickler(pickle._Pickler):
+    """Writes text and bytes alike as byte strings, as the published CIFAR files have them."""
+
+    def save(self, value, save_persistent_id=True):
+        if not isinstance(value, str | bytes):
+            return super().save(value, save_persistent_id)
+        data = value.encode() if isinstance(value, str) else value
+        short = len(data) < 256
+        return self.write(
+            struct.pack("<cB" if short else "<ci", b"U" if short else b"T", len(data)) + data
+        )
+
+
+def write_cifar(root, fine=False, extra=None):
     (folder := root / ("cifar-100-python" if fine else "cifar-10-batches-py")).mkdir(parents=True)
     prefix = "fine_" if fine else ""
     batches = {f"data_batch_{n + 1}": slice(2 * n, 2 * n + 2) for n in range(5)}
@@ -49,7 +62,8 @@ def write_cifar(root, fine=False, protocol=2, extra=None):
     meta = {"num_cases_per_batch": 2, f"{prefix}label_names": list("jihgfedcba"), "num_vis": 3072}
     files["meta" if fine else "batches.meta"] = meta
     for name, fields in files.items():
-        (folder / name).write_bytes(pickle.dumps(fields, protocol))
+        with (folder / name).open("wb") as file:
+            (pickle.Pickler(file, 4) if fine or extra else Python2Pickler(file, 2)).dump(fields)
 
 
 def write_svhn(root):
@@ -61,7 +75,7 @@ def write_svhn(root):
 
 LAYOUTS = {
     "cifar10": (write_cifar, "j", IMAGES),
-    "cifar100": (lambda root: write_cifar(root, fine=True, protocol=4), "j", IMAGES),
+    "cifar100": (lambda root: write_cifar(root, fine=True), "j", IMAGES),
     "mnist": (lambda root: write_idx(root, "MNIST", ""), "0", IMAGES[:, :28, :28, :1]),
     "fashion-mnist": (
         lambda root: write_idx(root, "FashionMNIST"),
