@@ -1,5 +1,6 @@
 """Settings from the environment. With none set, everything lives under one folder."""
 
+import os
 from dataclasses import fields
 from pathlib import Path
 
@@ -18,6 +19,8 @@ class Config(BaseSettings):
     database_url: str | None = None
     broker_url: str | None = None
     storage_url: str | None = None
+    import_roots: str = ""
+    """Folders, separated as in PATH, that the dashboard may import from."""
     lease_seconds: PositiveFloat = 30
     checkpoint_seconds: float = Field(10, ge=0)
     max_samples: PositiveInt = Limits.max_samples
@@ -34,6 +37,11 @@ class Config(BaseSettings):
     @property
     def folder(self) -> Path:
         return self.home.expanduser().resolve()
+
+    def roots(self, local: bool) -> list[str] | None:
+        """Where the dashboard may import from. None is anywhere: for a server on loopback only."""
+        listed = [root for root in self.import_roots.split(os.pathsep) if root]
+        return None if local and not listed else [str(Path(root).resolve()) for root in listed]
 
     @property
     def beat_seconds(self) -> float:

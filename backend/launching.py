@@ -10,13 +10,15 @@ from stepwell.backend.services import Services
 from stepwell.backend.store import studies
 from stepwell.backend.store.datasets import dataset_named, material_of
 from stepwell.backend.store.lookup import get
-from stepwell.backend.store.scorings import scoring_of_job
 from stepwell.backend.store.tables import Dataset, Study, StudyJob
 from stepwell.errors import FieldError
+from stepwell.study.arms import BEFORE_REVIEW
 from stepwell.study.design import Design
-from stepwell.study.expansion import Slot, expand, in_order, scoring_work, work_of
-from stepwell.study.reading import noting, read_design
-from stepwell.study.settings import Curriculum, Teacher
+from stepwell.study.expansion import Slot, expand, work_of
+from stepwell.study.presets import presets
+from stepwell.study.reading import LONGEST_NAME, noting, read_design
+
+REVIEW_SEEDS = 5
 
 
 def slots_for(services: Services, design: Design, dataset: Dataset) -> list[Slot]:
@@ -73,19 +75,29 @@ def add_seeds(services: Services, study_id: int, count: int) -> None:
         _want(services, session, study, design)
 
 
-def score(services: Services, dataset_id: int, teacher: Teacher, rules: Curriculum) -> int:
-    """Score a dataset outside any study, and return the scoring's id."""
-    with services.database.plan() as session:
+def old_against_new(services: Services, dataset_id: int) -> int:
+    """Train on a version and on its labels before the review, on the same test set.
+
+    The student is that of the latest study of the earlier version, whose baselines are then
+    reused, or else the first preset's.
+    """
+    with services.database.read() as session:
         dataset = get(session, Dataset, dataset_id)
-        goal = scoring_work(teacher, rules, material_of(dataset, services.files))
-        jobs = enqueue(session, in_order([goal]), dataset.snapshot_id)
-        for job in jobs.values():
-            job.pinned = True
-        return scoring_of_job(session, jobs[goal.key].id).id
+        earlier = studies.recent_studies(session, 1, dataset_id=dataset.parent_id or 0)
+        document = earlier[0].document if earlier else next(iter(presets().values())).document
+    usable = document["teacher"].get("kind", "trained") in ("trained", "probe")
+    own = {
+        "name": f"Old against new: {dataset.name}"[:LONGEST_NAME],
+        "dataset": dataset.name,
+        "arms": [BEFORE_REVIEW, "baseline"],
+        "seeds": list(range(REVIEW_SEEDS)),
+        "teacher": document["teacher"] if usable else {"kind": "probe"},
+    }
+    return launch(services, read_design(document | own))
 
 
 def _want(services: Services, session: Session, study: Study, design: Design) -> None:
     slots = slots_for(services, design, study.dataset)
     study.cancelled = False
-    jobs = enqueue(session, work_of(slots), study.dataset.snapshot_id, design.needs_gpu)
+    jobs = enqueue(session, work_of(slots), design.needs_gpu)
     studies.link(session, study, slots, jobs)

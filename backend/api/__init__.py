@@ -1,0 +1,1 @@
+"""JSON routes. Each parses, calls one function and returns what it gives."""

@@ -57,16 +57,15 @@ class Lease:
     def renew(self, seconds: float) -> None:
         self.update(lease_until=Now() + seconds)
 
-    @contextmanager
-    def finishing(self, result: Json) -> Iterator[Session]:
-        """Finish the job, in one transaction with whatever the caller writes."""
-        changes = {"state": FINISHED, "result": result, "checkpoint": {}, "ended": Now()}
-        with self.fenced(**changes, log=logged("Finished.")) as session:
-            yield session
-
     def finish(self, result: Json) -> None:
-        with self.finishing(result):
-            pass
+        with self.fenced() as session:
+            self.finish_within(session, result)
+
+    def finish_within(self, fenced: Session, result: Json) -> None:
+        """Finish the job in one transaction with whatever else the caller has written."""
+        changes = {"state": FINISHED, "result": result, "checkpoint": {}, "ended": Now()}
+        statement = update(Job).where(Job.id == self.job_id)
+        fenced.execute(statement.values(**changes, log=logged("Finished.")))
 
     def fail(self, reason: str, details: str = "") -> None:
         line = f"Failed: {reason}\n{details}".strip()

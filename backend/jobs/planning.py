@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.jobs.leases import logged
 from stepwell.backend.store.database import Now
+from stepwell.backend.store.datasets import snapshot_row
 from stepwell.backend.store.tables import (
     ACTIVE,
     CANCELLED,
@@ -30,9 +31,13 @@ def jobs_by_key(session: Session, works: Iterable[Work]) -> dict[str, Job]:
     return {job.key: job for job in session.scalars(select(Job).where(Job.key.in_(keys)))}
 
 
-def enqueue(
-    session: Session, works: Sequence[Work], snapshot_id: int | None, needs_gpu: bool = False
-) -> dict[str, Job]:
+def current_turn(session: Session) -> float:
+    """The turn of the job that was started last: the queue's own clock."""
+    latest = select(Job.turn).where(Job.started.is_not(None)).order_by(Job.started.desc())
+    return session.scalar(latest.limit(1)) or 0.0
+
+
+def enqueue(session: Session, works: Sequence[Work], needs_gpu: bool = False) -> dict[str, Job]:
     """The job of each work, by key: made if it is new, and revived if it failed or was cancelled.
 
     Turns are self-clocked fair queueing. A job's turn is that of the job started last, plus the
@@ -40,8 +45,9 @@ def enqueue(
     the workers' time evenly, however many jobs each has.
     """
     jobs = jobs_by_key(session, works)
-    latest = select(Job.turn).where(Job.started.is_not(None)).order_by(Job.started.desc())
-    turn = session.scalar(latest.limit(1)) or 0.0
+    turn = current_turn(session)
+    snapshots = {work.snapshot.key: work.snapshot for work in works}
+    rows = {key: snapshot_row(session, snapshot) for key, snapshot in snapshots.items()}
     new = []
     for work in works:
         queue = GPU if needs_gpu and work.kind == "run" else ANY
@@ -49,8 +55,8 @@ def enqueue(
         if job is None:
             turn += work.cost
             jobs[work.key] = Job(
-                kind=work.kind, key=work.key, snapshot_id=snapshot_id, spec=work.spec,
-                queue=queue, cost=work.cost, turn=turn,
+                kind=work.kind, key=work.key, snapshot_id=rows[work.snapshot.key].id,
+                spec=work.spec, queue=queue, cost=work.cost, turn=turn,
             )  # fmt: skip
             new.append(work)
         elif job.state in (FAILED, CANCELLED):

@@ -71,7 +71,7 @@ def wake(services: Services) -> None:
 
 
 class Sweeper:
-    """A thread that sweeps every beat, and at once when nudged. Nobody else waits for the broker."""
+    """A thread that sweeps every beat, and at once when nudged. Only it waits for the broker."""
 
     def __init__(self, services: Services, also: Callable[[], None] | None = None) -> None:
         self._beat = services.config.beat_seconds

@@ -1,0 +1,1 @@
+"""HTML routes. Each page draws the data of its twin under /api/."""

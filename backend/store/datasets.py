@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Imported, Snapshot
 from stepwell.backend.store.tables import Dataset, SnapshotRow
+from stepwell.curriculum.types import Ints
 from stepwell.errors import FieldError, suggest
 from stepwell.study.expansion import Material
 from stepwell.study.reading import clean_name, noting
@@ -30,10 +31,16 @@ def dataset_named(session: Session, name: str) -> Dataset:
     raise FieldError({"dataset": f"There is no dataset “{name}”. {hint}"})
 
 
-def dataset_of_snapshot(session: Session, snapshot_id: int | None) -> Dataset:
-    """The oldest dataset with this content. A snapshot goes when its last dataset does."""
-    oldest = select(Dataset).where(Dataset.snapshot_id == snapshot_id).order_by(Dataset.id)
-    return session.scalars(oldest.limit(1)).one()
+def datasets_by_snapshot(session: Session) -> dict[int | None, Dataset]:
+    """For each snapshot, the oldest dataset that has it, or else had it before a review."""
+    newest_first = all_datasets(session)
+    earlier: dict[int | None, Dataset] = {d.before_id: d for d in newest_first if d.before_id}
+    return earlier | {dataset.snapshot_id: dataset for dataset in newest_first}
+
+
+def versions_of(session: Session, dataset_id: int) -> Sequence[Dataset]:
+    found = select(Dataset).where(Dataset.parent_id == dataset_id)
+    return session.scalars(found.order_by(Dataset.id)).all()
 
 
 def free_name(session: Session, given: str) -> str:
@@ -49,7 +56,11 @@ def free_name(session: Session, given: str) -> str:
 
 def snapshot_row(session: Session, snapshot: Snapshot) -> SnapshotRow:
     row = session.scalar(select(SnapshotRow).where(SnapshotRow.key == snapshot.key))
-    return row or SnapshotRow(key=snapshot.key, content=asdict(snapshot))
+    if row is None:
+        row = SnapshotRow(key=snapshot.key, content=asdict(snapshot))
+        session.add(row)
+        session.flush()
+    return row
 
 
 def add_dataset(session: Session, name: str, source: str, imported: Imported) -> Dataset:
@@ -67,7 +78,14 @@ def add_dataset(session: Session, name: str, source: str, imported: Imported) ->
 
 
 def material_of(dataset: Dataset, files: Files) -> Material:
-    snapshot = dataset.snapshot.value
+    def labels(snapshot: Snapshot) -> dict[str, Ints]:
+        return {split: snapshot.open(files, split).labels for split in snapshot.splits}
+
+    now = dataset.snapshot.value
+    before = dataset.before.value if dataset.before else None
     return Material(
-        snapshot, {split: snapshot.open(files, split).labels for split in snapshot.splits}
+        now,
+        labels(now),
+        uploads=dataset.extras.get("uploads", {}),
+        before=Material(before, labels(before)) if before else None,
     )

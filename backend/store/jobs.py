@@ -1,16 +1,44 @@
 """Reading jobs. Changing them is the queue's business."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from stepwell.backend.store.tables import ACTIVE, FAILED, RUNNING, Job, Need, Study, StudyJob
+from stepwell.backend.store.tables import (
+    ACTIVE,
+    FAILED,
+    FINISHED,
+    RUNNING,
+    Job,
+    Need,
+    Study,
+    StudyJob,
+)
 
 
 def needs_of(session: Session, job_id: int) -> Sequence[Job]:
     needed = select(Job).join(Need, Need.needed_id == Job.id).where(Need.job_id == job_id)
     return session.scalars(needed.order_by(Need.position)).all()
+
+
+def need_links(session: Session, job_ids: Sequence[int]) -> dict[int, list[int]]:
+    links: dict[int, list[int]] = defaultdict(list)
+    for need in session.scalars(select(Need).where(Need.job_id.in_(job_ids))):
+        links[need.job_id].append(need.needed_id)
+    return links
+
+
+def all_needs(session: Session, job_ids: Sequence[int]) -> list[Job]:
+    """All that these jobs need, however indirectly, oldest first."""
+    found: dict[int, Job] = {}
+    while job_ids:
+        needed = select(Job).join(Need, Need.needed_id == Job.id).where(Need.job_id.in_(job_ids))
+        layer = {job.id: job for job in session.scalars(needed) if job.id not in found}
+        found |= layer
+        job_ids = list(layer)
+    return [found[job_id] for job_id in sorted(found)]
 
 
 def active_jobs(session: Session, limit: int) -> Sequence[Job]:
@@ -34,3 +62,10 @@ def studies_wanting(session: Session, job_ids: Sequence[int]) -> dict[int, Study
 def unfinished_imports(session: Session) -> Sequence[Job]:
     found = select(Job).where(Job.kind == "import", Job.state.in_((*ACTIVE, FAILED)))
     return session.scalars(found.order_by(Job.id.desc())).all()
+
+
+def unmet_needs(session: Session, job_ids: Sequence[int]) -> dict[int, Job]:
+    """For each of these jobs that is not ready, one job that it waits for."""
+    needed = select(Need.job_id, Job).join(Job, Need.needed_id == Job.id)
+    unmet = needed.where(Need.job_id.in_(job_ids), Job.state != FINISHED)
+    return dict(session.execute(unmet).all())

@@ -23,8 +23,11 @@ def restart_from(session: Session, run_id: int, epoch: int, environment: Json) -
     session.execute(update(Run).where(Run.id == run_id).values(environment=environment))
 
 
-def epochs_of(session: Session, run_ids: Iterable[int]) -> dict[int, list[EpochRow]]:
+def epochs_of(
+    session: Session, run_ids: Iterable[int], only: Iterable[int] | None = None
+) -> dict[int, list[EpochRow]]:
     rows = select(EpochRow).where(EpochRow.run_id.in_(run_ids)).order_by(EpochRow.epoch)
+    rows = rows if only is None else rows.where(EpochRow.epoch.in_(only))
     epochs: dict[int, list[EpochRow]] = defaultdict(list)
     for row in session.scalars(rows):
         epochs[row.run_id].append(row)

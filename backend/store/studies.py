@@ -69,3 +69,11 @@ def job_states(session: Session, study_ids: Sequence[int]) -> dict[int, Counter[
     for study_id, state, count in session.execute(counts):
         states[study_id][state] = count
     return states
+
+
+def count_studies(session: Session, dataset_id: int) -> int:
+    return session.scalars(select(func.count()).where(Study.dataset_id == dataset_id)).one()
+
+
+def study_named(session: Session, name: str) -> Study | None:
+    return session.scalar(select(Study).where(Study.name == name).order_by(Study.id).limit(1))

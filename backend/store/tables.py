@@ -63,8 +63,35 @@ class Dataset(Table):
     source: Mapped[str]
     extras: Mapped[Json]
     report: Mapped[Json]
+    parent_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"))
+    """The dataset whose review made this version."""
+    before_id: Mapped[int | None] = mapped_column(ForeignKey("snapshots.id"))
+    """For a version: its parent's training samples and labels, with its own test set."""
     created: Mapped[float] = mapped_column(default=Now())
-    snapshot: Mapped[SnapshotRow] = relationship(lazy="joined", innerjoin=True)
+    snapshot: Mapped[SnapshotRow] = relationship(
+        foreign_keys=snapshot_id, lazy="joined", innerjoin=True
+    )
+    before: Mapped[SnapshotRow | None] = relationship(foreign_keys=before_id)
+
+
+class Decision(Table):
+    """What someone decided about a sample's label. The latest that is not undone is in force."""
+
+    __tablename__ = "decisions"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    dataset_id: Mapped[int] = _refers("datasets.id", index=True)
+    sample: Mapped[int]
+    """The sample's id, which stays the same in every version."""
+    split: Mapped[str]
+    action: Mapped[str]
+    was: Mapped[int]
+    label: Mapped[int]
+    who: Mapped[str]
+    created: Mapped[float] = mapped_column(default=Now())
+    undone: Mapped[float | None]
+    applied: Mapped[bool] = mapped_column(default=False)
+    """Made on an earlier version, and already part of this one."""
 
 
 class Job(Table):

@@ -1,0 +1,1 @@
+"""Data in, Plotly figure out. Figures are plain dicts, which are quick to build and to send."""

@@ -34,7 +34,15 @@ def upgrade() -> None:
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("extras", sa.JSON(), nullable=False),
         sa.Column("report", sa.JSON(), nullable=False),
+        sa.Column("parent_id", sa.Integer(), nullable=True),
+        sa.Column("before_id", sa.Integer(), nullable=True),
         sa.Column("created", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["before_id"], ["snapshots.id"], name=op.f("fk_datasets_before_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["parent_id"], ["datasets.id"], name=op.f("fk_datasets_parent_id"), ondelete="SET NULL"
+        ),
         sa.ForeignKeyConstraint(
             ["snapshot_id"], ["snapshots.id"], name=op.f("fk_datasets_snapshot_id")
         ),
@@ -78,6 +86,29 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_snapshot_id"), "jobs", ["snapshot_id"], unique=False)
     op.create_index(op.f("ix_jobs_started"), "jobs", ["started"], unique=False)
     op.create_index(op.f("ix_jobs_state_turn"), "jobs", ["state", "turn"], unique=False)
+    op.create_table(
+        "decisions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("sample", sa.Integer(), nullable=False),
+        sa.Column("split", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("was", sa.Integer(), nullable=False),
+        sa.Column("label", sa.Integer(), nullable=False),
+        sa.Column("who", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("undone", sa.Double(), nullable=True),
+        sa.Column("applied", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"],
+            ["datasets.id"],
+            name=op.f("fk_decisions_dataset_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_decisions")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_decisions_dataset_id"), "decisions", ["dataset_id"], unique=False)
     op.create_table(
         "needs",
         sa.Column("job_id", sa.Integer(), nullable=False),

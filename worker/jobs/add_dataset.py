@@ -1,20 +1,43 @@
 """The job that imports a dataset. The dataset appears only when all of it is stored."""
 
+from dataclasses import replace
+from pathlib import Path
+
 from stepwell.arrays.importing import ImportOptions
 from stepwell.backend.store.datasets import add_dataset
+from stepwell.backend.uploads import by_file_name, discard, is_upload, upload_path
+from stepwell.errors import InputError
 from stepwell.worker.datasets.importer import import_dataset
 from stepwell.worker.jobs.assignment import Assignment
 
 
 def add(work: Assignment) -> None:
+    spec = work.job.spec
+    given = [spec["location"], spec["options"]["train_labels"]]
+    try:
+        _add(work, {name: upload_path(work.services, name) for name in given if is_upload(name)})
+    except InputError as error:
+        discard(work.services, *given)
+        raise InputError(by_file_name(str(error), *given)) from error
+    discard(work.services, *given)
+
+
+def _add(work: Assignment, uploads: dict[str, Path]) -> None:
     config, spec = work.services.config, work.job.spec
+    location, options = spec["location"], ImportOptions(**spec["options"])
+    if options.train_labels in uploads:
+        options = replace(options, train_labels=str(uploads[options.train_labels]))
+    roots = spec["roots"]
     imported = import_dataset(
-        spec["location"],
-        ImportOptions(**spec["options"]),
+        str(uploads.get(location, location)),
+        options,
         work.services.files,
         limits=config.limits,
         downloads=config.folder / "downloads",
         progress=work.progress(),
+        roots=None if roots is None else [*map(Path, roots), *(p.parent for p in uploads.values())],
     )
-    with work.lease.finishing({}) as session:
-        add_dataset(session, spec["name"], spec["location"], imported)
+    source = f"the upload {uploads[location].name}" if location in uploads else location
+    with work.lease.fenced() as session:
+        dataset = add_dataset(session, spec["name"], source, imported)
+        work.lease.finish_within(session, {"dataset": dataset.id})

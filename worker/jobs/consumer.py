@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 import time
+import warnings
 from contextlib import suppress
 from uuid import uuid4
 
@@ -36,8 +37,11 @@ class Consumer:
 
     def serve(self) -> None:
         """Work until SIGTERM or Ctrl-C. The job in hand then goes back to the queue."""
+        from celery.exceptions import SecurityWarning
         from celery.signals import worker_shutting_down
 
+        # Running as root is usual in a container, and no message carries code or data.
+        warnings.filterwarnings("ignore", category=SecurityWarning)
         app = self._services.broker.app
         app.task(name=WAKE)(self._wake)
         worker_shutting_down.connect(lambda **_: self._stopping.set(), weak=False)

@@ -1,0 +1,57 @@
+"""What routes are handed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import Depends, Query, Request
+from sqlalchemy.orm import Session
+
+from stepwell.backend.jobs.sweeper import Sweeper
+from stepwell.backend.services import Services
+from stepwell.backend.views.scorings import Samples, SplitName
+from stepwell.backend.views.selection import Selection
+
+
+@dataclass(frozen=True)
+class Server:
+    services: Services
+    sweeper: Sweeper
+    local: bool
+    """Whether it listens on loopback only, so that its one user owns this machine."""
+
+
+async def _server(request: Request) -> Server:
+    server: Server = request.app.state.server
+    return server
+
+
+Running = Annotated[Server, Depends(_server)]
+
+
+def _reading(server: Running) -> Iterator[Session]:
+    with server.services.database.read() as session:
+        yield session
+
+
+Reading = Annotated[Session, Depends(_reading)]
+
+
+def _samples(
+    server: Running,
+    session: Reading,
+    dataset_id: int,
+    scoring: int | None = None,
+    split: SplitName = "train",
+) -> Samples:
+    return Samples.open(session, server.services.files, dataset_id, scoring, split)
+
+
+async def _selection(selection: Annotated[Selection, Query()]) -> Selection:
+    return selection
+
+
+Opened = Annotated[Samples, Depends(_samples)]
+Selected = Annotated[Selection, Depends(_selection)]
+Offset = Annotated[int, Query(ge=0, le=10**7)]
+Axis = Literal["log", "linear"] | None

@@ -1,0 +1,73 @@
+"""Reviewing labels."""
+
+import getpass
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Body, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from stepwell.backend import launching, reviewing
+from stepwell.backend.api.context import Offset, Opened, Reading, Running
+from stepwell.backend.api.downloads import TableFormat, table_download
+from stepwell.backend.store.decisions import in_force
+from stepwell.backend.store.tables import Json
+from stepwell.backend.views.exports import decision_table
+from stepwell.backend.views.review import review_view, samples_to_review
+from stepwell.backend.views.scorings import SplitName
+from stepwell.study.reading import clean_name
+
+router = APIRouter(prefix="/datasets/{dataset_id}", tags=["review"])
+
+
+class NewDecision(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    split: SplitName = "train"
+    index: int
+    action: Literal["keep", "relabel", "exclude"]
+    label: int | None = Field(None, description="For `relabel`: the class's number.")
+    who: str = Field("", description="By default, the account that the server runs as.")
+
+
+@router.get("/review")
+def review(
+    server: Running,
+    session: Reading,
+    dataset_id: int,
+    scoring: int | None = None,
+    split: SplitName = "train",
+    skip: Offset = 0,
+) -> Json:
+    samples = samples_to_review(session, server.services.files, dataset_id, scoring, split)
+    return review_view(session, samples, skip)
+
+
+@router.post("/decisions", status_code=201)
+def decide(server: Running, dataset_id: int, new: NewDecision) -> Json:
+    who = clean_name(new.who.strip() or getpass.getuser())
+    decided = (new.split, new.index, new.action, new.label, who)
+    return {"id": reviewing.decide(server.services, dataset_id, *decided)}
+
+
+@router.delete("/decisions/{decision_id}", status_code=204)
+def undo(server: Running, dataset_id: int, decision_id: int) -> None:
+    reviewing.undo(server.services, dataset_id, decision_id)
+
+
+@router.get("/decisions.{kind}")
+def export_decisions(session: Reading, samples: Opened, kind: TableFormat) -> Response:
+    table = decision_table(samples, list(in_force(session, samples.dataset.id).values()))
+    return table_download([table], f"{samples.dataset.name}-decisions", kind)
+
+
+@router.post("/versions", status_code=201)
+def make_version(
+    server: Running, dataset_id: int, name: Annotated[str | None, Body(embed=True)] = None
+) -> Json:
+    return {"id": reviewing.make_version(server.services, dataset_id, name)}
+
+
+@router.post("/old-against-new", status_code=201)
+def old_against_new(server: Running, dataset_id: int) -> Json:
+    """Launch a study of this version's labels against those before its review."""
+    return {"id": launching.old_against_new(server.services, dataset_id)}

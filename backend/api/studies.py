@@ -1,0 +1,92 @@
+"""Studies, runs and workers."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import FileResponse
+
+from stepwell.backend import launching
+from stepwell.backend.api.context import Offset, Reading, Running
+from stepwell.backend.store.lookup import get
+from stepwell.backend.store.tables import Json, Run
+from stepwell.backend.views.curves import curves_view
+from stepwell.backend.views.orders import orders_view
+from stepwell.backend.views.preview import preview_view
+from stepwell.backend.views.run import run_view
+from stepwell.backend.views.study import studies_view, study_view
+from stepwell.backend.views.workers import workers_view
+from stepwell.errors import NotFoundError
+from stepwell.study.reading import read_design
+
+router = APIRouter(tags=["studies"])
+Document = Annotated[Json, Body(description="A study, in the shape of a study file.")]
+
+
+@router.get("/studies")
+def studies(session: Reading, page: Offset = 0) -> Json:
+    return studies_view(session, page)
+
+
+@router.post("/studies", status_code=201)
+def launch_study(server: Running, document: Document) -> Json:
+    return {"id": launching.launch(server.services, read_design(document))}
+
+
+@router.post("/studies/preview")
+def preview_study(server: Running, session: Reading, document: Document) -> Json:
+    """What launching would do. Nothing is queued."""
+    return preview_view(session, server.services, read_design(document))
+
+
+@router.get("/studies/{study_id}")
+def study(server: Running, session: Reading, study_id: int) -> Json:
+    return study_view(session, server.services.files, study_id)
+
+
+@router.get("/studies/{study_id}/curves")
+def curves(
+    server: Running,
+    session: Reading,
+    study_id: int,
+    cell: Offset = 0,
+    arm: Annotated[list[str] | None, Query()] = None,
+) -> Json:
+    return curves_view(session, server.services.files, study_id, cell, arm or [])
+
+
+@router.get("/studies/{study_id}/orders")
+def bin_orders(server: Running, session: Reading, study_id: int, cell: Offset = 0) -> Json:
+    return orders_view(study_view(session, server.services.files, study_id), cell)
+
+
+@router.post("/studies/{study_id}/cancel", status_code=204)
+def cancel_study(server: Running, study_id: int) -> None:
+    launching.cancel(server.services, study_id)
+
+
+@router.post("/studies/{study_id}/retry", status_code=204)
+def retry_study(server: Running, study_id: int) -> None:
+    launching.retry(server.services, study_id)
+
+
+@router.post("/studies/{study_id}/seeds", status_code=204)
+def add_seeds(server: Running, study_id: int, count: Annotated[int, Body(embed=True)]) -> None:
+    launching.add_seeds(server.services, study_id, count)
+
+
+@router.get("/runs/{run_id}")
+def run(server: Running, session: Reading, run_id: int, scoring: int | None = None) -> Json:
+    return run_view(session, server.services.files, run_id, scoring)
+
+
+@router.get("/runs/{run_id}/weights")
+def weights(server: Running, session: Reading, run_id: int) -> FileResponse:
+    stored = get(session, Run, run_id).job.result.get("weights")
+    if stored is None:
+        raise NotFoundError(f"Run {run_id} has not finished, so it has no weights yet.")
+    return FileResponse(server.services.files.local(stored), filename=f"run-{run_id}.safetensors")
+
+
+@router.get("/workers")
+def workers(server: Running, session: Reading) -> Json:
+    return workers_view(session, server.sweeper.troubles)

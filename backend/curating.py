@@ -1,0 +1,85 @@
+"""What people do to datasets: add, rename, give them a model's output, delete."""
+
+from dataclasses import asdict
+from pathlib import Path
+from uuid import uuid4
+
+from sqlalchemy import select
+
+from stepwell.arrays.growing import Blobs
+from stepwell.arrays.importing import ImportOptions
+from stepwell.arrays.uploads import read_upload
+from stepwell.backend.jobs.planning import ANY, cancel_unwanted, current_turn
+from stepwell.backend.services import Services
+from stepwell.backend.store import removal
+from stepwell.backend.store.datasets import free_name
+from stepwell.backend.store.jobs import unfinished_imports
+from stepwell.backend.store.lookup import get
+from stepwell.backend.store.tables import ACTIVE, CANCELLED, FINISHED, Dataset, Job, Study, StudyJob
+from stepwell.backend.uploads import discard
+from stepwell.errors import FieldError, InputError, NotFoundError
+from stepwell.study.reading import clean_name
+
+
+def queue_import(
+    services: Services, name: str, location: str, options: ImportOptions, roots: list[str] | None
+) -> int:
+    """`location` is a dataset's name, a path on the workers' machine, or an upload."""
+    with services.database.plan() as session:
+        name = free_name(session, name)
+        if any(j.spec["name"] == name and j.state in ACTIVE for j in unfinished_imports(session)):
+            raise FieldError({"name": f"“{name}” is being imported already."})
+        spec = {"name": name, "location": location, "options": asdict(options), "roots": roots}
+        job = Job(
+            kind="import", key=uuid4().hex, spec=spec, queue=ANY, cost=0, turn=current_turn(session)
+        )
+        session.add(job)
+        session.flush()
+        return job.id
+
+
+def drop_import(services: Services, job_id: int) -> None:
+    """Stop an import, or clear a failed one from the page."""
+    with services.database.plan() as session:
+        job = get(session, Job, job_id)
+        if job.kind != "import":
+            raise NotFoundError(f"There is no import {job_id}.")
+        if job.state == FINISHED:
+            raise InputError("That import has finished. Delete the dataset instead.")
+        job.state = CANCELLED
+    discard(services, job.spec["location"], job.spec["options"]["train_labels"])
+
+
+def rename(services: Services, dataset_id: int, name: str) -> None:
+    with services.database.plan() as session:
+        dataset = get(session, Dataset, dataset_id)
+        if name.split() != dataset.name.split():
+            dataset.name = free_name(session, name)
+
+
+def add_upload(services: Services, dataset_id: int, path: Path) -> str:
+    """Keep a model's logits or scores with the dataset, and return the name that they go by."""
+    files = services.files
+    with services.database.read() as session:
+        dataset = get(session, Dataset, dataset_id)
+    names = Blobs(files, dataset.extras["names"])
+    stored = read_upload(path, dataset.snapshot.value, names, dataset.classes, files)
+    with services.database.plan() as session:
+        dataset = get(session, Dataset, dataset_id)
+        uploads = dataset.extras.get("uploads", {})
+        # Studies refer to an upload by name, so a name never comes to mean other numbers.
+        stem = clean_name(path.stem[:100].replace(",", " ").lower().strip() or "upload")
+        options = (stem, *(f"{stem}-{number}" for number in range(2, len(uploads) + 3)))
+        name = next(name for name in options if uploads.get(name, stored) == stored)
+        dataset.extras = dataset.extras | {"uploads": uploads | {name: stored}}
+    return name
+
+
+def delete(services: Services, dataset_id: int) -> None:
+    with services.database.plan() as session:
+        wanted = select(StudyJob.job_id).join(Study).where(Study.dataset_id == dataset_id)
+        jobs = session.scalars(wanted.distinct()).all()
+        unused = removal.delete_dataset(session, get(session, Dataset, dataset_id))
+        cancel_unwanted(session, jobs)
+    for name in unused:
+        services.files.remove(name)

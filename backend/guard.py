@@ -1,0 +1,49 @@
+"""Keeps other sites from driving the dashboard through the user's browser."""
+
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+# Plotly writes inline styles, and saves charts through blob and data URLs.
+POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
+)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, local: bool) -> None:
+        self._app, self._local = app, local
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers["Content-Security-Policy"] = POLICY
+                headers["X-Content-Type-Options"] = "nosniff"
+            await send(message)
+
+        reason = self._objection(scope) if scope["type"] == "http" else None
+        app = JSONResponse({"error": reason}, 403) if reason else self._app
+        await app(scope, receive, send_with_policy)
+
+    def _objection(self, scope: Scope) -> str | None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        name = host if host.endswith("]") else host.rsplit(":", 1)[0]
+        # Another site can point its own name at 127.0.0.1.
+        if self._local and not is_loopback(name):
+            return "This server answers only as localhost or 127.0.0.1."
+        if origin and scope["method"] not in ("GET", "HEAD") and urlsplit(origin).netloc != host:
+            return "Requests from other sites are refused."
+        return None

@@ -1,0 +1,42 @@
+"""Scripts and styles. Nothing loads from another host."""
+
+import gzip
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Response
+from fastapi.staticfiles import StaticFiles
+
+from stepwell import frontend
+
+router = APIRouter()
+
+
+class Revalidated(StaticFiles):
+    """Checked on each use, so that no browser mixes the scripts of two releases."""
+
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def static_files() -> StaticFiles:
+    return Revalidated(directory=Path(frontend.__file__).parent / "static")
+
+
+@router.get("/plotly-{version}.min.js")
+def plotly(accept_encoding: Annotated[str, Header()] = "") -> Response:
+    """From the installed package. Its version is in the address, so it is cached for good."""
+    headers = {"Cache-Control": "max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    if "gzip" not in accept_encoding:
+        return Response(gzip.decompress(_plotly()), 200, headers, "text/javascript")
+    return Response(_plotly(), 200, headers | {"Content-Encoding": "gzip"}, "text/javascript")
+
+
+@cache
+def _plotly() -> bytes:
+    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return gzip.compress(Path(str(script)).read_bytes(), compresslevel=4)

@@ -1,0 +1,101 @@
+"""The New study page."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+from starlette.datastructures import FormData, ImmutableMultiDict
+
+from stepwell.backend import launching
+from stepwell.backend.api.context import Reading, Running, Server
+from stepwell.backend.pages.rendering import page
+from stepwell.backend.pages.study_form import FIELDS, Values, document_of, values_of
+from stepwell.backend.store.datasets import all_datasets
+from stepwell.backend.store.lookup import get
+from stepwell.backend.store.scorings import scorings_of
+from stepwell.backend.store.tables import FINISHED, Scoring, Study
+from stepwell.backend.views.datasets import dataset_summary
+from stepwell.backend.views.preview import preview_view
+from stepwell.backend.views.scorings import scoring_summary
+from stepwell.errors import FieldError, NotFoundError, suggest
+from stepwell.study.presets import presets
+from stepwell.study.reading import read_design
+
+router = APIRouter()
+
+
+@router.get("/studies/new")
+def new_study(
+    request: Request,
+    server: Running,
+    session: Reading,
+    preset: str = next(iter(presets())),
+    clone: int | None = None,
+    scoring: int | None = None,
+) -> Response:
+    """A preset or a cloned study fills the form. The address's fields and a scoring go on top."""
+    if preset not in presets():
+        raise NotFoundError(f"There is no preset “{preset}”. {suggest(preset, presets())}")
+    study = None if clone is None else get(session, Study, clone)
+    document = launching.design_of(study).document() if study else presets()[preset].document
+    values = _overlaid(values_of(document), request.query_params)
+    if scoring is not None:
+        spec = get(session, Scoring, scoring).job.spec
+        scored = values_of({"teacher": spec["teacher"], "curriculum": spec})
+        fixed = ("teacher.", "curriculum.bins", "curriculum.balance")
+        own = {name: scored[name] for name in FIELDS if name.startswith(fixed)}
+        # A link may ask for the same teacher with class-balanced bins.
+        values = _overlaid(values | own, request.query_params, only_if_partial=True)
+    return _form(request, server, session, values, launch=False)
+
+
+async def _posted(request: Request) -> FormData:
+    return await request.form()
+
+
+@router.post("/studies/new")
+def launch_study(
+    request: Request, server: Running, session: Reading, form: Annotated[FormData, Depends(_posted)]
+) -> Response:
+    return _form(request, server, session, _overlaid(values_of({}), form), launch=True)
+
+
+def _overlaid(
+    values: Values, given: ImmutableMultiDict[str, Any], only_if_partial: bool = False
+) -> Values:
+    """A whole form always has `seeds`, and in it a box that is not ticked is simply absent."""
+    whole = "seeds" in given
+    if whole and only_if_partial:
+        return values
+    unticked: Values = {"arms": [], "needs_gpu": []} if whole else {}
+    typed = {name: list(map(str, given.getlist(name))) for name in FIELDS if name in given}
+    return values | unticked | typed
+
+
+def _form(
+    request: Request, server: Server, session: Session, values: Values, launch: bool
+) -> Response:
+    datasets = {dataset.name: dataset for dataset in all_datasets(session)}
+    values["dataset"] = [values["dataset"][0] or next(iter(datasets), "")]
+    mistakes: dict[str, str] = {}
+    document, preview = document_of(values, mistakes), None
+    try:
+        design = read_design(document)
+        if not mistakes and launch:
+            return RedirectResponse(f"/studies/{launching.launch(server.services, design)}", 303)
+        if not mistakes:
+            preview = preview_view(session, server.services, design)
+    except FieldError as error:
+        mistakes = error.fields | mistakes
+    chosen = datasets.get(values["dataset"][0])
+    scorings = scorings_of(session, chosen.snapshot_id) if chosen else []
+    view = {
+        "form": values,
+        "errors": mistakes,
+        "preview": preview,
+        "datasets": [dataset_summary(dataset) for dataset in datasets.values()],
+        "reviewed": bool(chosen and chosen.before_id),
+        "scorings": [scoring_summary(s) for s in scorings if s.job.state == FINISHED],
+    }
+    return page(request, "new_study", view, 422 if launch else 200)

@@ -1,0 +1,19 @@
+"""From a view to an HTML reply."""
+
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+from stepwell.backend.store.tables import Json
+from stepwell.frontend.links import Address
+from stepwell.frontend.templating import render
+
+
+def page(
+    request: Request, template: str, view: Json, status: int = 200, **more: Any
+) -> HTMLResponse:
+    here = Address(request.url.path, tuple(request.query_params.multi_items()))
+    html = render(template, view=view, here=here, **more)
+    # So that Back shows the page as it is now, not as it was first loaded.
+    return HTMLResponse(html, status, {"Cache-Control": "no-store"})

@@ -1,0 +1,62 @@
+"""Every page but the form."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.responses import HTMLResponse
+
+from stepwell.backend.api import datasets, review, samples, studies
+from stepwell.backend.api.context import Offset, Reading
+from stepwell.backend.pages.rendering import page
+from stepwell.backend.store.datasets import all_datasets
+from stepwell.backend.store.tables import Json
+from stepwell.backend.views.orders import cell_of, orders_view
+
+router = APIRouter()
+Study = Annotated[Json, Depends(studies.study)]
+
+TWINS: dict[str, tuple[str, Callable[..., Json]]] = {
+    "/datasets": ("datasets", datasets.datasets),
+    "/datasets/{dataset_id}": ("dataset", datasets.dataset),
+    "/datasets/{dataset_id}/difficulty": ("difficulty", samples.difficulty),
+    "/datasets/{dataset_id}/browse": ("browse", samples.easiest_and_hardest),
+    "/datasets/{dataset_id}/grid": ("grid", samples.grid),
+    "/datasets/{dataset_id}/samples/{part}/{index}": ("sample", samples.sample),
+    "/datasets/{dataset_id}/scores": ("scores", samples.agreement),
+    "/datasets/{dataset_id}/duplicates": ("duplicates", samples.duplicates),
+    "/datasets/{dataset_id}/review": ("review", review.review),
+    "/runs/{run_id}": ("run", studies.run),
+    "/workers": ("workers", studies.workers),
+}
+"""The pages that draw exactly what the same address under /api/ returns."""
+
+
+def _twin(template: str, api: Callable[..., Json]) -> Callable[..., HTMLResponse]:
+    def route(request: Request, view: Annotated[Json, Depends(api)]) -> HTMLResponse:
+        return page(request, template, view)
+
+    return route
+
+
+for path, twin in TWINS.items():
+    router.get(path)(_twin(*twin))
+
+
+@router.get("/")
+def home(
+    request: Request, session: Reading, view: Annotated[Json, Depends(studies.studies)]
+) -> HTMLResponse:
+    return page(request, "home", view, has_datasets=bool(view["studies"] or all_datasets(session)))
+
+
+@router.get("/studies/{study_id}")
+def study(
+    request: Request, view: Study, curves: Annotated[Json, Depends(studies.curves)]
+) -> HTMLResponse:
+    return page(request, "study", view, cell=cell_of(view, curves["cell"]), curves=curves["arms"])
+
+
+@router.get("/studies/{study_id}/orders")
+def bin_orders(request: Request, view: Study, cell: Offset = 0) -> HTMLResponse:
+    return page(request, "orders", view, cell=cell_of(view, cell), ranking=orders_view(view, cell))

@@ -1,0 +1,83 @@
+"""The study form's text, to and from a study document. The form's state is its address."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from stepwell.backend.store.tables import Json
+from stepwell.study.arms import ARMS
+from stepwell.study.settings import CATALOGUE, Setting
+
+Values = dict[str, list[str]]
+"""What each field holds. A setting with choices has one field for each of its values."""
+
+SETTINGS = {
+    f"{section}.{name}": setting
+    for section, settings in CATALOGUE.items()
+    for name, setting in settings.items()
+}
+FIELDS = ("name", "dataset", "seeds", "arms", "orders", "needs_gpu", *SETTINGS)
+MOST_SEEDS_IN_A_RANGE = 10_000
+
+
+def values_of(document: Json) -> Values:
+    """The fields that show a document. A setting that it leaves out shows its default."""
+    values = {
+        "name": [document.get("name", "")],
+        "dataset": [document.get("dataset", "")],
+        "seeds": [_listed(document.get("seeds", []))],
+        "arms": [arm for arm in document.get("arms", []) if arm in ARMS],
+        "orders": [_listed(arm for arm in document.get("arms", []) if arm not in ARMS)],
+        "needs_gpu": ["true"] if document.get("needs_gpu") else [],
+    }
+    for path, setting in SETTINGS.items():
+        given = document.get(path.partition(".")[0], {}).get(setting.name, setting.default)
+        each = given if isinstance(given, list) else [given]
+        values[path] = list(map(str, each)) if setting.about.choices else [_listed(each)]
+    return values
+
+
+def document_of(values: Values, mistakes: dict[str, str]) -> Json:
+    """Adds to `mistakes` the text that could be read in two ways."""
+    text = {name: " ".join(own) for name, own in values.items()}
+    document: Json = {section: {} for section in CATALOGUE} | {
+        "name": text["name"],
+        "dataset": text["dataset"],
+        "seeds": _seeds(text["seeds"]),
+        "arms": [*values["arms"], *_items(text["orders"])],
+        "needs_gpu": bool(values["needs_gpu"]),
+    }
+    for path, setting in SETTINGS.items():
+        own = values[path] if setting.about.choices else _items(text[path], setting.type is not str)
+        if _ambiguous(setting, text[path].strip()):
+            mistakes[path] = (
+                "Is that one number or a list? Write decimals with a point, and put a space "
+                "after each comma of a list."
+            )
+        if own or setting.type is not str:
+            document[path.partition(".")[0]][setting.name] = own
+    return document
+
+
+def _ambiguous(setting: Setting, text: str) -> bool:
+    patterns = {float: r"\d+,\d+([eE]-?\d+)?", int: r"\d{1,3},\d{3}"}
+    return setting.type in patterns and bool(re.fullmatch(patterns[setting.type], text))
+
+
+def _seeds(text: str) -> list[Any]:
+    """Seeds are listed, and `0-4` stands for five of them."""
+    seeds: list[Any] = []
+    for item in _items(re.sub(r"(?<=\d)\s*[-–]\s*(?=\d)", "-", text)):
+        ends = re.fullmatch(r"(\d{1,10})-(\d{1,10})", item)
+        span = range(int(ends[1]), int(ends[2]) + 1) if ends else range(0)
+        seeds += span if 0 < len(span) <= MOST_SEEDS_IN_A_RANGE else [item]
+    return seeds
+
+
+def _items(text: str, at_spaces: bool = True) -> list[str]:
+    items = re.split(r"[,;\s]+" if at_spaces else r"[,;]+", text.strip(" []"))
+    return [item.strip() for item in items if item.strip()]
+
+
+def _listed(values: Iterable[object]) -> str:
+    return ", ".join(map(str, values))

@@ -1,0 +1,56 @@
+"""Scoring a dataset outside any study."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stepwell.backend.jobs.planning import cancel_unwanted, enqueue
+from stepwell.backend.services import Services
+from stepwell.backend.store.datasets import material_of
+from stepwell.backend.store.jobs import all_needs
+from stepwell.backend.store.lookup import get
+from stepwell.backend.store.scorings import scoring_of_dataset, scoring_of_job
+from stepwell.backend.store.tables import ACTIVE, Dataset, Job, Json
+from stepwell.errors import FieldError
+from stepwell.study.design import Design
+from stepwell.study.expansion import in_order, scoring_work
+from stepwell.study.reading import read_grid
+
+
+def score(services: Services, dataset_id: int, teacher: Json, curriculum: Json) -> int:
+    """The settings are those of a study file's tables. Returns the scoring's id."""
+    mistakes: dict[str, str] = {}
+    grid = read_grid({"teacher": teacher, "curriculum": curriculum}, mistakes)
+    mistakes |= {path: "Give one value." for path, values in grid.items() if len(values) > 1}
+    if mistakes:
+        raise FieldError(mistakes)
+    cell = next(Design("", "", [], [], grid).cells())
+    with services.database.plan() as session:
+        material = material_of(get(session, Dataset, dataset_id), services.files)
+        goal = scoring_work(cell.teacher, cell.curriculum, material)
+        jobs = enqueue(session, in_order([goal]))
+        for job in jobs.values():
+            job.pinned = True
+        return scoring_of_job(session, jobs[goal.key].id).id
+
+
+def retry(services: Services, dataset_id: int, scoring_id: int) -> None:
+    with services.database.read() as session:
+        spec = _job(session, dataset_id, scoring_id).spec
+    score(services, dataset_id, spec["teacher"], {key: spec[key] for key in ("bins", "balance")})
+
+
+def cancel(services: Services, dataset_id: int, scoring_id: int) -> None:
+    """Stop a scoring and its teachers, unless a study or another scoring needs them."""
+    with services.database.plan() as session:
+        goal = _job(session, dataset_id, scoring_id)
+        goal.pinned = False
+        asked = select(Job.id).where(Job.kind == "scoring", Job.pinned, Job.state.in_(ACTIVE))
+        kept = all_needs(session, session.scalars(asked).all())
+        own = [job for job in all_needs(session, [goal.id]) if job not in kept]
+        for job in own:
+            job.pinned = False
+        cancel_unwanted(session, [job.id for job in (goal, *own)])
+
+
+def _job(session: Session, dataset_id: int, scoring_id: int) -> Job:
+    return scoring_of_dataset(session, get(session, Dataset, dataset_id), scoring_id).job

@@ -1,0 +1,55 @@
+"""Deleting a dataset, and finding what goes with it."""
+
+import json
+import re
+
+from sqlalchemy import delete, func, or_, select, update
+from sqlalchemy.orm import Session, aliased
+
+from stepwell.backend.store.tables import Dataset, Job, Need, SnapshotRow
+
+STORED_NAME = re.compile(r'"(arrays/[0-9a-f]{64}\.\w+|checkpoints/[0-9a-f]{64})')
+
+
+def own_snapshots(session: Session, dataset: Dataset) -> list[int]:
+    """Those of the dataset's snapshots that no other dataset has, now or before a review."""
+    return [
+        snapshot
+        for snapshot in {dataset.snapshot_id, dataset.before_id or dataset.snapshot_id}
+        if not session.scalar(
+            select(func.count()).where(
+                Dataset.id != dataset.id,
+                or_(Dataset.snapshot_id == snapshot, Dataset.before_id == snapshot),
+            )
+        )
+    ]
+
+
+def count_jobs(session: Session, snapshots: list[int], kind: str) -> int:
+    found = select(func.count()).where(Job.snapshot_id.in_(snapshots), Job.kind == kind)
+    return session.scalars(found).one()
+
+
+def delete_dataset(session: Session, dataset: Dataset) -> set[str]:
+    """Delete it with its studies and the results on its content. Returns the files left unused."""
+    before, snapshots = _files_in_use(session), own_snapshots(session, dataset)
+    # Versions share embeddings, so a job that another version needs moves to that version.
+    needing = aliased(Job)
+    shared = (
+        select(Job.id, needing.snapshot_id)
+        .join(Need, Need.needed_id == Job.id)
+        .join(needing, Need.job_id == needing.id)
+        .where(Job.snapshot_id.in_(snapshots), needing.snapshot_id.not_in(snapshots))
+    )
+    while moves := dict(session.execute(shared).all()):
+        for job_id, snapshot_id in moves.items():
+            session.execute(update(Job).where(Job.id == job_id).values(snapshot_id=snapshot_id))
+    session.execute(delete(Dataset).where(Dataset.id == dataset.id))
+    session.execute(delete(SnapshotRow).where(SnapshotRow.id.in_(snapshots)))
+    return before - _files_in_use(session)
+
+
+def _files_in_use(session: Session) -> set[str]:
+    columns = (SnapshotRow.content, Dataset.extras, Job.spec, Job.result, Job.checkpoint)
+    values = (value for column in columns for value in session.scalars(select(column)))
+    return {name for value in values for name in STORED_NAME.findall(json.dumps(value))}

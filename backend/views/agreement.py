@@ -1,0 +1,104 @@
+"""How far two scores, or two teachers, agree on which samples are hard."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from stepwell.backend.store.tables import Json
+from stepwell.backend.views.scorings import Samples
+from stepwell.curriculum.agreement import bin_overlap, mean_ranks, rank_correlation
+from stepwell.curriculum.bins import cut, groups_for, ranks_of
+from stepwell.curriculum.streams import Streams
+from stepwell.curriculum.types import Array, Floats, Ints
+from stepwell.errors import InputError
+
+MOST_POINTS = 3000
+MOST_TEACHERS = 8
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One score of one scoring, named `<scoring id>:<score>`."""
+
+    name: str
+    label: str
+    samples: Samples
+    score: str
+
+    @property
+    def values(self) -> Array:
+        return self.samples.columns[self.score]
+
+    @cached_property
+    def ranks(self) -> Floats:
+        return mean_ranks(self.values)
+
+    def bins(self, count: int, balance: str) -> Ints:
+        own = self.score == self.samples.spec["score"]
+        ranks = self.samples.columns["rank"] if own else ranks_of(self.values)
+        return cut(ranks, groups_for(self.samples.data.labels, balance), count)
+
+
+def agreement_view(session: Session, samples: Samples, a: str | None, b: str | None) -> Json:
+    """By default: the scoring's own score against another teacher's, or against another score."""
+    view = samples.heading(session)
+    if not samples.columns:
+        return view
+    rankings, main = {}, []
+    for scoring in sorted(view["scorings"], key=lambda s: s["id"] != view["scoring"]["id"]):
+        if samples.split in scoring["splits"]:
+            own = Samples.open(
+                session, samples.files, samples.dataset.id, scoring["id"], samples.split
+            )
+            for score in scoring["scores"]:
+                name, teacher = f"{scoring['id']}:{score}", scoring["label"].partition(";")[0]
+                rankings[name] = Ranking(name, f"{score} by {teacher}", own, score)
+            main.append(rankings[f"{scoring['id']}:{scoring['score']}"])
+    siblings = [r for r in rankings.values() if r.samples is main[0].samples]
+    teachers = list({r.label: r for r in reversed(main)}.values())[::-1]
+    teachers = sorted(teachers, key=lambda r: r.label != main[0].label)[:MOST_TEACHERS]
+    others = [r for r in (*teachers, *siblings) if r.label != main[0].label] or main
+    if unknown := {a, b} - {None, *rankings}:
+        raise InputError(f"This dataset has no score “{unknown.pop()}”.")
+    first, second = rankings[a or main[0].name], rankings[b or others[0].name]
+
+    count, size = first.samples.spec["bins"], len(first.values)
+    bins = [r.bins(count, first.samples.spec["balance"]) for r in (first, second)]
+    overlap = bin_overlap(bins[0], bins[1], count)
+    shown = np.sort(Streams("view", 0).permutation(size, "points")[:MOST_POINTS])
+    return view | {
+        "options": [{"name": r.name, "label": r.label} for r in rankings.values()],
+        "a": _side(first, shown),
+        "b": _side(second, shown),
+        "points": {"index": shown.tolist(), "label": samples.data.labels[shown].tolist()},
+        "correlation": rank_correlation(first.ranks, second.ranks),
+        "overlap": overlap.tolist(),
+        "same_bin": float(np.trace(overlap) / size),
+        "scores": _matrix(siblings, [r.score for r in siblings]),
+        "teachers": _matrix(teachers, [r.label for r in teachers]),
+        "data_map": _data_map(samples, shown),
+    }
+
+
+def _side(ranking: Ranking, shown: Ints) -> Json:
+    percentile = ranking.ranks[shown] / max(1, len(ranking.ranks) - 1)
+    named = {"name": ranking.name, "label": ranking.label}
+    return named | {"values": ranking.values[shown].tolist(), "percentile": percentile.tolist()}
+
+
+def _matrix(rankings: list[Ranking], labels: list[str]) -> Json:
+    values = [[rank_correlation(a.ranks, b.ranks) for b in rankings] for a in rankings]
+    return {"names": [r.name for r in rankings], "labels": labels, "correlation": values}
+
+
+def _data_map(samples: Samples, shown: Ints) -> Json | None:
+    """The stored `confidence` is turned so that higher is harder; the map has it as published."""
+    if "variability" not in samples.measures:
+        return None
+    return {
+        "confidence": (1 - samples.columns["confidence"][shown]).tolist(),
+        "variability": samples.columns["variability"][shown].tolist(),
+        "bin": samples.columns["bin"][shown].tolist(),
+    }

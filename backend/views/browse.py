@@ -1,0 +1,64 @@
+"""Looking at samples: each class's extremes, and the grid."""
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from stepwell.backend.store.tables import Json
+from stepwell.backend.views.difficulty import class_page
+from stepwell.backend.views.histograms import Bars, allows_log, usual_axis
+from stepwell.backend.views.pictures import cards
+from stepwell.backend.views.scorings import Samples
+from stepwell.backend.views.selection import Selection, column_for, matches, selected
+
+EXTREMES = 6
+MOST_CLASS_BARS = 20
+
+
+def extremes_view(session: Session, samples: Samples, page: int) -> Json:
+    """For each class, the easiest samples from the easiest, and the hardest from the hardest."""
+    view = samples.heading(session)
+    if not samples.columns:
+        return view
+    classes, ranks, rows = class_page(samples, page), samples.columns["rank"], []
+    for label in classes["shown"]:
+        members = np.flatnonzero(samples.data.labels == label)
+        members = members[np.argsort(ranks[members])]
+        # In a small class, no sample is shown as both easy and hard.
+        easy, hard = min(EXTREMES, len(members) // 2), min(EXTREMES, (len(members) + 1) // 2)
+        ends = {"easiest": members[:easy], "hardest": members[::-1][:hard]}
+        shown = {end: cards(samples, indices) for end, indices in ends.items()}
+        rows.append({"label": label, "count": len(members)} | shown)
+    return view | {"classes": classes, "extremes": rows}
+
+
+def batch_view(samples: Samples, selection: Selection, offset: int, limit: int) -> Json:
+    indices, by = selected(samples, selection), column_for(samples, selection)
+    batch = cards(samples, indices[offset : offset + limit], by)
+    return {"total": len(indices), "offset": offset, "by": by, "samples": batch}
+
+
+def grid_view(session: Session, samples: Samples, selection: Selection, axis: str | None) -> Json:
+    """The grid's charts. Each counts under every filter but its own, so it can be changed there."""
+    by, labels = column_for(samples, selection), samples.data.labels
+    counts = np.bincount(
+        labels[matches(samples, selection, "label")], minlength=len(samples.dataset.classes)
+    )
+    largest = np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASS_BARS])
+    view = samples.heading(session) | {
+        "selection": selection.model_dump(),
+        "total": int(matches(samples, selection).sum()),
+        "by": by,
+        "measures": samples.measures,
+        "has_logits": samples.has_logits,
+        "by_class": {"labels": largest.tolist(), "counts": counts[largest].tolist()},
+    }
+    if by is None:
+        return view
+    values, bins = samples.columns[by], samples.columns["bin"][matches(samples, selection, "bin")]
+    bars = Bars.suiting(values, axis or usual_axis(values))
+    return view | {
+        "axis": "log" if bars.log else "linear",
+        "allows_log": allows_log(values),
+        "histogram": bars.of(values[matches(samples, selection, "low", "high")], by),
+        "by_bin": np.bincount(bins, minlength=samples.spec["bins"] + 1)[1:].tolist(),
+    }

@@ -1,0 +1,82 @@
+"""The list of datasets, and one dataset."""
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from stepwell.arrays.files import Files
+from stepwell.arrays.importing import NAMED
+from stepwell.backend.store import removal
+from stepwell.backend.store.datasets import all_datasets, versions_of
+from stepwell.backend.store.decisions import in_force
+from stepwell.backend.store.jobs import unfinished_imports
+from stepwell.backend.store.studies import count_studies
+from stepwell.backend.store.tables import ACTIVE, Dataset, Json
+from stepwell.backend.store.workers import live_workers
+from stepwell.backend.views.pictures import thumbnail
+from stepwell.backend.views.progress import no_worker_for
+from stepwell.backend.views.scorings import Samples
+from stepwell.backend.views.study import studies_view
+
+
+def dataset_summary(dataset: Dataset) -> Json:
+    snapshot = dataset.snapshot.value
+    return {
+        "id": dataset.id,
+        "name": dataset.name,
+        "classes": dataset.classes,
+        **snapshot.sizes,
+        "shape": snapshot.shape,
+        "source": dataset.source,
+        "created": dataset.created,
+        **dataset.report,
+    }
+
+
+def datasets_view(session: Session, files: Files) -> Json:
+    workers = live_workers(session)
+    return {
+        "datasets": [
+            dataset_summary(d)
+            | {"skipped": len(d.report["skipped"]), "glimpse": _glimpse(d, files)}
+            for d in all_datasets(session)
+        ],
+        "imports": [
+            {key: getattr(job, key) for key in ("id", "state", "done", "total", "error")}
+            | {"name": job.spec["name"]}
+            | {"blocked": no_worker_for(job.queue, workers) if job.state in ACTIVE else None}
+            for job in unfinished_imports(session)
+        ],
+        "named": NAMED,
+    }
+
+
+def dataset_view(session: Session, samples: Samples) -> Json:
+    dataset = samples.dataset
+    parent = session.get(Dataset, dataset.parent_id) if dataset.parent_id else None
+    snapshots, versions = removal.own_snapshots(session, dataset), versions_of(session, dataset.id)
+    return samples.heading(session) | {
+        "summary": dataset_summary(dataset),
+        "counts": {
+            split: np.bincount(
+                samples.of_split(split).data.labels, minlength=len(dataset.classes)
+            ).tolist()
+            for split in ("train", "test")
+        },
+        "glimpse": _glimpse(dataset, samples.files, 16),
+        "reviewed": dataset.before_id is not None,
+        "parent": {"id": parent.id, "name": parent.name} if parent else None,
+        "versions": [{"id": version.id, "name": version.name} for version in versions],
+        "studies": studies_view(session, dataset_id=dataset.id)["studies"],
+        "deleted_with_it": {
+            "studies": count_studies(session, dataset.id),
+            "runs": removal.count_jobs(session, snapshots, "run"),
+            "scorings": removal.count_jobs(session, snapshots, "scoring"),
+            "decisions": len(in_force(session, dataset.id)),
+        },
+    }
+
+
+def _glimpse(dataset: Dataset, files: Files, count: int = 5) -> list[str]:
+    snapshot = dataset.snapshot.value
+    inputs, ids = files.load(snapshot.inputs), files.load(snapshot.splits["train"])
+    return [thumbnail(inputs[sample]) for sample in ids[:: max(1, len(ids) // count)][:count]]

@@ -1,0 +1,55 @@
+"""Stored pixels as image files, and samples as cards with a thumbnail."""
+
+from base64 import b64encode
+from collections.abc import Iterable
+from io import BytesIO
+
+from PIL import Image
+
+from stepwell.arrays.growing import Blobs
+from stepwell.backend.store.tables import Json
+from stepwell.backend.views.scorings import Samples
+from stepwell.curriculum.types import Array
+
+EXACT_SIDE = 64
+"""Up to this side a thumbnail holds the very pixels that models see."""
+THUMBNAIL_SIDE = 160
+
+
+def picture(samples: Samples, index: int, sharp: bool = True) -> tuple[bytes, str]:
+    """The sharper copy kept at import, or else the training pixels; with the media type."""
+    sample, previews = samples.data.ids[index], samples.dataset.extras.get("previews")
+    if sharp and previews and (kept := Blobs(samples.files, previews)[sample]):
+        return kept, Image.MIME[str(Image.open(BytesIO(kept)).format)]
+    return _encoded(_image(samples.data.inputs[sample]), "PNG"), "image/png"
+
+
+def thumbnail(pixels: Array) -> str:
+    """A data URL, so that a batch of thumbnails takes one request."""
+    image = _image(pixels)
+    kind = "PNG" if max(image.size) <= EXACT_SIDE else "JPEG"
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    return f"data:image/{kind.lower()};base64,{b64encode(_encoded(image, kind)).decode()}"
+
+
+def cards(samples: Samples, indices: Iterable[int], by: str | None = None) -> list[Json]:
+    """`score` is the column `by`, by default the one that the scoring ranks by."""
+    data, columns = samples.data, samples.columns
+    wanted = {"score": by or samples.spec.get("score"), "bin": "bin", "predicted": "predicted"}
+    present = {key: columns[name] for key, name in wanted.items() if name in set(columns)}
+    return [
+        {"index": int(index), "split": samples.split, "label": int(data.labels[index])}
+        | {key: present[key][index].item() if key in present else None for key in wanted}
+        | {"thumbnail": thumbnail(data.inputs[data.ids[index]])}
+        for index in indices
+    ]
+
+
+def _image(pixels: Array) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def _encoded(image: Image.Image, kind: str) -> bytes:
+    file = BytesIO()
+    image.save(file, kind, compress_level=1, quality=85)
+    return file.getvalue()

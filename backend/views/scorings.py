@@ -1,0 +1,126 @@
+"""A scoring in a line, and a dataset's split opened beside its scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from sqlalchemy.orm import Session
+
+from stepwell.arrays.files import Files
+from stepwell.arrays.growing import Blobs
+from stepwell.arrays.scores import StoredColumns
+from stepwell.arrays.snapshot import Split
+from stepwell.backend.store.jobs import all_needs
+from stepwell.backend.store.lookup import get
+from stepwell.backend.store.scorings import scoring_of_dataset, scorings_of
+from stepwell.backend.store.tables import CANCELLED, FINISHED, Dataset, Json, Scoring
+from stepwell.backend.views.progress import progress_of
+from stepwell.curriculum.types import Array
+from stepwell.errors import NotFoundError
+from stepwell.study.describing import describe_teacher, teacher_of
+from stepwell.study.settings import SCORES
+
+SplitName = Literal["train", "test"]
+
+
+def scoring_summary(scoring: Scoring) -> Json:
+    spec, result = scoring.job.spec, scoring.job.result
+    teacher = teacher_of(spec["teacher"])
+    balanced = ", class-balanced" if spec["balance"] == "class" else ""
+    bins = "" if spec["bins"] == 5 else f", {spec['bins']} bins"
+    columns = result.get("columns", {})
+    return {
+        "id": scoring.id,
+        "state": scoring.job.state,
+        "error": scoring.job.error,
+        "label": f"{describe_teacher(teacher)}; {spec['score']}{bins}{balanced}",
+        "teacher": spec["teacher"],
+        "kind": teacher.kind,
+        **{key: spec[key] for key in ("score", "bins", "balance")},
+        "scores": [name for name in SCORES if name in columns.get("train", {})],
+        "splits": list(columns),
+        "accuracy": result.get("accuracy", {}),
+        "out_of_fold": result.get("out_of_fold", False),
+    }
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One split of a dataset. It has no columns until a scoring has finished for that split."""
+
+    files: Files
+    dataset: Dataset
+    split: str
+    scoring: Scoring | None
+
+    @classmethod
+    def open(
+        cls, session: Session, files: Files, dataset_id: int, scoring_id: int | None, split: str
+    ) -> "Samples":
+        """By default with the newest finished scoring, or else the newest."""
+        dataset = get(session, Dataset, dataset_id)
+        if scoring_id is None:
+            every = scorings_of(session, dataset.snapshot_id)
+            scoring = min(every, key=lambda s: s.job.state != FINISHED, default=None)
+        else:
+            scoring = scoring_of_dataset(session, dataset, scoring_id)
+        return cls(files, dataset, split, scoring)
+
+    @cached_property
+    def data(self) -> Split:
+        return self.dataset.snapshot.value.open(self.files, self.split)
+
+    @cached_property
+    def names(self) -> Blobs:
+        return Blobs(self.files, self.dataset.extras["names"])
+
+    @property
+    def spec(self) -> Json:
+        return self.scoring.job.spec if self.scoring else {}
+
+    @property
+    def result(self) -> Json:
+        return self.scoring.job.result if self.scoring else {}
+
+    @cached_property
+    def columns(self) -> Mapping[str, Array]:
+        return StoredColumns(self.files, self.result.get("columns", {}).get(self.split, {}))
+
+    @property
+    def measures(self) -> list[str]:
+        """The columns that samples can be sorted and filtered by."""
+        return [name for name in (*SCORES, "p_true", "confusion") if name in set(self.columns)]
+
+    @property
+    def has_logits(self) -> bool:
+        return self.split in self.result.get("logits", {})
+
+    def of_split(self, split: str) -> "Samples":
+        return (
+            self if split == self.split else Samples(self.files, self.dataset, split, self.scoring)
+        )
+
+    def checked(self, index: int) -> int:
+        if not 0 <= index < len(self.data.ids):
+            raise NotFoundError(f"There is no {self.split} sample {index}.")
+        return index
+
+    def heading(self, session: Session) -> Json:
+        """What every page of a dataset starts with."""
+        dataset, snapshot = self.dataset, self.dataset.snapshot.value
+        return {
+            "dataset": {"id": dataset.id, "name": dataset.name, "classes": dataset.classes}
+            | {"sizes": snapshot.sizes, "shape": snapshot.shape},
+            "split": self.split,
+            "scoring": scoring_summary(self.scoring) if self.scoring else None,
+            "scorings": [scoring_summary(s) for s in scorings_of(session, dataset.snapshot_id)],
+            "scored": bool(self.columns),
+            "progress": self._progress(session),
+        }
+
+    def _progress(self, session: Session) -> Json | None:
+        if self.scoring is None or self.scoring.job.state == FINISHED:
+            return None
+        job = self.scoring.job
+        return progress_of(session, [*all_needs(session, [job.id]), job], job.state == CANCELLED)

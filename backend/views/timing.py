@@ -1,0 +1,95 @@
+"""How long work will take on the workers that are up."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from stepwell.backend.store.jobs import active_jobs, need_links
+from stepwell.backend.store.runs import timed_runs
+from stepwell.backend.store.tables import ACTIVE, Job, Json
+from stepwell.backend.store.workers import live_workers
+from stepwell.study.models import facts_of
+from stepwell.study.settings import Recipe
+
+THREAD_GAIN = 0.7
+"""Until a run has been timed, n threads are taken to be n ** 0.7 times as fast as one."""
+MOST_JOBS = 10_000
+
+
+@dataclass(frozen=True)
+class Task:
+    name: Hashable
+    spec: Json
+    cost: float
+    needs: Sequence[Hashable]
+
+
+class Pace:
+    """Seconds for a unit of cost: from the latest runs of a model on such a device, or a guess."""
+
+    def __init__(self, session: Session) -> None:
+        self._workers = [worker.environment for worker in live_workers(session)]
+        self._timed: dict[Hashable, list[tuple[float, float]]] = defaultdict(list)
+        for run, seconds in timed_runs(session):
+            cost = run.job.cost * run.job.done / run.job.total
+            self._timed[_kind(run.job.spec, run.environment)].append((seconds, cost))
+
+    def seconds(self, tasks: Iterable[Task]) -> float | None:
+        """Each task in turn goes to the worker that is free first. None without workers."""
+        if not self._workers:
+            return None
+        free = [(0.0, number) for number in range(len(self._workers))]
+        ends: dict[Hashable, float] = {}
+        waiting = list(tasks)
+        names = {task.name for task in waiting}
+        while waiting:
+            now, number = heapq.heappop(free)
+            # The first task that is ready now, or else the one that is ready soonest.
+            best, start = 0, float("inf")
+            for place, task in enumerate(waiting):
+                needs = (ends.get(need, float("inf")) for need in task.needs if need in names)
+                if (ready := max([now, *needs])) < start:
+                    best, start = place, ready
+                if start == now:
+                    break
+            task = waiting.pop(best)
+            ends[task.name] = start + task.cost * self._rate(task.spec, self._workers[number])
+            heapq.heappush(free, (ends[task.name], number))
+        return max(ends.values(), default=0.0)
+
+    def _rate(self, spec: Json, worker: Json) -> float:
+        if timed := self._timed.get(_kind(spec, worker)):
+            return sum(seconds for seconds, _ in timed) / sum(cost for _, cost in timed)
+        if worker["device"] == "cpu":
+            return float(worker["threads"] ** -THREAD_GAIN)
+        facts = facts_of(_model(spec))
+        return facts.gpu_seconds / facts.cpu_seconds
+
+
+def share_done(job: Job) -> float:
+    return 1.0 if job.state == "finished" else job.done / job.total if job.total else 0.0
+
+
+def seconds_left(session: Session, jobs: Sequence[Job]) -> float | None:
+    """Until these jobs have ended, counting all others whose turn comes before theirs."""
+    turns = [job.turn for job in jobs if job.state in ACTIVE]
+    if not turns:
+        return 0.0
+    last = max(turns)
+    ahead = [job for job in active_jobs(session, MOST_JOBS) if job.turn <= last]
+    needs = need_links(session, [job.id for job in ahead])
+    return Pace(session).seconds(
+        Task(job.id, job.spec, job.cost * (1 - share_done(job)), needs[job.id]) for job in ahead
+    )
+
+
+def _model(spec: Json) -> str:
+    return str(spec.get("recipe", {}).get("model", Recipe.model))
+
+
+def _kind(spec: Json, environment: Json) -> Hashable:
+    model = _model(spec) if "recipe" in spec else None
+    return model, environment.get("device_name"), environment.get("threads")

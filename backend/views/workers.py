@@ -1,0 +1,57 @@
+"""Workers and the queue."""
+
+from collections.abc import Mapping
+
+from sqlalchemy.orm import Session
+
+from stepwell.backend.store import jobs
+from stepwell.backend.store.runs import run_ids_by_job
+from stepwell.backend.store.studies import places_of
+from stepwell.backend.store.tables import RUNNING, Job, Json
+from stepwell.backend.store.workers import live_workers
+from stepwell.backend.views.progress import job_title, no_worker_for
+
+MOST_SHOWN = 200
+
+
+def workers_view(session: Session, troubles: Mapping[str, str]) -> Json:
+    workers, queue = live_workers(session), jobs.active_jobs(session, MOST_SHOWN)
+    ids = [job.id for job in queue]
+    runs, studies = run_ids_by_job(session, ids), jobs.studies_wanting(session, ids)
+    places = places_of(session, list({study.id for study in studies.values()}))
+    titles = {place.run.job_id: f"{place.arm}, seed {place.seed}" for place in places}
+    unmet = jobs.unmet_needs(session, ids)
+    busy = {job.worker for job in queue if job.state == RUNNING}
+
+    def reason(job: Job) -> str | None:
+        if job.state == RUNNING:
+            return None
+        if job.id in unmet:
+            return f"It needs the result of: {job_title(unmet[job.id]).lower()}."
+        if blocked := no_worker_for(job.queue, workers):
+            return blocked
+        if all(worker.name in busy for worker in workers if job.queue in worker.queues):
+            return "Every worker that could take it is busy."
+        return "The broker cannot be reached." if "broker" in troubles else "It is about to start."
+
+    rows = [
+        {
+            "id": job.id,
+            "title": titles.get(job.id) or job_title(job),
+            "state": job.state,
+            "done": job.done,
+            "total": job.total,
+            "worker": job.worker if job.state == RUNNING else None,
+            "reason": reason(job),
+            "run": runs.get(job.id),
+            "study": {"id": s.id, "name": s.name} if (s := studies.get(job.id)) else None,
+        }
+        for job in queue
+    ]
+    doing = {row["worker"]: row for row in rows}
+    return {
+        "workers": [{"name": w.name, **w.environment, "job": doing.get(w.name)} for w in workers],
+        "queue": rows,
+        "queued": jobs.count_active(session),
+        "troubles": dict(troubles),
+    }

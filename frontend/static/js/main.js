@@ -1,0 +1,22 @@
+// Pages are rendered on the server. These modules keep them current, and add what HTML cannot do.
+
+import "./actions.js";
+import "./charts.js";
+import "./grid.js";
+import "./keys.js";
+import "./study-form.js";
+import { announceChange } from "./navigation.js";
+
+const LOCAL_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+document.addEventListener("pagechange", () => {
+  for (const time of document.querySelectorAll("time")) {
+    time.textContent = LOCAL_TIME.format(new Date(time.dateTime));
+  }
+});
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+});
+
+announceChange();

@@ -1,0 +1,52 @@
+"""The Jinja environment, and all that templates may call."""
+
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from stepwell.curriculum.verdicts import points
+from stepwell.frontend import wording
+from stepwell.frontend.figures import agreement, colours, curves, difficulty, results
+from stepwell.frontend.links import url
+from stepwell.study.arms import ARMS
+from stepwell.study.presets import presets
+from stepwell.study.settings import CATALOGUE, SCORES
+
+FILTERS = ("counted", "duration", "interval", "moment", "number", "percent", "significant")
+
+
+@cache
+def environment() -> Environment:
+    jinja = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    jinja.filters |= {name: getattr(wording, name) for name in FILTERS} | {"points": points}
+    jinja.globals |= {
+        "url": url,
+        "arm_colour": colours.arm_colour,
+        "level_colours": colours.level_colours,
+        "draw": {
+            "agreement": agreement,
+            "curves": curves,
+            "difficulty": difficulty,
+            "results": results,
+        },
+        "plotly_version": version("plotly"),
+        "presets": presets(),
+        "ARMS": ARMS,
+        "CATALOGUE": CATALOGUE,
+        "SCORES": SCORES,
+    }
+    return jinja
+
+
+def render(template: str, **context: Any) -> str:
+    return environment().get_template(f"{template}.html").render(context)
