@@ -1,0 +1,33 @@
+"""A dataset as one .npz file, written a piece at a time."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+from numpy.lib import format as npy
+
+from stepwell.arrays.growing import Blobs
+from stepwell.arrays.snapshot import Split
+
+CHUNK_BYTES = 1 << 24
+
+
+def write_npz(
+    path: Path, splits: Mapping[str, Split], classes: Sequence[str], names: Blobs
+) -> None:
+    small = {"classes": np.array(classes)}
+    with ZipFile(path, "w") as archive:
+        for name, split in splits.items():
+            small[f"{name}_labels"] = split.labels.astype(np.int64)
+            small[f"{name}_files"] = np.array([names[sample].decode() for sample in split.ids])
+            with archive.open(f"{name}_images.npy", "w", force_zip64=True) as file:
+                shape = (len(split.ids), *split.inputs.shape[1:])
+                header = {"descr": "|u1", "fortran_order": False, "shape": shape}
+                npy.write_array_header_1_0(file, header)
+                rows = max(1, CHUNK_BYTES // split.inputs[0].size)
+                for start in range(0, len(split.ids), rows):
+                    file.write(split.inputs[split.ids[start : start + rows]].tobytes())
+        for name, array in small.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                npy.write_array(file, array, allow_pickle=False)

@@ -1,0 +1,141 @@
+"""`stepwell dataset`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stepwell.arrays.importing import NAMED, ImportOptions
+from stepwell.cli.terminal import AsJson, open_services, print_json, progress_bar
+from stepwell.errors import InputError
+
+if TYPE_CHECKING:
+    from stepwell.backend.services import Services
+
+app = typer.Typer(help="Add, score and export datasets.", no_args_is_help=True)
+Limit = Annotated[int | None, typer.Option(min=1, help="Keep the split's first N samples.")]
+Column = Annotated[str | None, typer.Option(help="In a table, if its name is not a usual one.")]
+MOST_LISTED = 20
+
+
+@app.command()
+def add(
+    source: Annotated[str, typer.Argument(help=f"A path, or one of: {', '.join(NAMED)}.")],
+    name: Annotated[str, typer.Option(help="What studies will call it.")],
+    limit_train: Limit = None,
+    limit_test: Limit = None,
+    size: Annotated[int | None, typer.Option(help="The side in pixels to train at.")] = None,
+    train_labels: Annotated[str | None, typer.Option(help="A CSV of other labels.")] = None,
+    file_column: Column = None,
+    label_column: Column = None,
+    split_column: Column = None,
+    as_json: AsJson = False,
+) -> None:
+    """Import a folder, archive, table, Parquet or .npz file, or a dataset by its name."""
+    options = ImportOptions(
+        limit_train, limit_test, size, train_labels, file_column, label_column, split_column
+    )
+    added = import_here(open_services(), source, name, options)
+    if as_json:
+        print_json(added)
+        return
+    print(
+        f"Added “{added['name']}”: {added['train']:,} training and {added['test']:,} test images "
+        f"in {len(added['classes']):,} classes, at {added['shape'][1]}×{added['shape'][0]} pixels."
+    )
+    for skipped in added["skipped"][:MOST_LISTED]:
+        print(f"Skipped {skipped['file']}: {skipped['reason']}")
+    if (more := len(added["skipped"]) - MOST_LISTED) > 0:
+        print(f"Skipped {more:,} more; the dataset's page lists them all.")
+    for warning in added["warnings"]:
+        print(f"Note: {warning}")
+
+
+def import_here(
+    services: "Services", source: str, name: str, options: ImportOptions
+) -> dict[str, Any]:
+    """In this process, because a worker on another machine could not see the files."""
+    from stepwell.backend.store.datasets import add_dataset, free_name
+    from stepwell.backend.views.datasets import dataset_summary
+    from stepwell.worker.datasets.importer import import_dataset
+
+    config = services.config
+    with services.database.read() as session:
+        free_name(session, name)
+    with progress_bar("Importing") as show:
+        imported = import_dataset(
+            source,
+            options,
+            services.files,
+            limits=config.limits,
+            downloads=config.folder / "downloads",
+            progress=lambda done, total: show(done / total if total else None, ""),
+        )
+    with services.database.plan() as session:
+        return dataset_summary(add_dataset(session, name, source, imported))
+
+
+@app.command()
+def score(
+    name: str,
+    backbone: Annotated[str | None, typer.Option(help="A pretrained timm model.")] = None,
+    folds: Annotated[int | None, typer.Option(min=2, help="5 by default.")] = None,
+    input_size: Annotated[int | None, typer.Option(help="The side that the backbone sees.")] = None,
+    rank_by: Annotated[str | None, typer.Option("--score", help="The score to rank by.")] = None,
+    upload: Annotated[Path | None, typer.Option(help="Your model's logits or scores.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score every sample with a probe on a pretrained backbone, out of fold, or from a file."""
+    from stepwell.backend import curating, scoring
+    from stepwell.backend.store.datasets import dataset_named
+    from stepwell.backend.store.jobs import all_needs
+    from stepwell.backend.store.tables import FINISHED, Job, Scoring
+    from stepwell.backend.views.scorings import scoring_summary
+    from stepwell.cli.waiting import see_through
+
+    if upload and (backbone or folds or input_size):
+        raise InputError("--upload takes the place of the probe, so leave out the probe's options.")
+    services = open_services()
+    with services.database.read() as session:
+        dataset_id = dataset_named(session, name).id
+    given = {"backbone": backbone, "folds": folds, "input_size": input_size, "score": rank_by}
+    teacher = {"kind": "probe"} | {key: value for key, value in given.items() if value is not None}
+    if upload:
+        teacher |= {"kind": "uploaded", "upload": curating.add_upload(services, dataset_id, upload)}
+    scoring_id = scoring.score(services, dataset_id, teacher, {})
+
+    def look(session: Any) -> tuple[list[Job], bool]:
+        job = session.get_one(Scoring, scoring_id).job
+        return [*all_needs(session, [job.id]), job], job.state == "cancelled"
+
+    see_through(services, "Scoring", look)
+    with services.database.read() as session:
+        found = scoring_summary(session.get_one(Scoring, scoring_id))
+    if found["state"] != FINISHED:
+        raise InputError(found["error"] or "The scoring was cancelled.")
+    if as_json:
+        print_json({"scoring": found.pop("id")} | found)
+        return
+    print(f"Scoring {scoring_id}: {found['label']}.")
+    for split, accuracy in found["accuracy"].items():
+        print(f"The teacher agrees with {accuracy:.1%} of the {split} labels.")
+    print(f"See it with `stepwell serve`, or run `stepwell scores export {scoring_id}`.")
+
+
+@app.command()
+def export(name: str, to: Annotated[Path, typer.Option(help="The .npz file to write.")]) -> None:
+    """Write the pixels as they are trained on, with labels, class names and file names."""
+    from stepwell.arrays.exporting import write_npz
+    from stepwell.arrays.growing import Blobs
+    from stepwell.backend.store.datasets import dataset_named
+
+    services = open_services()
+    with services.database.read() as session:
+        dataset = dataset_named(session, name)
+    snapshot, files = dataset.snapshot.value, services.files
+    splits = {split: snapshot.open(files, split) for split in snapshot.splits}
+    try:
+        write_npz(to, splits, dataset.classes, Blobs(files, dataset.extras["names"]))
+    except OSError as error:
+        raise InputError(f"{to} cannot be written: {error.strerror}.") from error
+    print(f"Wrote {to}.")

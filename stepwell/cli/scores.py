@@ -1,0 +1,67 @@
+"""`stepwell scores`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from stepwell.cli.terminal import err, open_services
+from stepwell.errors import InputError
+
+app = typer.Typer(help="Scores as CSV on standard output.", no_args_is_help=True)
+TWO_CLASSES = "With two classes the confusion-aware score is 0 for all, so ranks are by miss."
+
+
+@app.command()
+def export(scoring_id: int, split: Literal["train", "test"] = "train") -> None:
+    """Every sample's rank, bin and scores under one scoring."""
+    import numpy as np
+
+    from stepwell.backend.store.datasets import datasets_by_snapshot
+    from stepwell.backend.store.lookup import get
+    from stepwell.backend.store.tables import FINISHED, Scoring
+    from stepwell.backend.views.exports import as_csv, sample_tables
+    from stepwell.backend.views.scorings import Samples
+
+    services = open_services()
+    with services.database.read() as session:
+        scoring = get(session, Scoring, scoring_id)
+        dataset = datasets_by_snapshot(session)[scoring.job.snapshot_id]
+    samples = Samples(services.files, dataset, split, scoring)
+    if scoring.job.state != FINISHED:
+        raise InputError(f"Scoring {scoring_id} has not finished: it is {scoring.job.state}.")
+    if not samples.columns:
+        raise InputError(f"Scoring {scoring_id} has no scores for the {split} split.")
+    if len(dataset.classes) == 2 and samples.spec["score"] == "miss":
+        err.print(TWO_CLASSES)
+    _write(as_csv(sample_tables(samples, np.arange(len(samples.data.ids)))))
+
+
+@app.command()
+def from_logits(
+    file: Annotated[Path, typer.Argument(help="An .npz with `logits` and `labels`.")],
+    bins: Annotated[int, typer.Option(min=2, max=20)] = 5,
+    balance: Literal["global", "class"] = "global",
+) -> None:
+    """The same CSV from your own model's logits. It needs no database."""
+    import numpy as np
+
+    from stepwell.arrays.scores import score_columns, table_rows
+    from stepwell.arrays.uploads import read_logits
+    from stepwell.curriculum.scores import score_logits, score_to_rank_by
+    from stepwell.spreadsheets import csv_chunks
+
+    logits, labels = read_logits(file)
+    rank_by = score_to_rank_by("confusion-aware", logits.shape[1])
+    if rank_by == "miss":
+        err.print(TWO_CLASSES)
+    scores = score_columns(score_logits(logits, labels), labels, rank_by, bins, balance)
+    table = {"index": np.arange(len(labels)), "label": labels, **scores}
+    _write(csv_chunks(list(table), table_rows(table)))
+
+
+def _write(chunks: Iterable[str]) -> None:
+    sys.stdout.buffer.writelines(chunk.encode() for chunk in chunks)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,107 @@
+"""`stepwell demo`, `serve` and `worker`."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stepwell.cli.crew import cores, own_workers, usual_count
+from stepwell.cli.terminal import err, open_services
+from stepwell.errors import InputError
+
+if TYPE_CHECKING:
+    from stepwell.backend.services import Services
+
+LOOPBACK, PORT = "127.0.0.1", 8000
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+def demo(port: Port = PORT) -> None:
+    """Serve, add the bundled Fashion-MNIST sample, and launch a real study on it."""
+    from stepwell.cli.demo import launch_demo
+
+    _serve(LOOPBACK, port, usual_count(), first=launch_demo)
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
+    port: Port = PORT,
+    workers: Annotated[
+        int | None, typer.Option(min=0, max=256, help="By default one a core, up to four.")
+    ] = None,
+) -> None:
+    """Start the dashboard, with workers of its own."""
+    _serve(host, port, usual_count() if workers is None else workers)
+
+
+def worker(
+    device: Annotated[str, typer.Option(help="cpu, cuda:0, mps, or the best there is.")] = "auto",
+    threads: Annotated[int | None, typer.Option(min=1, help="By default one a core.")] = None,
+    slot: Annotated[int, typer.Option(hidden=True)] = 0,
+    attached: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Take jobs from the queue, one at a time."""
+    _start_logging(logging.WARNING if attached else logging.INFO)
+    if attached:
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    from stepwell.worker.jobs.consumer import Consumer
+
+    Consumer(open_services(), device, threads or cores(), slot).serve()
+
+
+def _serve(
+    host: str, port: int, workers: int, first: Callable[["Services"], str] | None = None
+) -> None:
+    import uvicorn
+
+    from stepwell.backend.app import create_app
+    from stepwell.backend.guard import is_loopback
+
+    _start_logging(logging.WARNING)
+    services, listener, local = open_services(), _listen(host, port), is_loopback(host)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    config = uvicorn.Config(
+        create_app(services, local), log_level="warning", timeout_graceful_shutdown=3
+    )
+    # Uvicorn raises the signal again once it has stopped; the workers must be stopped first.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with own_workers(workers):
+        page = first(services) if first else ""
+        print(f"Stepwell is at {address}{page}  (Ctrl-C stops it)", flush=True)
+        if not local:
+            err.print("There are no accounts: anyone who can reach this address can use it.")
+        try:
+            uvicorn.Server(config).run([listener])
+        except KeyboardInterrupt:
+            err.print("Stopping. Unfinished runs carry on at the next start.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise InputError(f"Cannot listen on {host}:{port}: {reason}. Try --port.") from error
+    # Connections inherit this. Without it, each reply on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _stop_with_parent() -> None:
+    """Standard input is a pipe from the parent, which closes when the parent ends."""
+    while os.read(0, 1):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _start_logging(level: int) -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("stepwell").setLevel(level)

@@ -1,0 +1,94 @@
+"""`stepwell study`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich import box
+from rich.table import Table
+
+from stepwell.cli.terminal import AsJson, err, open_services, out, print_json
+
+if TYPE_CHECKING:
+    from stepwell.backend.services import Services
+
+app = typer.Typer(help="Run studies and read their verdicts.", no_args_is_help=True)
+
+
+@app.command()
+def run(
+    file: Annotated[Path, typer.Argument(help="A study file.")], as_json: AsJson = False
+) -> None:
+    """Run a study to its end. What has been trained before is reused."""
+    from stepwell.backend import launching
+    from stepwell.backend.store.lookup import get
+    from stepwell.backend.store.studies import jobs_of
+    from stepwell.backend.store.tables import FINISHED, Job, Study
+    from stepwell.backend.views.preview import preview_view
+    from stepwell.cli.waiting import see_through
+    from stepwell.study.reading import read_study_file
+
+    design, services = read_study_file(file), open_services()
+    with services.database.read() as session:
+        cautions = preview_view(session, services, design)["cautions"]
+    for caution in cautions:
+        if caution["kind"] != "no-worker":
+            err.print(f"Note: {caution['text']}")
+    study_id = launching.launch(services, design)
+
+    def look(session: Any) -> tuple[list[Job], bool]:
+        cancelled = get(session, Study, study_id).cancelled
+        return [job for job, _ in jobs_of(session, study_id)], cancelled
+
+    try:
+        progress = see_through(services, f"Study {study_id}", look)
+    except KeyboardInterrupt:
+        err.print(f"Study {study_id} stays queued, and carries on whenever a worker is up.")
+        raise
+    _show(services, study_id, as_json)
+    if progress["state"] != FINISHED:
+        reasons = " ".join(each["error"] for each in progress["errors"]) or "It was cancelled."
+        err.print(f"Error: study {study_id} did not finish. {reasons}")
+        raise typer.Exit(1)
+
+
+@app.command()
+def show(study_id: Annotated[int, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+    """Print a study's arms and verdicts."""
+    _show(open_services(), study_id, as_json)
+
+
+def _show(services: "Services", study_id: int, as_json: bool) -> None:
+    from stepwell.backend.views.study import study_view
+
+    with services.database.read() as session:
+        study = study_view(session, services.files, study_id)
+    if as_json:
+        print_json(study)
+        return
+    out.print(f"Study {study_id}, {study['state']}: {study['name']}", style="bold")
+    for cell in study["cells"]:
+        if cell["label"]:
+            out.print(f"\n{cell['label']}", style="bold")
+        out.print(_arms_table(cell))
+        if cell["check"]:
+            out.print(f"{cell['check']['text']}\n")
+        for verdict in (v for v in study["verdicts"] if v["cell"] == cell["number"]):
+            out.print(verdict["title"] + " (provisional)" * verdict["provisional"], style="bold")
+            out.print(" ".join([verdict["text"], *verdict["notes"]]))
+
+
+def _arms_table(cell: dict[str, Any]) -> Table:
+    from stepwell.frontend.wording import interval, number, percent
+
+    count = cell["scoring"]["bins"]
+    table = Table("Arm", box=box.SIMPLE_HEAD, padding=0, pad_edge=False)
+    for title in ("Accuracy", "95% interval", "Seeds", "Updates"):
+        table.add_column(f" {title}", justify="right")
+    for level in range(1, count + 1):
+        table.add_column(f"L{level}", justify="right")
+    for arm in cell["arms"]:
+        levels = [percent(share, 1).rstrip("%") for share in arm["levels"] or [None] * count]
+        figures = percent(arm["accuracy"]), interval(arm["interval"]), str(arm["seeds"])
+        table.add_row(arm["arm"], *figures, number(arm["updates"]), *levels)
+    return table

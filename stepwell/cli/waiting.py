@@ -1,0 +1,47 @@
+"""Seeing jobs through to their end from the command line."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from sqlalchemy.orm import Session
+
+from stepwell.backend.jobs.sweeper import Sweeper
+from stepwell.backend.services import Services
+from stepwell.backend.store.tables import ACTIVE, Job, Json
+from stepwell.backend.store.workers import live_workers
+from stepwell.backend.views.progress import progress_of
+from stepwell.cli.crew import Crew, own_workers, usual_count
+from stepwell.cli.terminal import err, progress_bar
+from stepwell.errors import InputError
+from stepwell.frontend.wording import duration
+
+LOOK_SECONDS = 0.5
+
+
+def see_through(
+    services: Services, title: str, look: Callable[[Session], tuple[Sequence[Job], bool]]
+) -> Json:
+    """Wait until no job is active, with workers of this command's own if none is up.
+
+    `look` gives the jobs, and whether they have been cancelled. Returns their last progress.
+    """
+    crew: Crew | None = None
+    told = None
+    with ExitStack() as stack:
+        stack.enter_context(Sweeper(services))
+        show = stack.enter_context(progress_bar(title))
+        while True:
+            with services.database.read() as session:
+                progress, workers = progress_of(session, *look(session)), live_workers(session)
+            if progress["state"] not in ACTIVE:
+                return progress
+            if not workers and crew is None:
+                crew = stack.enter_context(own_workers(usual_count()))
+            elif not workers and crew and crew.gone:
+                raise InputError("The workers stopped. Run the command again to carry on.")
+            elif workers and progress["blocked"] not in (None, told):
+                err.print(f"Waiting. {(told := progress['blocked'])}")
+            left = progress["seconds_left"]
+            show(progress["share"], "" if left is None else f"about {duration(left)} left")
+            time.sleep(LOOK_SECONDS)
