@@ -9,6 +9,8 @@ from stepwell.worker.training.joints import Problem
 
 STEPS_BEFORE_CAPTURE = 2
 """Ordinary steps create the optimiser's state and the libraries' workspaces before a capture."""
+FEWEST_ALONE = 16
+"""A last batch of fewer samples than this, or than an eighth of a full one, is a remnant."""
 
 
 def build_optimizer(model: nn.Module, recipe: Recipe, hardware: Hardware) -> torch.optim.Optimizer:
@@ -24,7 +26,7 @@ def build_optimizer(model: nn.Module, recipe: Recipe, hardware: Hardware) -> tor
 
 
 class Step:
-    """Call it with a batch's tickets. On CUDA, full batches replay one captured graph."""
+    """On CUDA, full batches replay one captured graph."""
 
     def __init__(
         self, problem: Problem, recipe: Recipe, hardware: Hardware, graphs: bool = True
@@ -35,6 +37,7 @@ class Step:
         self._captured_size = recipe.batch_size if graphs and problem.resident else None
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor] | None = None
         self._batch_size, self._warm_steps = recipe.batch_size, 0
+        self._fewest_alone = min(recipe.batch_size, max(FEWEST_ALONE, recipe.batch_size // 8))
 
     def set_lr(self, lr: float) -> None:
         for group in self.optimizer.param_groups:
@@ -51,15 +54,20 @@ class Step:
 
     def through(self, tickets: Tensor) -> int:
         """Train on an epoch's tickets, and return the number of updates."""
-        batches = tickets.split(self._batch_size)
+        *batches, last = tickets.split(self._batch_size)
         for batch in batches:
-            self(batch)
-        return len(batches)
+            self._step(batch)
+        if len(last) == 1 or (batches and len(last) < self._fewest_alone):
+            # Batch norm cannot work on a few samples, and their mean gradient is mostly noise. So
+            # they go in the company of those before them, which have no loss of their own.
+            company = tickets[-self._batch_size :] if batches else torch.cat([last, last])
+            self._update(company, remnant=len(last))
+        else:
+            self._step(last)
+        return len(batches) + 1
 
-    def __call__(self, tickets: Tensor) -> None:
-        if len(tickets) == 1:
-            self._update_on_one(tickets)
-        elif len(tickets) != self._captured_size:
+    def _step(self, tickets: Tensor) -> None:
+        if len(tickets) != self._captured_size:
             self._update(tickets)
         elif self._warm_steps < STEPS_BEFORE_CAPTURE:
             self._warm_up(tickets)
@@ -68,7 +76,8 @@ class Step:
             slot.copy_(tickets)
             graph.replay()
 
-    def _update(self, tickets: Tensor) -> None:
+    def _update(self, tickets: Tensor, remnant: int = 0) -> None:
+        """With a `remnant`, only that many last samples count, each as one of a full batch."""
         problem, hardware = self._problem, self._hardware
         inputs, targets = problem.batch(tickets)
         self.optimizer.zero_grad(set_to_none=True)
@@ -76,20 +85,13 @@ class Step:
             hardware.device.type, torch.bfloat16, hardware.mixed_precision, cache_enabled=False
         ):
             logits = problem.model(inputs)
+        if remnant:
+            logits, targets = logits[-remnant:], targets[-remnant:]
         losses = problem.loss(logits.float(), targets)
-        losses.mean().backward()
+        (losses.sum() / self._batch_size if remnant else losses.mean()).backward()
         self.optimizer.step()
         with torch.no_grad():
             self._totals += torch.stack([losses.sum(), problem.metric(logits, targets).sum()])
-
-    def _update_on_one(self, tickets: Tensor) -> None:
-        """One sample has no batch statistics, so batch norm uses its running ones."""
-        norms = [m for m in self._problem.model.modules() if hasattr(m, "running_mean")]
-        for norm in norms:
-            norm.eval()
-        self._update(tickets)
-        for norm in norms:
-            norm.train()
 
     def _warm_up(self, tickets: Tensor) -> None:
         """A real step, on a side stream as capturing demands."""

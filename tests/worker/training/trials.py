@@ -1,0 +1,69 @@
+"""Small real training runs on made-up images, with everything that happens written down."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from stepwell.arrays.snapshot import Split
+from stepwell.study.plans import Plan
+from stepwell.study.settings import Recipe
+from stepwell.worker.training.assembly import assemble
+from stepwell.worker.training.hardware import Hardware
+from stepwell.worker.training.watching import Watcher
+
+CLASSES = 3
+
+
+def made_up(train=100, test=30, shape=(8, 8, 3)):
+    """Classes that differ in brightness. The splits' ids are scattered, so an index is no id."""
+    random = np.random.default_rng(0)
+    labels = random.integers(CLASSES, size=train + test).astype(np.int32)
+    noise = random.integers(176, size=(train + test, *shape))
+    images = (noise + 40 * labels[:, None, None, None]).astype(np.uint8)
+    ids = map(np.sort, np.split(random.permutation(train + test), [train]))
+    return {s: Split(images, i, labels[i]) for s, i in zip(("train", "test"), ids, strict=True)}
+
+
+def plan_of(role="student", seed=0, plan=None, **recipe):
+    defaults = {"model": "small-cnn", "epochs": 3, "batch_size": 16, "lr": 0.05}
+    return Plan(role, seed, Recipe(**defaults | recipe), **plan or {})
+
+
+@dataclass
+class Diary:
+    watcher: Watcher | None
+    folder: object
+    state: dict
+    epochs: list = field(default_factory=list)
+    weights: dict = field(default_factory=dict)
+
+    def epoch_ended(self, epoch):
+        self.epochs.append(epoch)
+        if self.watcher:
+            self.watcher.epoch_ended(epoch)
+        if self.folder:
+            epoch.save_checkpoint(self.folder / f"{epoch.number}.safetensors")
+
+
+def prepare(plan, splits, device="cpu", bins=None):
+    return assemble(plan, splits, CLASSES, Hardware.find(device), bins)
+
+
+def run(plan, splits, device="cpu", bins=None, folder=None, resume=None, graphs=True):
+    training = prepare(plan, splits, device, bins)
+    watcher = Watcher(plan, splits) if plan.role == "teacher" else None
+    diary = Diary(watcher, folder, watcher.state if watcher else {})
+    training.run(diary, resume, graphs)
+    diary.weights = training.problem.model.state_dict()
+    return diary
+
+
+def assert_same_ending(one, other):
+    """Bit for bit: weights, the teacher's sums, and every epoch that both have trained."""
+    torch.testing.assert_close(one.weights, other.weights, rtol=0, atol=0)
+    np.testing.assert_equal(one.state, other.state)
+    assert one.epochs and other.epochs
+    for a, b in zip(reversed(one.epochs), reversed(other.epochs), strict=False):
+        assert (a.number, a.updates, a.train_loss) == (b.number, b.updates, b.train_loss)
+        np.testing.assert_array_equal(a.test.losses, b.test.losses)
