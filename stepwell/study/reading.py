@@ -72,7 +72,10 @@ def read_grid(given: Mapping[str, Any], mistakes: dict[str, str]) -> dict[str, l
         if not isinstance(table, Mapping):
             mistakes[section] = f"This must be a table of settings, written [{section}]."
             continue
-        table = _lowered(table)
+        with noting(mistakes, section):
+            table = _lowered(table)
+        if section in mistakes:
+            continue
         for key in [key for key in table if key not in settings]:
             hint = "It belongs above the first table." if key in TOP_LEVEL else None
             mistakes[f"{section}.{key}"] = (
@@ -93,7 +96,7 @@ def read_seeds(given: Any) -> list[int]:
 
 def clean_name(given: Any) -> str:
     name = " ".join(str(given).split())
-    if not isinstance(given, str | int) or not name:
+    if type(given) not in (str, int) or not name:
         raise InputError("Give one name, as text.")
     if len(name) > LONGEST_NAME or "\0" in name:
         raise InputError(f"A name has at most {LONGEST_NAME} printable characters.")

@@ -1,11 +1,12 @@
 """What a teacher's settings mean together: which of them count, and which scores they can give."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.errors import FieldError
-from stepwell.study.models import backbone_name, is_pretrained
+from stepwell.study.models import TIMM_NAME, backbone_name, is_pretrained
 from stepwell.study.settings import CATALOGUE, Teacher
 
 PROBE_FOLDS = 5
@@ -36,7 +37,7 @@ def check_teacher(teacher: Teacher) -> None:
     mistakes = {}
     if teacher.kind == "probe" and teacher.folds == 1:
         mistakes["teacher.folds"] = "A probe scores out of fold, so it needs at least 2 folds."
-    if teacher.kind == "probe" and not backbone_name(teacher.backbone):
+    if teacher.kind == "probe" and not re.fullmatch(TIMM_NAME, backbone_name(teacher.backbone)):
         mistakes["teacher.backbone"] = "Name a timm model, such as resnet18.a1_in1k."
     if teacher.kind == "uploaded" and not teacher.upload:
         mistakes["teacher.upload"] = "Name the upload to score by."

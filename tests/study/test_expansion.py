@@ -1,0 +1,201 @@
+"""Equal work has one key, and work that could give other numbers has another."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from stepwell.errors import FieldError
+from stepwell.study.describing import describe_teacher, teacher_of
+from stepwell.study.expansion import SHARDS, expand, in_order, scoring_work, work_of
+from stepwell.study.plans import Plan
+from stepwell.study.reading import read_design
+from stepwell.study.settings import CATALOGUE, Curriculum, Teacher
+
+PRETRAINED = "timm/resnet18.a1_in1k"
+OTHER_VALUES = {
+    "model": "vgg16", "epochs": 7, "lr": 0.2, "batch_size": 64, "optimizer": "adamw",
+    "momentum": 0.5, "weight_decay": 0.0, "dropout": 0.1, "augment": "crop", "input_size": 96,
+    "backbone": "resnet50.a1_in1k", "upload": "my scores", "folds": 3, "score": "margin",
+    "fraction": 0.5, "seed": 1, "lr_schedule": "stage-cosine", "bins": 4, "balance": "class",
+    "budget": "steps",
+}  # fmt: skip
+
+
+def slots(material, **document):
+    design = read_design({"name": "A study", "dataset": "pets", "seeds": [0]} | document)
+    return expand(design, material)
+
+
+def keys(material, **document):
+    return {slot.arm: slot.run.key for slot in slots(material, **document)}
+
+
+def scoring(material, **teacher):
+    return scoring_work(Teacher(**teacher), Curriculum(), material)
+
+
+def relabelled(material, **changes):
+    return replace(material, snapshot=replace(material.snapshot, labels="other", **changes))
+
+
+def changed(material, **document):
+    usual, other = keys(material), keys(material, **document)
+    return {arm for arm in usual if usual[arm] != other[arm]}
+
+
+def test_keys_stay_as_they_were_released(material):
+    """Stored results are found by these. If training itself changed, raise RECIPE_VERSION."""
+    found = [*keys(material).values(), scoring(material, kind="probe").key]
+    assert [key[:12] for key in found] == [
+        "b41f2819119a",
+        "fd7df291b29e",
+        "743d63f3ef50",
+        "61fb6bd1effb",
+        "3deeb3c9aa4b",
+    ]
+
+
+def test_names_and_spelled_out_defaults_are_no_part_of_a_key(material):
+    assert not changed(material, name="Other", dataset="other", student={"lr": "0.10"})
+    assert keys(material, student={"lr": 1}) == keys(material, student={"lr": 1.0})
+
+
+def test_the_named_orders_are_their_digits(material):
+    named, digits = keys(material), keys(material, arms=["12345", "54321"])
+    assert [*digits.values()] == [named["curriculum"], named["anti-curriculum"]]
+    assert len({*named.values()}) == 4
+
+
+def test_the_controls_are_shared_between_teachers(material):
+    for teacher in ({"epochs": 3}, {"score": "miss"}, {"kind": "probe"}):
+        assert changed(material, teacher=teacher) == {"curriculum", "anti-curriculum"}
+
+
+@pytest.mark.parametrize("name", CATALOGUE["curriculum"])
+def test_the_baseline_is_shared_between_curricula(name, material):
+    paced = {"pacing", "curriculum", "anti-curriculum"}
+    assert changed(material, curriculum={name: OTHER_VALUES[name]}) == paced
+
+
+@pytest.mark.parametrize("name", CATALOGUE["student"])
+def test_every_student_setting_changes_every_run(name, material):
+    usual = keys(material, student={"model": PRETRAINED})
+    other = keys(material, student={"model": PRETRAINED, name: OTHER_VALUES[name]})
+    assert not {*usual.values()} & {*other.values()}
+
+
+def test_other_seeds_and_other_data_are_other_runs(material):
+    assert len(changed(material, seeds=[1])) == 4
+    assert not {*keys(material).values()} & {*keys(relabelled(material)).values()}
+
+
+@pytest.mark.parametrize("kind", ["trained", "probe", "uploaded"])
+def test_a_teachers_setting_enters_its_key_just_where_it_applies(kind, material):
+    usual = {"kind": kind, "upload": "my logits", "model": PRETRAINED}
+    for name, setting in CATALOGUE["teacher"].items():
+        if name != "kind":
+            other = scoring(material, **usual | {name: OTHER_VALUES[name]})
+            applies = not setting.about.kinds or kind in setting.about.kinds
+            assert (other.key != scoring(material, **usual).key) == applies, name
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({}, {"folds": 1, "input_size": 64}),
+        ({"kind": "probe"}, {"folds": 5, "backbone": PRETRAINED, "input_size": 128}),
+        ({"kind": "uploaded", "upload": "my logits"}, {"upload": "the same logits"}),
+        ({"kind": "uploaded", "upload": "my scores"}, {"score": "aum"}),
+    ],
+)
+def test_two_ways_to_write_a_teacher_are_one_scoring(one, other, material):
+    assert scoring(material, **one).key == scoring(material, **one | other).key
+
+
+def test_embeddings_depend_on_the_pixels_alone(material):
+    splits, sizes = {"train": "fewer ids", "test": "test ids"}, {"train": 900, "test": 200}
+    reviewed = relabelled(material, splits=splits, sizes=sizes)
+    old, new = (in_order([scoring(m, kind="probe")]) for m in (material, reviewed))
+    assert [work.kind for work in old] == ["embedding"] * SHARDS + ["probe", "scoring"]
+    assert [a.key == b.key for a, b in zip(old, new, strict=True)] == [True] * SHARDS + [False] * 2
+    other = in_order([scoring(relabelled(material, inputs="other pixels"), kind="probe")])
+    assert other[0].key != old[0].key
+
+
+def test_work_comes_once_and_after_what_it_needs(material):
+    works = work_of(slots(material, seeds=[0, 1], teacher={"folds": 3, "score": ["miss", "aum"]}))
+    order = [work.key for work in works]
+    assert len(order) == len({*order}) == 3 + 2 + 2 * (2 + 2 * 2)
+    assert all(need.key in order[:n] for n, work in enumerate(works) for need in work.needs)
+    assert all(work.cost > 0 for work in works)
+
+
+def test_a_plan_survives_storage(material):
+    for work in work_of(slots(material, teacher={"folds": 2}, student={"augment": "crop"})):
+        if work.kind == "run":
+            assert Plan.from_json(work.spec).to_json() == work.spec
+
+
+def test_before_review_is_the_baseline_of_the_earlier_labels(material):
+    reviewed = replace(relabelled(material), before=material)
+    old, new = slots(reviewed, arms=["before-review", "baseline"])
+    assert old.run.key == keys(material)["baseline"] != new.run.key
+    assert (old.run.snapshot, new.run.snapshot) == (material.snapshot, reviewed.snapshot)
+    assert old.scoring == new.scoring
+
+
+def test_before_review_needs_earlier_labels_with_the_same_test_set(material):
+    other_test = replace(material, labels=material.labels | {"test": np.arange(200) % 9})
+    for unfit in (material, replace(material, before=other_test)):
+        with pytest.raises(FieldError) as caught:
+            slots(unfit, arms=["before-review"])
+        assert list(caught.value.fields) == ["arms"]
+
+
+@pytest.mark.parametrize(
+    ("teacher", "field"),
+    [
+        ({"score": "uploaded"}, "score"),
+        ({"kind": "probe", "score": "forgetting"}, "score"),
+        ({"kind": "uploaded", "upload": "my logits", "score": "aum"}, "score"),
+        ({"kind": "uploaded", "upload": "my logits", "score": "uploaded"}, "score"),
+        ({"kind": "uploaded", "upload": "my logit"}, "upload"),
+        ({"kind": "uploaded"}, "upload"),
+        ({"kind": "probe", "folds": 1}, "folds"),
+        ({"kind": "probe", "backbone": "timm/"}, "backbone"),
+        ({"kind": "probe", "backbone": "hf-hub:someone/something"}, "backbone"),
+        ({"folds": 2000}, "folds"),
+    ],
+)
+def test_a_teacher_that_cannot_work_is_refused_by_field(teacher, field, material):
+    with pytest.raises(FieldError) as caught:
+        scoring(material, **teacher)
+    assert list(caught.value.fields) == [f"teacher.{field}"]
+
+
+def test_bins_that_would_be_empty_are_refused(material):
+    with pytest.raises(FieldError, match=r"curriculum\.bins: The test split"):
+        slots(replace(material, labels=material.labels | {"test": np.arange(4)}))
+
+
+def test_a_scoring_names_the_column_that_it_ranks_by(material):
+    assert scoring(relabelled(material, class_count=2)).spec["score"] == "miss"
+    assert scoring(material, kind="uploaded", upload="my scores").spec["score"] == "uploaded"
+
+
+@pytest.mark.parametrize(
+    ("teacher", "label"),
+    [
+        ({"model": "small-cnn", "epochs": 10}, "small-cnn, 10 epochs"),
+        (
+            {"folds": 3, "epochs": 1, "fraction": 0.1},
+            "3-fold resnet18, 1 epoch, on 10% of the data",
+        ),
+        ({"kind": "probe", "backbone": PRETRAINED, "lr": 1}, "5-fold probe on resnet18.a1_in1k"),
+        ({"kind": "probe", "input_size": 96}, "5-fold probe on resnet18.a1_in1k at 96 px"),
+        ({"kind": "uploaded", "upload": "my scores", "seed": 4}, "upload “my scores”"),
+    ],
+)
+def test_a_stored_teacher_is_described(teacher, label, material):
+    assert describe_teacher(teacher_of(scoring(material, **teacher).spec["teacher"])) == label
