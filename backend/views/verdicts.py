@@ -122,4 +122,5 @@ def headline(verdicts: Sequence[Json]) -> str | None:
     if judged:
         better, worse = (sum(v["outcome"] == o for v in judged) for o in ("better", "worse"))
         return f"Of {len(judged)} comparisons, {better} came out better and {worse} worse."
-    return "No verdict: that takes two seeds that differ." if any(found) else None
+    paired = any(verdict["seeds"] for verdict in verdicts)
+    return "A verdict takes at least two seeds that differ." if paired else None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from stepwell.frontend.figures.colours import ACCENT, FAINT, GUIDE, level_colours
+from stepwell.frontend.figures.colours import ACCENT, FAINT, GUIDE, level_colours, translucent
 from stepwell.frontend.figures.parts import (
     Json,
     axis,
@@ -19,7 +19,7 @@ from stepwell.frontend.links import Address
 from stepwell.frontend.wording import significant
 
 TITLES = {"p_true": "p(true)", "confusion": "Confusion", "uploaded": "Uploaded score"}
-MARK = "#d55e00"
+BAR, MARK, EDGE = translucent(ACCENT, 0.7), "#d55e00", "#6b7280"
 
 
 def histogram(
@@ -40,7 +40,7 @@ def histogram(
         "width": [(b - a) * 0.9 for a, b in pairwise(places)],
         "hovertext": spans,
         "hovertemplate": "%{hovertext}<br>%{y:,} samples<extra></extra>",
-        "marker": {"color": [ACCENT if inside else FAINT for inside in lit]},
+        "marker": {"color": [BAR if inside else FAINT for inside in lit]},
     }
     title = TITLES.get(bars["column"], bars["column"].capitalize())
     x = axis(title + " (log scale)" * bars["log"], range=[places[0], places[-1]], showgrid=False)
@@ -70,7 +70,10 @@ def score_histogram(bars: Json, grid: Address, unit: str) -> Json:
     cuts = [_place(bars, edge) for edge in bars["bin_edges"]]
     first, last = layout["xaxis"]["range"]
     spans = list(pairwise([first, *cuts, last])) if cuts else []
-    layout["shapes"] = [*map(marker_line, cuts), marker_line(high, dash="dash", colour=MARK)]
+    layout["shapes"] = [
+        *(marker_line(cut, colour=EDGE) for cut in cuts),
+        marker_line(high, dash="dash", colour=MARK),
+    ]
     layout["annotations"] = [
         top_label((a + b) / 2, f"{unit}{number}")
         for number, (a, b) in enumerate(spans, 1)
@@ -122,7 +125,7 @@ def make_up(
 
 def class_counts(by_class: Json, classes: Sequence[str], chosen: int | None, grid: Address) -> Json:
     labels = by_class["labels"]
-    colours = [ACCENT if chosen in (None, label) else FAINT for label in labels]
+    colours = [BAR if chosen in (None, label) else FAINT for label in labels]
     names = [classes[label] for label in labels]
     return _counts("Class", names, by_class["counts"], colours, labels, grid.but(label="{0}"))
 

@@ -38,7 +38,11 @@ def named_axis(title: str, names: Sequence[str], **options: object) -> Json:
     """Names at 0, 1, 2…: as categories, Plotly would take "007" for a number."""
     short = [n if len(n) <= LONGEST_TICK else n[: LONGEST_TICK - 1] + "…" for n in names]
     ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(text, short))}
-    return axis(title, showgrid=False, fixedrange=True) | ticks | options
+    return (
+        axis(title, showgrid=False, fixedrange=True, ticks="", ticklabeloverflow="allow")
+        | ticks
+        | options
+    )
 
 
 def percents(shares: Iterable[float | None]) -> list[float | None]:
@@ -47,7 +51,7 @@ def percents(shares: Iterable[float | None]) -> list[float | None]:
 
 def marker_line(x: float, dash: str = "dot", colour: str = GUIDE) -> Json:
     """A line across the plot, from bottom to top."""
-    line = {"color": colour, "width": 1, "dash": dash}
+    line = {"color": colour, "width": 1 if colour == GUIDE else 2, "dash": dash}
     return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
 
 

@@ -1,0 +1,42 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stepwell.backend.views.cautions import tied_share
+from stepwell.backend.views.histograms import Bars
+from stepwell.backend.views.verdicts import headline
+from stepwell.curriculum.bins import ranks_of
+
+VALUES = st.lists(st.floats(-1e9, 1e9) | st.floats(0, 1e-30) | st.integers(0, 9), min_size=1)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(VALUES, st.sampled_from(["log", "linear"]))
+def test_every_value_is_in_the_one_bar_whose_range_holds_it(numbers, axis):
+    bars = Bars.suiting(np.array(numbers, dtype=float), axis)
+    ends = [-np.inf, *bars.edges[1:-1], np.inf]
+    expected = [sum(a <= x < b for x in numbers) for a, b in zip(ends, ends[1:], strict=False)]
+    assert np.isfinite(bars.edges).all()
+    assert bars.counts(np.array(numbers, dtype=float)) == expected
+    assert sum(expected) == len(numbers)
+
+
+def test_whole_numbers_get_a_bar_each():
+    values = np.array([0.0, 0, 1, 3])
+    assert Bars.suiting(values).counts(values) == [2, 1, 0, 1]
+
+
+def test_values_that_only_rounded_together_are_no_tie():
+    values = np.array([0.0, 0, 0, 1, 1, 2, 3, 4])
+    assert tied_share(values, ranks_of(values)) == 5 / 8
+    assert tied_share(values, ranks_of(np.array([-900.0, -950, -800, 0, 0, 1, 2, 3]))) == 2 / 8
+
+
+def test_the_headline_says_which_effect_made_the_difference():
+    def said(ordering, pacing):
+        pairs = [("ordering", ordering), ("pacing", pacing)]
+        return headline([{"effect": e, "outcome": o, "seeds": 3} for e, o in pairs])
+
+    assert said("better", "worse") == "The order helped. The pacing hurt."
+    assert said("no-difference", "no-difference").startswith("Neither the order nor the pacing")
+    assert said("no-verdict", "no-verdict").startswith("A verdict takes")

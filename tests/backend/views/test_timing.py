@@ -1,0 +1,34 @@
+import pytest
+
+from stepwell.backend.store.workers import report_alive
+from stepwell.backend.views.timing import Pace, Task
+
+CPU = {"device": "cpu", "device_name": "any", "threads": 1}
+
+
+def seconds(stepwell, workers, tasks):
+    with stepwell.services.database.write() as session:
+        for number, environment in enumerate(workers):
+            report_alive(session, str(number), environment, ["any"], 60)
+        return Pace(session).seconds(tasks)
+
+
+def test_workers_share_the_work_but_a_job_still_waits_for_what_it_needs(laptop):
+    tasks = [Task("teacher", {}, 10, []), Task("arm", {}, 4, ["teacher"]), Task("base", {}, 6, [])]
+    assert seconds(laptop, [], tasks) is None
+    assert seconds(laptop, [CPU], tasks) == 20
+    assert seconds(laptop, [CPU, CPU], tasks) == 14
+
+
+def test_timed_runs_take_the_place_of_the_guess(laptop):
+    from sqlalchemy import select
+
+    from stepwell.backend.store.tables import EpochRow, Run
+
+    laptop.add_dataset()
+    laptop.launch(arms=["curriculum"], seeds=[0])
+    laptop.work_off(most=1)
+    with laptop.services.database.read() as session:
+        run, took = session.get_one(Run, 1), sum(session.scalars(select(EpochRow.seconds)))
+    again = Task("again", run.job.spec, run.job.cost, [])
+    assert seconds(laptop, [run.environment], [again]) == pytest.approx(took)

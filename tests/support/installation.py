@@ -1,0 +1,134 @@
+"""A Stepwell of a test's own: its home, its services, and the processes that run on them."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from stepwell.arrays.importing import ImportOptions
+from stepwell.backend import launching
+from stepwell.backend.config import Config
+from stepwell.backend.jobs.leases import claim
+from stepwell.backend.jobs.sweeper import recover
+from stepwell.backend.services import Services
+from stepwell.backend.views.study import study_view
+from stepwell.cli.datasets import import_here
+from stepwell.errors import InputError
+from stepwell.study.reading import read_design
+
+TINY = {
+    "name": "Tiny",
+    "dataset": "tiny",
+    "seeds": [0, 1],
+    "teacher": {"model": "small-cnn", "epochs": 4, "batch_size": 32},
+    "student": {"model": "small-cnn", "epochs": 5, "batch_size": 32},
+}
+
+
+def clothes(train=300, test=100):
+    """Real images at half their size: the arrays of a dataset's .npz."""
+    import stepwell.worker.datasets
+
+    bundled = Path(stepwell.worker.datasets.__file__).parent / "bundled"
+    with np.load(bundled / "fashion-mnist-sample.npz") as sample:
+        arrays = {"classes": sample["classes"]}
+        for split, count in (("train", train), ("test", test)):
+            arrays[f"{split}_images"] = sample[f"{split}_images"][:count, ::2, ::2]
+            arrays[f"{split}_labels"] = sample[f"{split}_labels"][:count]
+    return arrays
+
+
+class Installation:
+    def __init__(self, folder, **settings):
+        self.folder, self.settings = folder, {"home": str(folder / "home"), **settings}
+        self.command = [sys.executable, "-m", "stepwell"]
+        self._processes = []
+
+    @cached_property
+    def services(self):
+        return Services.open(Config(**self.settings))
+
+    @property
+    def environment(self):
+        own = {f"STEPWELL_{name.upper()}": str(value) for name, value in self.settings.items()}
+        return {k: v for k, v in os.environ.items() if not k.startswith("STEPWELL_")} | own
+
+    def run(self, *arguments, check=True):
+        options = {"env": self.environment, "cwd": self.folder, "capture_output": True}
+        done = subprocess.run([*self.command, *map(str, arguments)], text=True, **options)
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").stdout)
+
+    def start(self, *arguments):
+        options = {"env": self.environment, "cwd": self.folder, "stdout": subprocess.PIPE}
+        process = subprocess.Popen([*self.command, *map(str, arguments)], text=True, **options)
+        self._processes.append(process)
+        return process
+
+    def start_worker(self):
+        return self.start("worker", "--device", "cpu", "--threads", 1)
+
+    def serve(self, *arguments):
+        """The process, and the address that it prints."""
+        process = self.start(*arguments, "--port", 0)
+        return process, re.search(r"http://[\d.:]+", process.stdout.readline())[0]
+
+    def close(self):
+        for process in self._processes:
+            process.terminate()
+        for process in self._processes:
+            process.communicate(timeout=60)
+        if "services" in vars(self):
+            self.services.database.engine.dispose()
+
+    def add_dataset(self, name="tiny", arrays=None):
+        np.savez(self.folder / "data.npz", **(arrays or clothes()))
+        return import_here(self.services, str(self.folder / "data.npz"), name, ImportOptions())[
+            "id"
+        ]
+
+    def launch(self, **changes):
+        return launching.launch(self.services, read_design(TINY | changes))
+
+    def study(self, study_id):
+        with self.services.database.read() as session:
+            return study_view(session, self.services.files, study_id)
+
+    def work_off(self, most=1000):
+        """Do ready jobs in this process: real training, without a worker's start-up."""
+        from stepwell.worker.jobs.assignment import Assignment
+        from stepwell.worker.jobs.kinds import HANDLERS
+        from stepwell.worker.training.hardware import Hardware
+
+        for done in range(most):
+            recover(self.services.database)
+            if not (lease := claim(self.services.database, "test", ["any"], 600)):
+                return done
+            work = Assignment.load(self.services, Hardware.find("cpu"), lease)
+            try:
+                HANDLERS[work.job.kind](work)
+            except InputError as error:
+                lease.fail(str(error))
+        return most
+
+
+def descendants(pid):
+    """The ids of all processes below one."""
+    table = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
+    children = [
+        int(own) for own, parent in map(str.split, table.splitlines()) if int(parent) == pid
+    ]
+    return children + [below for child in children for below in descendants(child)]
+
+
+def alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")

@@ -1,0 +1,104 @@
+"""Real workers, and what happens when they or their jobs are ended."""
+
+import os
+import signal
+
+import pytest
+from safetensors.numpy import load_file
+from sqlalchemy import select
+
+from stepwell.backend import launching
+from stepwell.backend.store.tables import EpochRow, Run
+from stepwell.backend.views.run import run_view
+from tests.support.installation import TINY, Installation, alive, descendants
+from tests.support.programs import until
+
+LONG = {
+    "arms": ["curriculum"],
+    "seeds": [0],
+    "student": TINY["student"] | {"epochs": 60, "dropout": 0.3, "augment": "crop-flip"},
+}
+ENDLESS = {"arms": ["baseline"], "student": TINY["student"] | {"epochs": 10_000}}
+
+
+def numbers_of(stepwell, study):
+    """All that a run records but its times, and its weights."""
+    run_id = stepwell.study(study)["runs"][0]["id"]
+    columns = [c for c in EpochRow.__table__.columns if c.name not in ("run_id", "seconds")]
+    with stepwell.services.database.read() as session:
+        rows = select(*columns).where(EpochRow.run_id == run_id).order_by(EpochRow.epoch)
+        stored = session.get_one(Run, run_id).job.result["weights"]
+        epochs = session.execute(rows).all()
+    weights = load_file(stepwell.services.files.local(stored))
+    return epochs, {name: array.tobytes() for name, array in weights.items()}
+
+
+def first_run(stepwell, study):
+    return stepwell.study(study)["runs"][0]
+
+
+def log_of(stepwell, study):
+    with stepwell.services.database.read() as session:
+        run_id = first_run(stepwell, study)["id"]
+        return run_view(session, stepwell.services.files, run_id, None)["log"]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    stepwell = Installation(tmp_path_factory.mktemp("undisturbed"))
+    stepwell.add_dataset()
+    study = stepwell.launch(**LONG)
+    stepwell.work_off()
+    return numbers_of(stepwell, study)
+
+
+def test_a_run_whose_worker_is_killed_ends_with_the_undisturbed_numbers(either, undisturbed):
+    either.settings |= {"lease_seconds": 3, "checkpoint_seconds": 0}
+    either.add_dataset()
+    study, worker = either.launch(**LONG), either.start_worker()
+    until(lambda: first_run(either, study)["done"] >= 15)
+    children = descendants(worker.pid)
+    worker.kill()
+    assert children
+    until(lambda: not any(map(alive, children)))
+    assert first_run(either, study)["state"] == "running"
+
+    either.start_worker()
+    until(lambda: either.study(study)["state"] == "finished")
+    assert "Its worker vanished" in log_of(either, study)
+    assert "Resuming after epoch" in log_of(either, study)
+    assert numbers_of(either, study) == undisturbed
+    assert not list((either.services.config.folder / "files").glob("checkpoints/*/*"))
+
+
+def test_a_worker_outlives_a_killed_job_a_cancel_and_a_nan_and_hands_back_its_last_job(laptop):
+    laptop.add_dataset()
+    worker = laptop.start_worker()
+
+    killed = laptop.launch(**ENDLESS, seeds=[0])
+    until(lambda: first_run(laptop, killed)["done"])
+    os.kill(descendants(worker.pid)[0], signal.SIGKILL)
+    assert "when memory runs out" in until(lambda: first_run(laptop, killed)["error"])
+
+    diverging = TINY["student"] | {"lr": 1e30}
+    diverged = laptop.launch(arms=["baseline"], seeds=[0], student=diverging)
+    assert "NaN" in until(lambda: first_run(laptop, diverged)["error"])
+
+    cancelled = laptop.launch(**ENDLESS, seeds=[1])
+    until(lambda: first_run(laptop, cancelled)["done"])
+    launching.cancel(laptop.services, cancelled)
+    stopped_at = first_run(laptop, cancelled)["done"]
+
+    last = laptop.launch(**ENDLESS, seeds=[2])
+    until(lambda: first_run(laptop, last)["done"])
+    assert first_run(laptop, cancelled)["state"] == "cancelled"
+    assert first_run(laptop, cancelled)["done"] == stopped_at
+    worker.terminate()
+    assert worker.wait() == 0
+    assert first_run(laptop, last)["state"] == "waiting"
+
+
+def test_a_worker_without_the_device_that_it_is_told_to_use_says_so(laptop):
+    end = laptop.run("worker", "--device", "cuda:99", check=False)
+    assert end.returncode == 1
+    assert end.stderr.startswith("Error: There is no device “cuda:99” here")
