@@ -3,7 +3,7 @@
     python benchmarks/importing.py [--images N] [--forms folders zip ...]
 
 The images are synthetic: 640×480 JPEGs, which are scaled down and get a preview, or in the
-`small` form 32×32 PNGs in Parquet, as CIFAR-10 comes.
+`small` form 32×32 PNGs in Parquet, as CIFAR-10 comes. It runs on Linux.
 """
 
 import argparse
@@ -85,7 +85,7 @@ FORMS: dict[str, tuple[Callable[[Path, int], Path], int]] = {
 
 def measure(location: str) -> dict[str, float]:
     with TemporaryDirectory() as folder:
-        started = time.perf_counter()
+        started, cpu_started = time.perf_counter(), time.process_time()
         imported = import_dataset(
             location,
             ImportOptions(),
@@ -94,23 +94,24 @@ def measure(location: str) -> dict[str, float]:
             downloads=Path(folder),
             progress=lambda done, total: None,
         )
-        seconds = time.perf_counter() - started
+        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu_started
     # Linux's own figure for this program. `ru_maxrss` would count the process that started it.
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     peak = int(status["VmHWM"].split()[0]) / 1024
-    return {"images": sum(imported.snapshot.sizes.values()), "seconds": seconds, "peak": peak}
+    count = sum(imported.snapshot.sizes.values())
+    return {"images": count, "seconds": seconds, "cpu": cpu, "peak": peak}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=1000, help="N")
+    parser.add_argument("--images", type=int, default=500, help="N")
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=list(FORMS))
     parser.add_argument("--measure", metavar="PATH", help="import only this, and print JSON")
     arguments = parser.parse_args()
     if arguments.measure:
         print(json.dumps(measure(arguments.measure)))
         return
-    print("| Form | Images | Seconds | Images a second | Peak memory, MiB | Load before |")
+    print("| Form | Images | Seconds | CPU seconds | Peak memory, MiB | Load before |")
     print("|---|--:|--:|--:|--:|--:|")
     for count in (arguments.images, 10 * arguments.images):
         with TemporaryDirectory() as root:
@@ -119,8 +120,8 @@ def main() -> None:
                 path = lay_out(Path(root), factor * count)
                 load = os.getloadavg()[0]
                 command = [sys.executable, __file__, "--measure", str(path)]
-                done, seconds, peak = json.loads(subprocess.check_output(command)).values()
-                figures = f"{done:,} | {seconds:.1f} | {done / seconds:,.0f} | {peak:.0f}"
+                done, seconds, cpu, peak = json.loads(subprocess.check_output(command)).values()
+                figures = f"{done:,} | {seconds:.1f} | {cpu:.1f} | {peak:.0f}"
                 print(f"| {form} | {figures} | {load:.1f} |", flush=True)
 
 
