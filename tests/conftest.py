@@ -1,4 +1,4 @@
-"""Fixtures for every test. Imports wait until they are needed: GPU machines have no web packages."""
+"""Fixtures for every test. They import late, since GPU machines have no web packages."""
 
 from contextlib import closing
 from itertools import count

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich import box
 from rich.table import Table
 
 from stepwell.cli.terminal import AsJson, err, open_services, out, print_json
@@ -70,7 +69,7 @@ def _show(services: "Services", study_id: int, as_json: bool) -> None:
     for cell in study["cells"]:
         if cell["label"]:
             out.print(f"\n{cell['label']}", style="bold")
-        out.print(_arms_table(cell))
+        out.print("", _arms_table(cell), "")
         if cell["check"]:
             out.print(f"{cell['check']['text']}\n")
         for verdict in (v for v in study["verdicts"] if v["cell"] == cell["number"]):
@@ -82,7 +81,7 @@ def _arms_table(cell: dict[str, Any]) -> Table:
     from stepwell.frontend.wording import interval, number, percent
 
     count = cell["scoring"]["bins"]
-    table = Table("Arm", box=box.SIMPLE_HEAD, padding=0, pad_edge=False)
+    table = Table("Arm", box=None, padding=(0, 0, 0, 1), pad_edge=False)
     for title in ("Accuracy", "95% interval", "Seeds", "Updates"):
         table.add_column(f" {title}", justify="right")
     for level in range(1, count + 1):

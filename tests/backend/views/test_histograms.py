@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,7 +17,7 @@ VALUES = st.lists(st.floats(-1e9, 1e9) | st.floats(0, 1e-30) | st.integers(0, 9)
 def test_every_value_is_in_the_one_bar_whose_range_holds_it(numbers, axis):
     bars = Bars.suiting(np.array(numbers, dtype=float), axis)
     ends = [-np.inf, *bars.edges[1:-1], np.inf]
-    expected = [sum(a <= x < b for x in numbers) for a, b in zip(ends, ends[1:], strict=False)]
+    expected = [sum(a <= x < b for x in numbers) for a, b in pairwise(ends)]
     assert np.isfinite(bars.edges).all()
     assert bars.counts(np.array(numbers, dtype=float)) == expected
     assert sum(expected) == len(numbers)

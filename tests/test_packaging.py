@@ -1,0 +1,111 @@
+"""What users install runs the demo outside the checkout."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from tests.support.installation import alive, descendants
+from tests.support.programs import program, until
+
+ROOT = Path(__file__).parent.parent
+FOLDERS = ("backend", "frontend", "migrations", "worker")
+
+
+def git(*arguments, folder=ROOT):
+    return subprocess.check_output([program("git"), *arguments], cwd=folder, text=True)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """The working tree as a repository of its own, without the leftovers of earlier builds."""
+    copy = tmp_path_factory.mktemp("source")
+    for name in git("ls-files", "--cached", "--others", "--exclude-standard").splitlines():
+        if (ROOT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name, follow_symlinks=False)
+    git("init", "-q", folder=copy)
+    git("add", ".", folder=copy)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    git(*identity, "commit", "-q", "--no-gpg-sign", "-m", "Copy", folder=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    """Built from the source archive, as an index would have it."""
+    folder = tmp_path_factory.mktemp("dist")
+    command = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, source]
+    subprocess.run(command, check=True, capture_output=True)
+    return next(folder.glob("*.whl"))
+
+
+def install(stepwell, requirement):
+    """Into a new environment that borrows the dependencies of this one, but not its Stepwell."""
+    folder = stepwell.folder / "venv"
+    venv.create(folder)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    options = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--quiet"]
+    python = folder / "bin" / "python"
+    subprocess.run([python, "-m", "pip", "install", *options, requirement], check=True)
+    where = [python, "-c", "import stepwell.backend as it; print(it.__file__)"]
+    assert str(packages) in subprocess.check_output(where, cwd=stepwell.folder, text=True)
+    stepwell.command = [folder / "bin" / "stepwell"]
+
+
+def fetch(address):
+    with build_opener(ProxyHandler({})).open(address) as reply:
+        return reply.read()
+
+
+def epochs_done(address):
+    study = json.loads(fetch(f"{address}/api/studies/1"))
+    return sum(run["done"] for run in (*study["teachers"], *study["runs"]))
+
+
+def test_the_wheel_holds_every_file_of_the_package_under_one_name(source, wheel):
+    expected = {
+        name if name.startswith("stepwell/") else f"stepwell/{name}"
+        for name in git("ls-files", "stepwell", *FOLDERS, folder=source).splitlines()
+        if not (source / name).is_symlink()
+    }
+    assert {n for n in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in n} == expected
+
+
+def test_the_wheel_runs_the_demo_stops_on_ctrl_c_and_carries_on(laptop, wheel):
+    install(laptop, wheel)
+    laptop.settings["checkpoint_seconds"] = 0
+    server, address = laptop.serve("demo")
+    until(lambda: epochs_done(address))
+    for path in ("/studies/1", "/static/js/main.js", "/plotly-0.min.js", "/datasets/1/grid"):
+        assert fetch(address + path)
+    started, done = descendants(server.pid), epochs_done(address)
+    server.send_signal(signal.SIGINT)
+    assert server.wait() == 0
+    until(lambda: not any(map(alive, started)))
+
+    _, address = laptop.serve("demo")
+    assert (kept := epochs_done(address)) >= done
+    until(lambda: epochs_done(address) > kept + 1)
+    assert len(json.loads(fetch(f"{address}/api/studies"))["studies"]) == 1
+    assert any("Resuming" in fetch(f"{address}/runs/{run}").decode() for run in (1, 2))
+
+
+def test_an_install_from_git_runs_the_demo_whose_workers_die_with_it(laptop, source):
+    install(laptop, f"git+{source.as_uri()}")
+    server, address = laptop.serve("demo")
+    until(lambda: epochs_done(address))
+    assert b"Demo: ordering or pacing?" in fetch(address)
+    started = descendants(server.pid)
+    server.kill()
+    assert started
+    until(lambda: not any(map(alive, started)))
