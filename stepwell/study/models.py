@@ -14,18 +14,19 @@ SMALL_IMAGE = 64
 class ModelFacts:
     about: str
     cpu_seconds: float
-    """To train on one 32×32 sample with one thread: the guess until a run has been timed."""
+    """To train on one 32×32 sample with one thread, as measured in docs/performance.md."""
     gpu_seconds: float
+    """The same on a recent card, as a rough guess."""
 
 
 MODELS = {
-    "small-cnn": ModelFacts("Four small convolutions, for laptops.", 3.6e-4, 4e-6),
-    "resnet18": ModelFacts("ResNet-18, with a 3×3 stem for small images.", 4.5e-2, 2e-5),
-    "vgg16": ModelFacts("VGG-16 with batch norm and one linear layer.", 2.7e-2, 2e-5),
+    "small-cnn": ModelFacts("Four small convolutions, for laptops.", 4.0e-4, 4e-6),
+    "resnet18": ModelFacts("ResNet-18, with a 3×3 stem for small images.", 5.0e-2, 2e-5),
+    "vgg16": ModelFacts("VGG-16 with batch norm and one linear layer.", 2.6e-2, 2e-5),
 }
 PRETRAINED = {
     "timm/resnet18.a1_in1k": ModelFacts(
-        "ResNet-18 pretrained on ImageNet. Any timm model can be written timm/<name>.", 4e-3, 2e-5
+        "ResNet-18 pretrained on ImageNet. Any timm model can be written timm/<name>.", 3.7e-3, 2e-5
     ),
 }
 """Suggestions. The first one's costs stand in for those of every other pretrained model."""

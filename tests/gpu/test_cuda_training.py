@@ -1,0 +1,101 @@
+"""What only a CUDA device can show."""
+
+import numpy as np
+import pytest
+import torch
+
+from stepwell.study.models import MODELS
+from stepwell.worker.training import images
+from stepwell.worker.training.loop import DivergedError
+from stepwell.worker.training.step import STEPS_BEFORE_CAPTURE, Step
+from tests.worker.training.trials import assert_same_ending, made_up, plan_of, prepare, run
+
+RECIPES = {
+    "sgd": {},
+    "adamw": {"optimizer": "adamw", "lr": 1e-3},
+    "no momentum": {"momentum": 0.0},
+    "dropout and augmentation": {"dropout": 0.3, "augment": "crop-flip"},
+    "resnet18": {"model": "resnet18", "lr": 0.01},
+    "vgg16": {"model": "vgg16", "lr": 0.01},
+    "fine-tuning": {"model": "timm/resnet18.a1_in1k", "lr": 0.01, "input_size": 48},
+}
+every_recipe = pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+
+
+@pytest.fixture(params=[161, 170], ids=["remnant of 1", "remnant of 10"])
+def splits(request):
+    return made_up(train=request.param, shape=(32, 32, 3))
+
+
+@every_recipe
+def test_graphs_give_the_numbers_of_eager_steps(recipe, splits):
+    plan = plan_of(**recipe)
+    assert_same_ending(run(plan, splits, "cuda"), run(plan, splits, "cuda", graphs=False))
+
+
+@every_recipe
+def test_a_resumed_teacher_ends_as_an_uninterrupted_one(recipe, splits, tmp_path):
+    plan = plan_of("teacher", **recipe)
+    whole = run(plan, splits, "cuda", folder=tmp_path)
+    assert_same_ending(whole, run(plan, splits, "cuda", resume=tmp_path / "1.safetensors"))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_seed_repeats_at_the_usual_batch_size(model):
+    plan, splits = plan_of(model=model, batch_size=128), made_up(848, shape=(32, 32, 3))
+    assert_same_ending(run(plan, splits, "cuda"), run(plan, splits, "cuda"))
+
+
+def test_full_batches_replay_the_graph(splits, monkeypatch):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+    run(plan_of(epochs=2), splits, "cuda")
+    assert len(replays) >= 2 * 10 - STEPS_BEFORE_CAPTURE
+
+
+def test_images_too_large_for_the_card_give_the_same_numbers(splits, monkeypatch):
+    plan = plan_of(augment="crop-flip")
+    resident = run(plan, splits, "cuda")
+    monkeypatch.setattr(images, "SHARE_OF_FREE_MEMORY", 0)
+    assert not prepare(plan, splits, "cuda").problem.resident
+    assert_same_ending(resident, run(plan, splits, "cuda"))
+
+
+def test_weights_and_augmented_batches_are_those_of_the_cpu(splits):
+    problems = [prepare(plan_of(augment="crop-flip"), splits, d).problem for d in ("cpu", "cuda")]
+    batches = [problem.batch(problem.tickets(np.arange(100), 2)) for problem in problems]
+    torch.testing.assert_close(*batches, check_device=False)
+    weights = [problem.model.state_dict() for problem in problems]
+    torch.testing.assert_close(*weights, rtol=0, atol=0, check_device=False)
+
+
+@pytest.mark.parametrize("share", [0.3, 0], ids=["resident", "memory-mapped"])
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_no_step_waits_for_the_device(share, optimizer, splits, monkeypatch):
+    monkeypatch.setattr(images, "SHARE_OF_FREE_MEMORY", share)
+    training = prepare(plan_of(augment="crop-flip", optimizer=optimizer), splits, "cuda")
+    step = Step(training.problem, training.recipe, training.hardware)
+    tickets = training.problem.tickets(training.curriculum.samples(0), 0)
+    step.through(tickets)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        step.set_lr(0.01)
+        step.through(tickets)
+        with pytest.raises(RuntimeError, match="synchroniz"):
+            step.take_totals()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
+def test_a_checkpoint_moves_between_devices(splits, tmp_path):
+    plan = plan_of(epochs=6, optimizer="adamw", lr=3e-3)
+    run(plan, splits, "cuda", folder=tmp_path)
+    run(plan, splits, "cpu", folder=tmp_path, resume=tmp_path / "2.safetensors")
+    last = run(plan, splits, "cuda", resume=tmp_path / "4.safetensors").epochs[-1]
+    assert last.updates == 6 * 11
+    assert last.test.correct.mean() > 0.9
+
+
+def test_a_run_that_diverges_says_so(splits):
+    with pytest.raises(DivergedError):
+        run(plan_of(lr=1e30), splits, "cuda")
