@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +14,13 @@ import numpy as np
 from fsspec.implementations.local import LocalFileSystem
 
 from stepwell.curriculum.types import Array
+
+
+def name_of(array: Array) -> str:
+    """The name that `Files.save` would give it."""
+    file = BytesIO()
+    np.save(file, np.ascontiguousarray(array), allow_pickle=False)
+    return f"arrays/{hashlib.sha256(file.getbuffer()).hexdigest()}.npy"
 
 
 class Files:

@@ -26,11 +26,15 @@ class Snapshot:
     labels: str
     """One int32 for each sample id."""
     splits: dict[str, str]
-    """For `train` and `test`, the ascending int64 ids of the split's samples."""
+    """For `train`, `test` and perhaps `validation`, the ascending int64 ids of its samples."""
     sizes: dict[str, int]
     shape: list[int]
     """Height, width, channels."""
     class_count: int
+    base: str | None = None
+    """For data that a study has derived, the key of the dataset's own snapshot."""
+    derived: dict[str, Any] = field(default_factory=dict)
+    """And the `[data]` settings that derived it. Neither is part of the key."""
 
     @property
     def key(self) -> str:

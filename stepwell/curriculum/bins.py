@@ -56,9 +56,33 @@ def share_sizes(labels: Ints, share: float) -> Ints:
     return kept
 
 
+def places_in_group(ranks: Ints, groups: Ints) -> Ints:
+    """Each sample's place by rank among those of its own group, from 0."""
+    order = np.lexsort((ranks, groups))
+    places = np.empty(len(order), dtype=np.int64)
+    places[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return places
+
+
 def stratified_share(ranks: Ints, labels: Ints, share: float) -> Ints:
     """The sorted indices of each class's lowest-ranked `share`."""
-    order = np.lexsort((ranks, labels))
-    sorted_labels = labels[order]
-    place_in_class = np.arange(len(order)) - np.searchsorted(sorted_labels, sorted_labels)
-    return np.sort(order[place_in_class < share_sizes(labels, share)[sorted_labels]])
+    return np.flatnonzero(places_in_group(ranks, labels) < share_sizes(labels, share)[labels])
+
+
+def pruned(ranks: Ints, groups: Ints, share: float, where: float) -> Ints:
+    """The sorted indices of one stretch of each group's ranking, `share` of it long.
+
+    `where` is 0 for the easiest stretch, 0.5 for the middle one and 1 for the hardest.
+    """
+    kept = share_sizes(groups, share)
+    first = np.floor(where * (np.bincount(groups) - kept))
+    places = places_in_group(ranks, groups) - first[groups]
+    return np.flatnonzero((places >= 0) & (places < kept[groups]))
+
+
+def interleaved(ranks: Ints, groups: Ints) -> Ints:
+    """All samples by rank within their group, so that any first n have about the groups' mix.
+
+    It starts with one of each group, and the mix at each place does not depend on the ranks.
+    """
+    return np.lexsort((groups, places_in_group(ranks, groups) / np.bincount(groups)[groups]))

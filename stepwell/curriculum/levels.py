@@ -39,6 +39,10 @@ def check_levels(by_seed: Sequence[Sequence[float]], sizes: Sequence[int]) -> Le
     if rises:
         steps = ", ".join(f"from L{n} to L{n + 1}" for n in rises)
         text = f"The score fails its check: the baseline's accuracy does not fall {steps}."
+        if all(accuracy[n] == 1 for n in rises):
+            text += (
+                " It gets all of those levels right, so the data is too easy to tell them apart."
+            )
     else:
         text = (
             "The score passes its check: the baseline's accuracy falls at every level, "

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+
+from stepwell.curriculum.types import Floats
 
 ALPHA = 0.05
 Z = 1.959963984540054
@@ -49,14 +52,18 @@ def seeds_to_settle(difference: float, deviation: float, alpha: float = ALPHA) -
     That is about the n at which a paired t test finds such a difference four times in five.
     None when it is past MOST_SEEDS.
     """
+    enough = _detectable(alpha) * deviation <= abs(difference)
+    return int(enough.argmax()) + 2 if enough.any() else None
+
+
+@lru_cache(maxsize=64)
+def _detectable(alpha: float) -> Floats:
+    """For 2, 3, … seeds, the smallest such difference in deviations."""
     from scipy.special import stdtrit
 
-    for counts in np.split(np.arange(2, MOST_SEEDS + 1), [30, 200]):
-        quantiles = stdtrit(counts - 1, 1 - alpha / 2) + stdtrit(counts - 1, POWER)
-        enough = quantiles * deviation / np.sqrt(counts) <= abs(difference)
-        if enough.any():
-            return int(counts[enough.argmax()])
-    return None
+    counts = np.arange(2, MOST_SEEDS + 1)
+    quantiles = stdtrit(counts - 1, 1 - alpha / 2) + stdtrit(counts - 1, POWER)
+    return np.asarray(quantiles / np.sqrt(counts))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -74,3 +81,29 @@ def wilson(share: float, count: int) -> tuple[float, float]:
     centre = (share + pull / 2) / (1 + pull)
     reach = Z * math.sqrt(share * (1 - share) / count + pull / (4 * count)) / (1 + pull)
     return max(0.0, min(share, centre - reach)), min(1.0, max(share, centre + reach))
+
+
+@dataclass(frozen=True)
+class Spreads:
+    """Standard deviations of the accuracies of several arms that ran on the same seeds."""
+
+    between_arms: float
+    """Of the arms' means."""
+    between_seeds: float
+    """Of one arm's runs, pooled over the arms."""
+    by_luck: float
+    """What `between_arms` would be about, were all arms equally good."""
+    p: float | None
+
+
+def spreads(accuracy: Sequence[Sequence[float]]) -> Spreads:
+    """From (arms, seeds), at least two of each: an analysis of variance with seeds as blocks."""
+    from scipy.special import fdtrc
+
+    table = np.asarray(accuracy)
+    (arms, seeds), means = table.shape, table.mean(axis=1)
+    residuals = table - means[:, None] - table.mean(axis=0) + table.mean()
+    freedom = (arms - 1) * (seeds - 1)
+    between, luck = float(means.std(ddof=1)), math.sqrt((residuals**2).sum() / freedom / seeds)
+    p = float(fdtrc(arms - 1, freedom, (between / luck) ** 2)) if luck >= ROUNDING else None
+    return Spreads(between, math.sqrt(table.var(axis=1, ddof=1).mean()), luck, p)

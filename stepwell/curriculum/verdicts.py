@@ -1,7 +1,8 @@
 """Paired comparisons of arms, each told in a sentence. Accuracies are fractions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from stepwell.curriculum.statistics import (
     ALPHA,
@@ -16,12 +17,19 @@ from stepwell.curriculum.statistics import (
 BySeed = Mapping[int, float]
 
 
+class Pair(NamedTuple):
+    arm: str
+    accuracy: BySeed
+    against: str
+    control: BySeed
+
+
 @dataclass(frozen=True)
 class Verdict:
     arm: str
     against: str
     outcome: str
-    """`better`, `worse`, `no-difference` or `no-verdict`."""
+    """`better`, `worse`, `no-difference`, `no-verdict`, `identical` or `unconfirmed`."""
     text: str
     seeds: int
     missing_seeds: list[int] = field(default_factory=list)
@@ -40,16 +48,34 @@ def judge(
     `seeds` are those that were planned. One that either side lacks is named, and an arm that
     cannot be tested yet still counts in the correction.
     """
-    paired = {name: [s for s in seeds if s in arm and s in control] for name, arm in arms.items()}
-    found = {
-        name: estimate([arms[name][seed] - control[seed] for seed in both]) if both else None
-        for name, both in paired.items()
-    }
-    corrected = holm([e.p if e and e.p is not None else 1.0 for e in found.values()])
-    return [
-        _verdict(name, against, found[name], p, len(arms), sorted({*seeds} - {*paired[name]}))
-        for name, p in zip(arms, corrected, strict=True)
+    return judge_family([Pair(name, arm, against, control) for name, arm in arms.items()], seeds)
+
+
+def judge_family(pairs: Sequence[Pair], seeds: Sequence[int]) -> list[Verdict]:
+    """The same for any comparisons that are to share one 5% chance of a false verdict."""
+    both = [[s for s in seeds if s in pair.accuracy and s in pair.control] for pair in pairs]
+    found = [
+        estimate([pair.accuracy[seed] - pair.control[seed] for seed in own]) if own else None
+        for pair, own in zip(pairs, both, strict=True)
     ]
+    corrected = holm([e.p if e and e.p is not None else 1.0 for e in found])
+    return [
+        _verdict(pair.arm, pair.against, each, p, len(pairs), sorted({*seeds} - {*own}))
+        for pair, own, each, p in zip(pairs, both, found, corrected, strict=True)
+    ]
+
+
+def identical(arm: str, against: str, seeds: int) -> Verdict:
+    text = f"Identical: {arm} and {against} are the same run this far."
+    return Verdict(arm, against, "identical", text, seeds, difference=0.0)
+
+
+def unconfirmed(verdict: Verdict) -> Verdict:
+    """One of many orders is called better only once it has won again, alone, on fresh seeds."""
+    if verdict.outcome != "better":
+        return verdict
+    text = verdict.text.replace("Better:", "Ahead, but unconfirmed:", 1)
+    return replace(verdict, outcome="unconfirmed", text=text)
 
 
 def _verdict(
@@ -99,7 +125,7 @@ def _without_interval(arm: str, against: str, found: Estimate) -> str:
 def _still_allowed(low: float, high: float, p: float, family: int) -> str:
     if low > 0 or high < 0:
         return (
-            f"The interval leaves out zero, but with {family} arms against one control that can "
+            f"The interval leaves out zero, but among {family} comparisons that can "
             f"be chance (Holm-corrected p = {p:.2g})."
         )
     return f"It may still be up to {-low * 100:.2f} points worse or {high * 100:.2f} better."

@@ -1,9 +1,11 @@
-"""Teachers in words."""
+"""Teachers, data and runs in words."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
-from stepwell.study.models import backbone_name
+from stepwell.study.models import backbone_name, is_pretrained
+from stepwell.study.plans import Plan
 from stepwell.study.settings import Teacher
 from stepwell.study.teachers import essential, fold_count
 
@@ -31,3 +33,37 @@ def describe_teacher(teacher: Teacher) -> str:
     if teacher.seed:
         parts.append(f"seed {teacher.seed}")
     return ", ".join(parts)
+
+
+def describe_data(derived: Mapping[str, Any]) -> str:
+    """A study's `[data]` settings that are off their default, such as "20% label noise"."""
+    words = {
+        "validation": "{1:g}% held out",
+        "noise": "{1:g}% label noise",
+        "imbalance": "imbalance 1:{0:g}",
+        "seed": "data seed {0}",
+    }
+    return ", ".join(words[name].format(value, 100 * value) for name, value in derived.items())
+
+
+def plan_settings(plan: Plan) -> dict[str, Any]:
+    """What decides a run's numbers, by the names of the study file. What cannot is left out."""
+    found = asdict(plan.recipe) | {
+        "lr_schedule": "cosine" if plan.restarts == 1 else f"stage-cosine, {plan.restarts} stages"
+    }
+    if not is_pretrained(plan.recipe.model):
+        del found["input_size"]
+    if plan.role == "teacher":
+        fold = {"fold": f"{plan.fold + 1} of {plan.folds}"} if plan.folds > 1 else {}
+        return found | {"fraction": plan.fraction} | fold
+    if plan.keep < 1:
+        kept = {0: "easiest", 0.5: "middle", 1: "hardest"}[plan.where]
+        found["samples"] = f"{plan.keep * 100:g}%, {'random' if plan.random_bins else kept}"
+    elif len(plan.order) > 1:
+        order = "bins " + " ".join(map(str, plan.order))
+        found["samples"] = f"{len(plan.order)} random bins" if plan.random_bins else order
+        ramp = f"{plan.pacing}, from {plan.start:g} over {plan.ramp:g}"
+        found["pacing"] = "stages" if plan.pacing == "stages" else ramp
+    else:
+        return found | {"samples": "all"}
+    return found | {"balance": plan.balance, "budget": plan.budget}

@@ -1,7 +1,9 @@
 """A design becomes a graph of work: teacher → scoring → arms × seeds."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,15 @@ from stepwell.arrays.snapshot import Snapshot
 from stepwell.curriculum.bins import bin_sizes, groups_for
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.curriculum.scores import score_to_rank_by
-from stepwell.curriculum.types import Ints
+from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import FieldError, suggest
 from stepwell.keys import key_of
-from stepwell.study.arms import BEFORE_REVIEW
-from stepwell.study.design import Design
+from stepwell.study.arms import BEFORE_REVIEW, blamed_on
+from stepwell.study.design import Cell, Design
+from stepwell.study.material import Material, derive
 from stepwell.study.models import TIMM, facts_of, relative_area
 from stepwell.study.plans import Plan
-from stepwell.study.settings import Curriculum, Teacher, off_default
+from stepwell.study.settings import Curriculum, Data, Teacher, off_default
 from stepwell.study.teachers import check_teacher, essential, fold_count, needs_epochs
 
 RECIPE_VERSION = 1
@@ -56,30 +59,49 @@ class Slot:
     seed: int
     run: Work
     scoring: Work
-
-
-@dataclass(frozen=True)
-class Material:
-    """What expansion must know of a dataset."""
-
-    snapshot: Snapshot
-    labels: dict[str, Ints]
-    uploads: Mapping[str, dict[str, Any]] = field(default_factory=dict)
-    """By name: {"logits": {split: stored array}} or {"scores": {split: stored array}}."""
-    before: "Material | None" = None
-    """The same dataset before its labels were reviewed."""
+    labels: Ints
+    """Those that the run trains on."""
+    unsaved: Mapping[str, Array]
+    """Derived arrays that the run or the scoring reads, to be stored before they are queued."""
 
 
 def expand(design: Design, material: Material) -> list[Slot]:
     """Seed by seed, so that pairs are complete early and a first verdict comes soon."""
     cells = list(design.cells())
-    scorings = [scoring_work(cell.teacher, cell.curriculum, material) for cell in cells]
-    data = {arm: _material_for(arm, material) for arm in design.arms}
+    derived = {data: derive(material, data) for data in {cell.data for cell in cells}}
+
+    @cache
+    def scoring_of(teacher: Teacher, bins: int, balance: str, data: Data) -> Work:
+        return scoring_work(teacher, Curriculum(bins, balance), derived[data])
+
+    def scoring_for(cell: Cell) -> Work:
+        return scoring_of(cell.teacher, cell.curriculum.bins, cell.curriculum.balance, cell.data)
+
+    def slot(number: int, cell: Cell, name: str, seed: int) -> Slot:
+        arm, now = design.arm(name), derived[cell.data]
+        own, data = cell.under(arm), _material_for(arm.like, now)
+        plan = Plan.of_student(own, arm.like, seed)
+        size = now.snapshot.sizes["train"]
+        if own.curriculum.budget == "steps" and data.snapshot.sizes["train"] != size:
+            plan = replace(plan, budget="steps", draws=size)
+        levels = scoring_for(cell)
+        with blamed_on(arm):
+            run = run_work(plan, data, scoring_for(own) if plan.needs_scores else None)
+        return Slot(
+            number,
+            name,
+            seed,
+            run,
+            levels,
+            data.labels["train"],
+            ChainMap(data.unsaved, now.unsaved),
+        )
+
     return [
-        Slot(number, arm, seed, run_work(Plan.of_student(cell, arm, seed), data[arm], by), by)
+        slot(number, cell, name, seed)
         for seed in design.seeds
-        for number, (cell, by) in enumerate(zip(cells, scorings, strict=True))
-        for arm in design.arms
+        for number, cell in enumerate(cells)
+        for name in design.arms
     ]
 
 
@@ -111,8 +133,8 @@ def run_work(plan: Plan, material: Material, scoring: Work | None = None) -> Wor
 def scoring_work(teacher: Teacher, rules: Curriculum, material: Material) -> Work:
     check_teacher(teacher)
     teacher, snapshot = essential(teacher), material.snapshot
-    for split, labels in material.labels.items():
-        if 0 in bin_sizes(groups_for(labels, rules.balance), rules.bins):
+    for split in ("train", "test"):
+        if 0 in bin_sizes(groups_for(material.labels[split], rules.balance), rules.bins):
             reason = f"The {split} split has too few samples to fill {rules.bins} bins."
             raise FieldError({"curriculum.bins": reason})
     if (folds := fold_count(teacher)) > snapshot.sizes["train"]:
@@ -136,7 +158,7 @@ def scoring_work(teacher: Teacher, rules: Curriculum, material: Material) -> Wor
 
 def _upload_for(teacher: Teacher, material: Material) -> dict[str, Any]:
     """The upload's stored arrays. They are named by their content, and its name is left out."""
-    name, upload = teacher.upload, material.uploads.get(teacher.upload)
+    name, upload = teacher.upload, material.upload(teacher.upload)
     if upload is None:
         hint = suggest(name, material.uploads) or "It has none yet."
         raise FieldError({"teacher.upload": f"The dataset has no upload “{name}”. {hint}"})

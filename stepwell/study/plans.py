@@ -8,9 +8,10 @@ import numpy as np
 
 from stepwell.curriculum import bins, pacing
 from stepwell.curriculum.folds import folds_of
+from stepwell.curriculum.ramps import ramped
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Ints
-from stepwell.study.arms import UNPACED, order_of
+from stepwell.study.arms import PRUNING, RANDOM, UNPACED, order_of
 from stepwell.study.design import Cell
 from stepwell.study.settings import Recipe, Teacher, off_default, recipe_of
 from stepwell.study.teachers import fold_count
@@ -42,6 +43,14 @@ class Plan:
     folds: int = 1
     fold: int = 0
     """Of `folds`, the one that this teacher leaves out and then scores."""
+    pacing: str = "stages"
+    start: float = 0.0
+    ramp: float = 0.0
+    keep: float = 1.0
+    where: float = 0.0
+    """Where in the ranking the kept share lies, from 0 (easiest) to 1 (hardest)."""
+    draws: int = 0
+    """Under the budget "steps", the samples an epoch, if not those of the run's own data."""
 
     @classmethod
     def of_teacher(cls, teacher: Teacher, fold: int = 0) -> "Plan":
@@ -52,12 +61,18 @@ class Plan:
     def of_student(cls, cell: Cell, arm: str, seed: int) -> "Plan":
         recipe, rules = recipe_of(cell.student), cell.curriculum
         restarts = rules.bins if cell.student.lr_schedule == "stage-cosine" else 1
-        if arm in UNPACED:
-            return cls("student", seed, recipe, restarts=restarts)
-        order = order_of(arm, rules.bins)
-        return cls(
-            "student", seed, recipe, order, arm == "pacing", rules.balance, rules.budget, restarts
+        plain = cls("student", seed, recipe, restarts=restarts)
+        if arm in UNPACED or (arm in PRUNING and rules.keep == 1):
+            return plain
+        chosen = replace(
+            plain, balance=rules.balance, budget=rules.budget, random_bins=arm in RANDOM
         )
+        if arm in PRUNING:
+            return replace(chosen, keep=rules.keep, where=PRUNING[arm])
+        staged = replace(chosen, order=order_of(arm, rules.bins))
+        if rules.pacing == "stages":
+            return staged
+        return replace(staged, pacing=rules.pacing, start=rules.start, ramp=rules.ramp)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Plan":
@@ -74,30 +89,36 @@ class Plan:
 
     @property
     def needs_scores(self) -> bool:
-        return len(self.order) > 1 and not self.random_bins
+        return (len(self.order) > 1 or self.keep < 1) and not self.random_bins
 
     def timetable(self, labels: Ints) -> Timetable:
         """The epochs of this plan on a training set with these labels."""
+        groups, epochs = bins.groups_for(labels, self.balance), self.recipe.epochs
         if self.role == "teacher":
-            sizes = [len(self.arrivals(labels, None))]
+            in_use = [len(self.arrivals(labels, None))] * epochs
+        elif self.keep < 1:
+            in_use = [int(bins.share_sizes(groups, self.keep).sum())] * epochs
+        elif self.pacing != "stages":
+            in_use = ramped(self.pacing, self.start, self.ramp, epochs, len(labels))
         else:
-            sizes = bins.bin_sizes(bins.groups_for(labels, self.balance), len(self.order))
-        in_use = pacing.samples_in_use(sizes, self.order, self.recipe.epochs)
-        drawn = pacing.samples_drawn(in_use, self.budget)
+            sizes = bins.bin_sizes(groups, len(self.order))
+            in_use = pacing.samples_in_use(sizes, self.order, epochs)
+        drawn = pacing.samples_drawn(in_use, self.budget, self.draws or len(labels))
         updates = [math.ceil(count / self.recipe.batch_size) for count in drawn]
         rates = pacing.learning_rates(self.recipe.lr, self.recipe.epochs, self.restarts)
         return Timetable(in_use, drawn, updates, rates)
 
-    def arrivals(self, labels: Ints, scored_bins: Ints | None) -> Ints:
-        """The training samples, in the order in which they come into use."""
+    def arrivals(self, labels: Ints, ranks: Ints | None) -> Ints:
+        """The training samples, in the order in which they come into use.
+
+        `ranks` are those of a scoring, for a plan that `needs_scores`.
+        """
         if self.random_bins:
-            ranks = self.streams.permutation(len(labels), "bins")
-            drawn = bins.cut(ranks, bins.groups_for(labels, self.balance), len(self.order))
-            return pacing.arrival_order(drawn, self.order)
+            return self._by_rank(labels, self.streams.permutation(len(labels), "bins"))
         if self.needs_scores:
-            if scored_bins is None:
-                raise ValueError("this plan orders the bins of a scoring, and got none")
-            return pacing.arrival_order(scored_bins, self.order)
+            if ranks is None:
+                raise ValueError("this plan follows the ranks of a scoring, and got none")
+            return self._by_rank(labels, ranks)
         seen = np.arange(len(labels))
         if self.folds > 1:
             seen = np.delete(seen, self.scored(labels))
@@ -105,6 +126,18 @@ class Plan:
             ranks = self.streams.permutation(len(labels), "fraction")
             seen = seen[bins.stratified_share(ranks[seen], labels[seen], self.fraction)]
         return seen
+
+    def _by_rank(self, labels: Ints, ranks: Ints) -> Ints:
+        groups, count = bins.groups_for(labels, self.balance), len(self.order)
+        if self.keep < 1:
+            return bins.pruned(ranks, groups, self.keep, self.where)
+        cut = bins.cut(ranks, groups, count)
+        if self.pacing == "stages":
+            return pacing.arrival_order(cut, self.order)
+        # A ramp stops inside bins, so the order within one counts: hardest first, if the bins are.
+        within = -ranks if self.order == tuple(range(count, 0, -1)) else ranks
+        turn = np.argsort(self.order)[cut - 1]
+        return bins.interleaved(bins.ranks_of(turn * 2 * len(ranks) + within), groups)
 
     def scored(self, labels: Ints) -> Ints:
         """The training samples that a teacher scores: its own fold, which may be all of them."""

@@ -1,44 +1,46 @@
 """From a study file, a form or JSON to a Design, with every mistake named by its field."""
 
-import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import Field, TypeAdapter, ValidationError
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import Any
 
 from stepwell.errors import FieldError, InputError, suggest
-from stepwell.study.arms import DEFAULT_ARMS, UNPACED, order_of
+from stepwell.study.arm_reading import read_arms
 from stepwell.study.design import Design
-from stepwell.study.models import TIMM, TIMM_NAME
 from stepwell.study.settings import CATALOGUE, MAX_SEED, About, Setting
+from stepwell.study.values import as_list, clean_name, distinct, lowered_keys, noting, read_value
 
 SEED = Setting("seeds", int, 0, About("Seeds", "", bounds={"ge": 0, "le": MAX_SEED}))
 NEEDS_GPU = Setting("needs_gpu", bool, False, About("Needs a GPU", ""))
-TOP_LEVEL = ("name", "dataset", "seeds", "arms", "needs_gpu", *CATALOGUE)
+VIEWS = {"results": "Results", "efficiency": "Data efficiency", "orders": "Bin orders"}
+VIEW = Setting("view", str, "results", About("Opens on", "", VIEWS))
+TOP_LEVEL = ("name", "dataset", "seeds", "arms", "needs_gpu", "view", "arm", "recorded", *CATALOGUE)
 DEFAULT_SEEDS = [0, 1, 2]
-LONGEST_NAME = 200
 
 
 def read_study_file(path: Path) -> Design:
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    return read_design(parse_study_file(content, path))
+
+
+def parse_study_file(content: bytes, path: PurePath) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
-    return read_design({"name": path.stem} | _lowered(document))
+    return {"name": path.stem} | lowered_keys(document)
 
 
 def read_design(document: Mapping[str, Any]) -> Design:
     """Check a document shaped like a study file. Numbers may come as text, as from a form."""
     mistakes: dict[str, str] = {}
-    given = _lowered(document)
+    given = lowered_keys(document)
     for key in [key for key in given if key not in TOP_LEVEL]:
         homes = [f"[{section}]" for section, settings in CATALOGUE.items() if key in settings]
         hint = f"It belongs under {' or '.join(homes)}." if homes else suggest(key, TOP_LEVEL)
@@ -50,15 +52,14 @@ def read_design(document: Mapping[str, Any]) -> Design:
             top[key] = clean_name(given.get(key, ""))
     with noting(mistakes, "seeds"):
         top["seeds"] = read_seeds(given.get("seeds", DEFAULT_SEEDS))
-    with noting(mistakes, "arms"):
-        arms = _list(given.get("arms", [*DEFAULT_ARMS]))
-        top["arms"] = _distinct([str(arm).strip().lower() for arm in arms])
-    with noting(mistakes, "needs_gpu"):
-        top["needs_gpu"] = _value(NEEDS_GPU, given.get("needs_gpu", False))
+    for setting in (NEEDS_GPU, VIEW):
+        with noting(mistakes, setting.name):
+            top[setting.name] = read_value(setting, given.get(setting.name, setting.default))
+    with noting(mistakes, "recorded"):
+        top["recorded"] = _recorded(given.get("recorded", {}))
 
     grid = read_grid(given, mistakes)
-    if "arms" in top and "curriculum.bins" in grid:
-        _check_stages(top["arms"], grid, mistakes)
+    top["arms"], top["own_arms"] = read_arms(given, grid, mistakes)
     if mistakes:
         raise FieldError(mistakes)
     return Design(**top, grid=grid)
@@ -73,7 +74,7 @@ def read_grid(given: Mapping[str, Any], mistakes: dict[str, str]) -> dict[str, l
             mistakes[section] = f"This must be a table of settings, written [{section}]."
             continue
         with noting(mistakes, section):
-            table = _lowered(table)
+            table = lowered_keys(table)
         if section in mistakes:
             continue
         for key in [key for key in table if key not in settings]:
@@ -83,86 +84,18 @@ def read_grid(given: Mapping[str, Any], mistakes: dict[str, str]) -> dict[str, l
             )
         for name, setting in settings.items():
             with noting(mistakes, f"{section}.{name}"):
-                values = _list(table.get(name, setting.default))
-                grid[f"{section}.{name}"] = _distinct([_value(setting, v) for v in values])
+                values = as_list(table.get(name, setting.default))
+                grid[f"{section}.{name}"] = distinct([read_value(setting, v) for v in values])
     return grid
 
 
 def read_seeds(given: Any) -> list[int]:
     if not isinstance(given, list):
         raise InputError("List the seeds themselves, such as [0, 1, 2].")
-    return _distinct([_value(SEED, seed) for seed in _list(given)])
+    return distinct([read_value(SEED, seed) for seed in as_list(given)])
 
 
-def clean_name(given: Any) -> str:
-    name = " ".join(str(given).split())
-    if type(given) not in (str, int) or not name:
-        raise InputError("Give one name, as text.")
-    if len(name) > LONGEST_NAME or "\0" in name:
-        raise InputError(f"A name has at most {LONGEST_NAME} printable characters.")
-    return name
-
-
-def _check_stages(arms: list[str], grid: dict[str, list[Any]], mistakes: dict[str, str]) -> None:
-    with noting(mistakes, "arms"):
-        for bins in grid["curriculum.bins"]:
-            for arm in arms:
-                order_of(arm, bins)
-    staged = {*arms} - {*UNPACED} or "stage-cosine" in grid.get("student.lr_schedule", [])
-    bins = max(grid["curriculum.bins"])
-    if staged and min(grid.get("student.epochs", [bins])) < bins:
-        mistakes["student.epochs"] = f"{bins} stages need at least {bins} epochs."
-
-
-@contextmanager
-def noting(mistakes: dict[str, str], path: str) -> Iterator[None]:
-    """Record a mistake made inside the block under its field, and carry on."""
-    try:
-        yield
-    except InputError as error:
-        mistakes[path] = str(error)
-
-
-def _value(setting: Setting, given: Any) -> Any:
-    if choices := setting.about.choices:
-        choice = str(given).strip().lower()
-        if choice in choices or (setting.about.open and re.fullmatch(TIMM + TIMM_NAME, choice)):
-            return choice
-        other = " A pretrained model is written timm/<name>." if setting.about.open else ""
-        raise InputError(f"“{given}” is not known. {suggest(choice, choices)}{other}")
-    if setting.type is str:
-        return "" if isinstance(given, str) and not given.strip() else clean_name(given)
-    if isinstance(given, bool) and setting.type is not bool:
-        raise InputError(f"“{str(given).lower()}” is not a number.")
-    try:
-        return _adapter(setting.type, tuple(setting.about.bounds.items())).validate_python(given)
-    except ValidationError as error:
-        reason = error.errors()[0]["msg"].split(",")[0].replace("Input should", "must")
-        raise InputError(f"“{given}” {reason}.") from error
-
-
-@cache
-def _adapter(kind: Any, bounds: tuple[tuple[str, Any], ...]) -> TypeAdapter[Any]:
-    finite: dict[str, Any] = {"allow_inf_nan": False} if kind is float else {}
-    return TypeAdapter(Annotated[kind, Field(**dict(bounds), **finite)])
-
-
-def _list(given: Any) -> list[Any]:
-    if given == []:
-        raise InputError("Give at least one.")
-    return given if isinstance(given, list) else [given]
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    seen = set()
-    for value in values:
-        if value in seen:
-            raise InputError(f"“{value}” is listed twice.")
-        seen.add(value)
-    return values
-
-
-def _lowered(table: Mapping[str, Any]) -> dict[str, Any]:
-    lowered = {str(key).strip().lower(): value for key, value in table.items()}
-    _distinct([str(key).strip().lower() for key in table])
-    return lowered
+def _recorded(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise InputError("This must be a table, written [recorded].")
+    return lowered_keys(given)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from stepwell.curriculum.dynamics import DYNAMICS
+from stepwell.curriculum.ramps import RAMPS
 from stepwell.curriculum.scores import FORMULAS
 from stepwell.study.models import MODELS, PRETRAINED, is_pretrained
 
@@ -57,6 +58,11 @@ BUDGETS = {
     "epochs": "An epoch is one pass over the bins in use, so paced arms get fewer updates.",
     "steps": "Every epoch has the baseline's number of updates.",
 }
+PACINGS = {
+    "stages": "One more bin at each stage, as in the paper.",
+    **{name: each.about for name, each in RAMPS.items()},
+}
+SHARE = {"gt": 0, "le": 1}
 AUGMENTS = {
     "none": "The images as they are, as in the paper.",
     "crop": "Shifted at random by up to an eighth of their side.",
@@ -167,9 +173,60 @@ class Curriculum:
     )
     balance: str = setting("global", About("Balance", "How bins are cut.", BALANCES))
     budget: str = setting("epochs", About("Budget", "What the arms get equally.", BUDGETS))
+    pacing: str = setting("stages", About("Pacing", "How the samples in use grow.", PACINGS))
+    start: float = setting(
+        0.2,
+        About("Starting share", "For pacing other than stages.", bounds=SHARE, advanced=True),
+    )
+    ramp: float = setting(
+        0.8,
+        About(
+            "Length of the ramp",
+            "For pacing other than stages: the share of the epochs until all samples are in use.",
+            bounds=SHARE,
+            advanced=True,
+        ),
+    )
+    keep: float = setting(
+        0.5, About("Share kept", "What the keep- arms train on.", bounds=SHARE, advanced=True)
+    )
 
 
-SECTIONS: dict[str, type[Any]] = {"teacher": Teacher, "student": Student, "curriculum": Curriculum}
+@dataclass(frozen=True)
+class Data:
+    """What happens to the training split before the teacher or any arm sees it."""
+
+    validation: float = setting(
+        0.0,
+        About(
+            "Validation share",
+            "Held out of training, to choose among bin orders without looking at the test set.",
+            bounds={"ge": 0, "le": 0.5},
+        ),
+    )
+    noise: float = setting(
+        0.0,
+        About("Label noise", "The share of training labels made wrong.", bounds={"ge": 0, "lt": 1}),
+    )
+    imbalance: float = setting(
+        1.0,
+        About(
+            "Class imbalance",
+            "Thins the classes out until one keeps all its samples and another 1 in this many.",
+            bounds={"ge": 1, "le": 10_000},
+        ),
+    )
+    seed: int = setting(
+        0, About("Seed", "Draws the three above.", bounds={"ge": 0, "le": MAX_SEED})
+    )
+
+
+SECTIONS: dict[str, type[Any]] = {
+    "teacher": Teacher,
+    "student": Student,
+    "curriculum": Curriculum,
+    "data": Data,
+}
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from stepwell.curriculum.levels import check_levels, level_accuracy
-from stepwell.curriculum.statistics import estimate, holm, seeds_to_settle, wilson
+from stepwell.curriculum.statistics import estimate, holm, seeds_to_settle, spreads, wilson
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -82,3 +82,17 @@ def test_the_check_averages_seeds_counts_samples_once_and_refuses_a_tie():
     expected = stats.binomtest(80, 100).proportion_ci(method="wilson")
     assert check.intervals[0] == pytest.approx(tuple(expected))
     assert not check_levels([[1.0, 1.0, 0.5]], [10] * 3).passed
+
+
+def test_the_spread_between_two_arms_is_the_paired_t_test():
+    table = np.random.default_rng(0).normal(0.7, 0.01, size=(2, 6))
+    found = spreads(table)
+    assert found.p == pytest.approx(stats.ttest_rel(*table).pvalue)
+    assert found.between_arms == pytest.approx(abs(np.diff(table.mean(axis=1))[0]) / 2**0.5)
+
+
+def test_equal_arms_spread_as_far_as_luck_predicts():
+    random = np.random.default_rng(0)
+    found = spreads(random.normal(0, 0.01, size=(3000, 4)) + random.normal(0, 0.1, size=4))
+    assert found.between_arms == pytest.approx(0.005, rel=0.05)
+    assert found.by_luck == pytest.approx(0.005, rel=0.05)

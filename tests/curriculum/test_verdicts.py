@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from stepwell.curriculum.verdicts import judge
+from stepwell.curriculum.verdicts import judge, unconfirmed
+from stepwell.study.orders import orders_meant
 
 
 def by_seed(*percents):
@@ -67,3 +68,53 @@ def test_arms_that_do_not_differ_are_called_different_one_time_in_twenty():
         verdicts = judge(named, "pacing", by_seed(*control), [0, 1, 2])
         alarms += any(verdict.outcome != "no-difference" for verdict in verdicts)
     assert 25 < alarms < 70
+
+
+def noisy(random, arms, seeds):
+    """Accuracies with the luck that a seed gives every arm, and each run's own."""
+    shared = random.normal(0.7, 0.01, size=len(seeds))
+    return {
+        a: dict(zip(seeds, shared + random.normal(0, 0.005, len(seeds)), strict=True)) for a in arms
+    }
+
+
+def shifted(accuracy, by):
+    return {seed: value + by for seed, value in accuracy.items()}
+
+
+@pytest.mark.parametrize(("planted", "least", "most"), [(0, 0.035, 0.065), (0.02, 0.95, 1)])
+def test_two_arms_differ_by_chance_one_time_in_twenty_and_a_real_effect_is_found(
+    planted, least, most
+):
+    random, seeds, found = np.random.default_rng(1), range(5), 0
+    for _ in range(2000):
+        arm, control = noisy(random, "ab", seeds).values()
+        found += one(shifted(arm, planted), control, seeds).outcome != "no-difference"
+    assert least <= found / 2000 <= most
+
+
+def best_of_all_orders(random, planted):
+    """Whether the ranking alone shows a difference, the order chosen, and its confirmation."""
+    orders, first, fresh = orders_meant("all-orders", [5]), range(3), range(1000, 1005)
+    truth = dict.fromkeys(orders, 0.0) | {"23451": planted}
+    test, validation = (noisy(random, [*orders, "pacing"], first) for _ in range(2))
+    arms = {order: shifted(test[order], truth[order]) for order in orders}
+    verdicts = judge(arms, "pacing", test["pacing"], first)
+    assert all(unconfirmed(verdict).outcome != "better" for verdict in verdicts)
+    chosen = max(orders, key=lambda order: sum(validation[order].values()) / 3 + truth[order])
+    arm, control = noisy(random, "ab", fresh).values()
+    confirmed = one(shifted(arm, truth[chosen]), control, fresh).outcome
+    return any(verdict.outcome != "no-difference" for verdict in verdicts), chosen, confirmed
+
+
+def test_the_best_of_120_equal_orders_is_rarely_called_different():
+    random = np.random.default_rng(2)
+    trials = [best_of_all_orders(random, 0) for _ in range(300)]
+    assert np.mean([ranking for ranking, _, _ in trials]) < 0.07
+    assert np.mean([confirmed != "no-difference" for _, _, confirmed in trials]) < 0.07
+
+
+def test_one_better_order_among_120_is_chosen_and_confirmed():
+    random = np.random.default_rng(3)
+    trials = [best_of_all_orders(random, 0.02)[1:] for _ in range(50)]
+    assert trials.count(("23451", "better")) >= 45

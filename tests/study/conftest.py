@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.study.expansion import Material
+from stepwell.study.material import Material
 
 
 @pytest.fixture
 def material():
-    """Expansion reads no stored file, so the names need nothing behind them."""
+    """Expansion reads no pixels, so their name needs nothing behind it."""
     splits, sizes = {"train": "train ids", "test": "test ids"}, {"train": 1000, "test": 200}
     snapshot = Snapshot("pixels", "labels", splits, sizes, [32, 32, 3], 10)
     uploads = {
@@ -15,4 +15,6 @@ def material():
         "the same logits": {"logits": {"train": "a", "test": "b"}},
         "my scores": {"scores": {"train": "c"}},
     }
-    return Material(snapshot, {s: np.arange(size) % 10 for s, size in sizes.items()}, uploads)
+    stored = {"labels": np.arange(1200) % 10, "train ids": np.arange(1000), "c": np.arange(1000.0)}
+    labels = {split: np.arange(size) % 10 for split, size in sizes.items()}
+    return Material(snapshot, labels, uploads, load=stored.__getitem__)

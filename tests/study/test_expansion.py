@@ -18,7 +18,7 @@ OTHER_VALUES = {
     "momentum": 0.5, "weight_decay": 0.0, "dropout": 0.1, "augment": "crop", "input_size": 96,
     "backbone": "resnet50.a1_in1k", "upload": "my scores", "folds": 3, "score": "margin",
     "fraction": 0.5, "seed": 1, "lr_schedule": "stage-cosine", "bins": 4, "balance": "class",
-    "budget": "steps",
+    "budget": "steps", "pacing": "root",
 }  # fmt: skip
 
 
@@ -72,10 +72,23 @@ def test_the_controls_are_shared_between_teachers(material):
         assert changed(material, teacher=teacher) == {"curriculum", "anti-curriculum"}
 
 
-@pytest.mark.parametrize("name", CATALOGUE["curriculum"])
+@pytest.mark.parametrize("name", ["bins", "balance", "budget", "pacing"])
 def test_the_baseline_is_shared_between_curricula(name, material):
     paced = {"pacing", "curriculum", "anti-curriculum"}
     assert changed(material, curriculum={name: OTHER_VALUES[name]}) == paced
+
+
+@pytest.mark.parametrize(
+    ("name", "matter"),
+    [("start", {"linear"}), ("ramp", {"linear"}), ("keep", {"keep-random", "keep-middle"})],
+)
+def test_a_share_enters_the_keys_of_just_the_arms_that_use_it(name, matter, material):
+    study = {
+        "arms": ["baseline", "curriculum", "keep-random", "keep-middle"],
+        "arm": {"linear": {"like": "curriculum", "curriculum": {"pacing": "linear"}}},
+    }
+    usual, other = keys(material, **study), keys(material, **study, curriculum={name: 0.3})
+    assert {arm for arm in usual if usual[arm] != other[arm]} == matter
 
 
 @pytest.mark.parametrize("name", CATALOGUE["student"])

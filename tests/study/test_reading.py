@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from stepwell.errors import FieldError, InputError
 from stepwell.study.arms import ARMS
 from stepwell.study.expansion import expand
-from stepwell.study.presets import presets
+from stepwell.study.presets import SCALES, presets
 from stepwell.study.reading import TOP_LEVEL, read_design, read_study_file
 from stepwell.study.settings import CATALOGUE, SCORES
+from stepwell.study.writing import preset_file, study_file
 
 ROOT = Path(__file__).parents[2]
 NAMED = {"name": "A study", "dataset": "pets"}
@@ -34,7 +35,7 @@ def test_the_defaults_are_the_papers():
     for each in (teacher, student):
         assert (each.optimizer, each.lr, each.momentum) == ("sgd", 0.1, 0.9)
         assert (each.batch_size, each.weight_decay, each.augment) == (128, 5e-4, "none")
-    assert vars(cell.curriculum) == {"bins": 5, "balance": "global", "budget": "epochs"}
+    assert (*vars(cell.curriculum).values(),)[:4] == (5, "global", "epochs", "stages")
 
 
 def test_lists_make_a_grid():
@@ -148,10 +149,12 @@ def test_any_value_is_refused_by_field_or_survives_storage(path, value):
         assert read_design(json.loads(json.dumps(design.document(), allow_nan=False))) == design
 
 
+@pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("name", presets())
-def test_every_preset_expands(name, material):
-    design = read_design(presets()[name].document | {"dataset": "pets"})
+def test_every_preset_expands_and_survives_as_a_file(name, scale, material, tmp_path):
+    design = read_text(tmp_path, preset_file(name, scale, "pets"))
     assert len(expand(design, material)) == design.run_count
+    assert read_text(tmp_path, study_file(design)) == design
 
 
 def test_the_shared_study_files_expand(material):
@@ -166,7 +169,7 @@ def test_the_shared_study_files_expand(material):
 def test_every_setting_is_documented_with_its_default_and_choices():
     text = (ROOT / "docs" / "studies.md").read_text(encoding="utf-8")
     rows = dict(re.findall(r"^\| `([\w.-]+)` \|(.*)", text, re.MULTILINE))
-    assert {*TOP_LEVEL, *ARMS} - {*CATALOGUE} <= rows.keys()
+    assert {*TOP_LEVEL, *ARMS, *presets()} - {*CATALOGUE} <= rows.keys()
     for section, found in CATALOGUE.items():
         for name, setting in found.items():
             default, meaning = rows[f"{section}.{name}"].split("|")[:2]

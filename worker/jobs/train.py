@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from stepwell.arrays.growing import GrowingArray
+from stepwell.arrays.snapshot import Snapshot
 from stepwell.backend.jobs.leases import logged
 from stepwell.backend.store.runs import restart_from, run_of_job
 from stepwell.backend.store.tables import EpochRow, Json
@@ -36,10 +37,10 @@ def train(work: Assignment) -> None:
         environment = _joined(run.environment, hardware.describe()) if done else hardware.describe()
         restart_from(session, run.id, done, environment)
 
-    bins = files.load(work.needs[0].result["columns"]["train"]["bin"]) if work.needs else None
-    training = assemble(plan, splits, snapshot.class_count, hardware, bins)
+    ranks = files.load(work.needs[0].result["columns"]["train"]["rank"]) if work.needs else None
+    training = assemble(plan, splits, snapshot.class_count, hardware, ranks)
     watcher = Watcher(plan, splits) if plan.role == "teacher" else None
-    recorder = Recorder(work, run.id, plan, hardware.threads, snapshot.class_count, watcher)
+    recorder = Recorder(work, run.id, plan, hardware.threads, snapshot, watcher)
     training.run(recorder, files.local(saved["file"]) if done else None)
 
     notes = {"model": plan.recipe.model, "plan": json.dumps(plan.to_json())}
@@ -68,11 +69,11 @@ class Recorder:
         run_id: int,
         plan: Plan,
         threads: int,
-        classes: int,
+        snapshot: Snapshot,
         watcher: Watcher | None,
     ) -> None:
         self._work, self._run_id, self._plan = work, run_id, plan
-        self._threads, self._classes, self._watcher = threads, classes, watcher
+        self._threads, self._snapshot, self._watcher = threads, snapshot, watcher
         self._files = work.services.files
         self._pause = work.services.config.checkpoint_seconds
         self._due = time.monotonic() + self._pause
@@ -121,6 +122,8 @@ class Recorder:
 
     def _outputs(self, epoch: Epoch) -> Json:
         outputs: Json = {"predicted": self._files.save(epoch.test.predicted.astype(np.int32))}
+        if "validation" in self._snapshot.splits:
+            outputs["validation"] = float(epoch.evaluate("validation").correct.mean(dtype=float))
         if watcher := self._watcher:
             outputs["logits"] = {s: self._last_logits(watcher, epoch, s) for s in watcher.state}
             outputs["sums"] = {s: self._files.save(sums) for s, sums in watcher.state.items()}
@@ -128,6 +131,6 @@ class Recorder:
 
     def _last_logits(self, watcher: Watcher, epoch: Epoch, split: str) -> str:
         with self._files.scratch() as folder:
-            logits = GrowingArray(folder / "logits.npy", np.float32, (self._classes,))
+            logits = GrowingArray(folder / "logits.npy", np.float32, (self._snapshot.class_count,))
             watcher.follow(epoch, split, logits.extend)
             return self._files.put(logits.close())

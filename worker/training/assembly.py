@@ -24,7 +24,7 @@ def assemble(
     splits: Mapping[str, Split],
     classes: int,
     hardware: Hardware,
-    scored_bins: Ints | None = None,
+    ranks: Ints | None = None,
 ) -> Training:
     hardware.activate()
     train, recipe = splits["train"], plan.recipe
@@ -33,7 +33,7 @@ def assemble(
     shape = train.inputs.shape[1:]
     model = build_model(recipe.model, shape, classes, recipe.dropout, recipe.input_size)
     times = plan.timetable(train.labels)
-    arrivals = plan.arrivals(train.labels, scored_bins)
+    arrivals = plan.arrivals(train.labels, ranks)
     curriculum = FixedCurriculum(arrivals, times.in_use, times.drawn, plan.streams)
     if plan.folds > 1:
         fold = plan.scored(train.labels)

@@ -1,24 +1,59 @@
-"""Presets are study files without a dataset. A file's first comment line describes it."""
+"""Presets are study files without a dataset, whose first comment line describes them.
+
+A scale supplies the seeds and models that a file leaves out, and `[paper.*]` tables apply at the
+paper's scale only.
+"""
 
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from stepwell.errors import NotFoundError, suggest
+
+SMALL = {"model": "small-cnn", "epochs": 10}
+SCALES: dict[str, dict[str, Any]] = {
+    "laptop": {"seeds": [0, 1, 2], "teacher": SMALL, "student": SMALL},
+    # The paper's settings are the defaults.
+    "paper": {"seeds": [0, 1, 2]},
+}
+
 
 @dataclass(frozen=True)
 class Preset:
     about: str
-    document: dict[str, Any]
+    written: dict[str, Any]
+
+    @property
+    def document(self) -> dict[str, Any]:
+        return self.at("laptop")
+
+    def at(self, scale: str) -> dict[str, Any]:
+        common = {key: value for key, value in self.written.items() if key not in SCALES}
+        return _merged(_merged(SCALES[scale], common), self.written.get(scale, {}))
 
 
 @cache
 def presets() -> dict[str, Preset]:
     """By name, in the order of the number that each file's name starts with."""
     found = {}
-    for path in sorted(Path(__file__).parent.glob("*.toml")):
+    for path in sorted(
+        Path(__file__).parent.glob("*.toml"), key=lambda p: int(p.name.split("-")[0])
+    ):
         text = path.read_text(encoding="utf-8")
         about = text.partition("\n")[0].removeprefix("# ")
         found[path.stem.partition("-")[2]] = Preset(about, tomllib.loads(text))
     return found
+
+
+def preset_named(name: str) -> Preset:
+    if name not in presets():
+        raise NotFoundError(f"There is no preset “{name}”. {suggest(name, presets())}")
+    return presets()[name]
+
+
+def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    tables = {key: under.get(key, {}) | own for key, own in over.items() if isinstance(own, dict)}
+    return {**under, **over, **tables}

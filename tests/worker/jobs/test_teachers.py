@@ -17,7 +17,8 @@ from stepwell.backend.jobs.planning import ANY, enqueue, jobs_by_key
 from stepwell.backend.services import Services
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.errors import InputError
-from stepwell.study.expansion import Material, in_order, run_work, scoring_work
+from stepwell.study.expansion import in_order, run_work, scoring_work
+from stepwell.study.material import Material
 from stepwell.study.plans import Plan
 from stepwell.study.settings import SCORES, Curriculum, Recipe, Teacher
 from stepwell.worker.jobs.assignment import Assignment
@@ -233,7 +234,7 @@ def test_a_student_trains_on_the_bins_of_any_scoring(bench):
     scoring = scoring_work(teacher, Curriculum(bins=2), bench.material)
     plan = Plan("student", 0, Recipe(**SMALL), order=(1, 2))
     result = bench.finish(run_work(plan, bench.material, scoring))
-    expected = run(plan, SPLITS, bins=hard + 1)
+    expected = run(plan, SPLITS, ranks=hard.argsort(kind="stable").argsort())
     assert result["updates"] == 3 + 3 + 6 + 6
     assert result["accuracy"] == expected.epochs[-1].test.correct.mean()
     weights = load_file(bench.files.local(result["weights"]))

@@ -15,7 +15,8 @@ from tests.worker.training.trials import made_up, prepare
 
 SPLITS = made_up(train=103)
 TRAIN = SPLITS["train"]
-BINS = np.random.default_rng(1).permutation(103) % 5 + 1
+RANKS = np.random.default_rng(1).permutation(103)
+BINS = np.repeat([1, 2, 3, 4, 5], [21, 21, 21, 20, 20])[RANKS]
 SMALL = {"model": "small-cnn", "epochs": 10, "batch_size": 16}
 
 
@@ -26,7 +27,7 @@ def student(arm, seed=0, lr_schedule="cosine", **rules):
 
 def watch(plan):
     """For each epoch: the samples whose loss had a gradient, and the rate of each update."""
-    training = prepare(plan, SPLITS, bins=BINS)
+    training = prepare(plan, SPLITS, ranks=RANKS)
     known = torch.cat([inputs for inputs, _ in training.problem.batches("train")]).flatten(1)
     samples, rates, epochs = [], [], []
 
@@ -127,10 +128,40 @@ def test_each_sample_is_scored_by_one_teacher_that_never_trained_on_it(fraction)
 
 def test_arms_of_one_seed_start_alike_and_unlike_the_teacher():
     def start(plan):
-        parameters = prepare(plan, SPLITS, bins=BINS).problem.model.parameters()
+        parameters = prepare(plan, SPLITS, ranks=RANKS).problem.model.parameters()
         return torch.cat([parameter.flatten() for parameter in parameters]).tolist()
 
     baseline = start(student("baseline"))
     assert all(start(student(arm)) == baseline for arm in ("pacing", "curriculum", "54321"))
     assert start(student("baseline", seed=1)) != baseline
     assert start(Plan.of_teacher(Teacher(**SMALL, seed=0))) != baseline
+
+
+@pytest.mark.parametrize(("arm", "sign"), [("curriculum", 1), ("anti-curriculum", -1)])
+def test_a_ramp_takes_in_samples_by_rank(arm, sign):
+    epochs = watch(student(arm, pacing="linear", start=0.2, ramp=0.8))
+    for number, epoch in enumerate(epochs):
+        count = round(103 * min(1, 0.2 + 0.1 * number))
+        assert sorted(epoch.samples) == sorted(np.argsort(sign * RANKS)[:count])
+
+
+def test_a_ramps_random_twin_has_the_same_class_counts_in_every_epoch():
+    ordered, twin = (
+        watch(student(arm, pacing="root", balance="class")) for arm in ("curriculum", "pacing")
+    )
+    for one, other in zip(ordered, twin, strict=True):
+        assert Counter(TRAIN.labels[one.samples]) == Counter(TRAIN.labels[other.samples])
+    assert {*ordered[0].samples} != {*twin[0].samples}
+
+
+@pytest.mark.parametrize(("arm", "first"), [("easiest", 0), ("middle", 36), ("hardest", 72)])
+def test_a_pruned_arm_keeps_to_its_stretch_of_the_ranking(arm, first):
+    for epoch in watch(student(f"keep-{arm}", keep=0.3)):
+        assert sorted(RANKS[epoch.samples]) == list(range(first, first + 31))
+
+
+@pytest.mark.parametrize("rules", [{}, {"pacing": "step", "ramp": 1}, {"balance": "class"}])
+def test_under_the_budget_of_steps_every_arm_has_the_same_updates(rules):
+    arms = ("baseline", "pacing", "54321", "keep-random", "keep-hardest")
+    updates = [[len(e.rates) for e in watch(student(a, budget="steps", **rules))] for a in arms]
+    assert updates == [[7] * 10] * 5

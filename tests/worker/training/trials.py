@@ -46,12 +46,12 @@ class Diary:
             epoch.save_checkpoint(self.folder / f"{epoch.number}.safetensors")
 
 
-def prepare(plan, splits, device="cpu", bins=None):
-    return assemble(plan, splits, CLASSES, Hardware.find(device), bins)
+def prepare(plan, splits, device="cpu", ranks=None):
+    return assemble(plan, splits, CLASSES, Hardware.find(device), ranks)
 
 
-def run(plan, splits, device="cpu", bins=None, folder=None, resume=None, graphs=True):
-    training = prepare(plan, splits, device, bins)
+def run(plan, splits, device="cpu", ranks=None, folder=None, resume=None, graphs=True):
+    training = prepare(plan, splits, device, ranks)
     watcher = Watcher(plan, splits) if plan.role == "teacher" else None
     diary = Diary(watcher, folder, watcher.state if watcher else {})
     training.run(diary, resume, graphs)

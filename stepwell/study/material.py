@@ -1,0 +1,88 @@
+"""What expansion knows of a dataset, and the data that a study's `[data]` derives from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from stepwell.arrays.files import name_of
+from stepwell.arrays.snapshot import Snapshot
+from stepwell.curriculum.injection import held_out, long_tail, with_noise
+from stepwell.curriculum.streams import Streams
+from stepwell.curriculum.types import Array, Ints
+from stepwell.errors import FieldError
+from stepwell.study.settings import Data, off_default
+
+
+def _nothing_stored(name: str) -> Array:
+    raise LookupError(f"this material cannot read {name}")
+
+
+@dataclass(frozen=True)
+class Material:
+    snapshot: Snapshot
+    labels: dict[str, Ints]
+    uploads: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    """By name: {"logits": {split: stored array}} or {"scores": {split: stored array}}."""
+    before: "Material | None" = None
+    """The same dataset before its labels were reviewed."""
+    load: Callable[[str], Array] = _nothing_stored
+    kept: Array | None = None
+    """Which of the dataset's training samples are left, if not all."""
+    unsaved: dict[str, Array] = field(default_factory=dict)
+    """Derived arrays by the names that they will have. A launch stores them; a preview does not."""
+
+    def upload(self, name: str) -> dict[str, Any] | None:
+        """An upload's arrays, cut down to the training samples that are left."""
+        found = self.uploads.get(name)
+        if found is None or self.kept is None:
+            return found
+        return {
+            kind: own | {"train": _planned(self.load(own["train"])[self.kept], self.unsaved)}
+            for kind, own in found.items()
+        }
+
+
+def derive(material: Material, data: Data) -> Material:
+    """Validation samples leave first, with their own labels. Then come imbalance and noise."""
+    if replace(data, seed=0) == Data():
+        return material
+    snapshot, labels = material.snapshot, material.labels["train"]
+    ids, streams = material.load(snapshot.splits["train"]), Streams("data", data.seed)
+    validation = held_out(labels, data.validation, streams)
+    if data.validation and not validation.any():
+        raise FieldError({"data.validation": "That share is less than one sample of any class."})
+    kept = ~validation
+    kept[kept] = long_tail(labels[kept], snapshot.class_count, data.imbalance, streams)
+    new = labels.copy()
+    new[kept] = with_noise(labels[kept], snapshot.class_count, data.noise, streams)
+    # The old labels of a reviewed dataset get the same validation set and the same wrong labels.
+    fixed = validation | (new != labels)
+
+    def changed(source: Material) -> Material:
+        every = source.load(source.snapshot.labels).copy()
+        every[ids[fixed]] = new[fixed]
+        members = {"train": np.setdiff1d(source.load(source.snapshot.splits["train"]), ids[~kept])}
+        members |= {"validation": ids[validation]} if data.validation else {}
+        unsaved: dict[str, Array] = {}
+        derived = replace(
+            source.snapshot,
+            labels=_planned(every, unsaved),
+            splits=source.snapshot.splits | {s: _planned(m, unsaved) for s, m in members.items()},
+            sizes=source.snapshot.sizes | {split: len(own) for split, own in members.items()},
+            base=source.snapshot.key,
+            derived=off_default(data),
+        )
+        if derived.key == source.snapshot.key:
+            return source
+        by_split = source.labels | {split: every[own] for split, own in members.items()}
+        return replace(source, snapshot=derived, labels=by_split, unsaved=unsaved)
+
+    before = changed(material.before) if material.before else None
+    return replace(changed(material), before=before, kept=None if kept.all() else kept)
+
+
+def _planned(array: Array, unsaved: dict[str, Array]) -> str:
+    unsaved[name := name_of(array)] = array
+    return name

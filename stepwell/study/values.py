@@ -1,0 +1,78 @@
+"""Checking one value of a study document. Numbers may come as text, as from a form."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from stepwell.errors import InputError, suggest
+from stepwell.study.models import TIMM, TIMM_NAME
+from stepwell.study.settings import Setting
+
+LONGEST_NAME = 200
+
+
+def clean_name(given: Any) -> str:
+    name = " ".join(str(given).split())
+    if type(given) not in (str, int) or not name:
+        raise InputError("Give one name, as text.")
+    if len(name) > LONGEST_NAME or "\0" in name:
+        raise InputError(f"A name has at most {LONGEST_NAME} printable characters.")
+    return name
+
+
+@contextmanager
+def noting(mistakes: dict[str, str], path: str) -> Iterator[None]:
+    """Record a mistake made inside the block under its field, and carry on."""
+    try:
+        yield
+    except InputError as error:
+        mistakes[path] = str(error)
+
+
+def read_value(setting: Setting, given: Any) -> Any:
+    if choices := setting.about.choices:
+        choice = str(given).strip().lower()
+        if choice in choices or (setting.about.open and re.fullmatch(TIMM + TIMM_NAME, choice)):
+            return choice
+        other = " A pretrained model is written timm/<name>." if setting.about.open else ""
+        raise InputError(f"“{given}” is not known. {suggest(choice, choices)}{other}")
+    if setting.type is str:
+        return "" if isinstance(given, str) and not given.strip() else clean_name(given)
+    if isinstance(given, bool) and setting.type is not bool:
+        raise InputError(f"“{str(given).lower()}” is not a number.")
+    try:
+        return _adapter(setting.type, tuple(setting.about.bounds.items())).validate_python(given)
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"].split(",")[0].replace("Input should", "must")
+        raise InputError(f"“{given}” {reason}.") from error
+
+
+@cache
+def _adapter(kind: Any, bounds: tuple[tuple[str, Any], ...]) -> TypeAdapter[Any]:
+    finite: dict[str, Any] = {"allow_inf_nan": False} if kind is float else {}
+    return TypeAdapter(Annotated[kind, Field(**dict(bounds), **finite)])
+
+
+def as_list(given: Any) -> list[Any]:
+    if given == []:
+        raise InputError("Give at least one.")
+    return given if isinstance(given, list) else [given]
+
+
+def distinct(values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise InputError(f"“{value}” is listed twice.")
+        seen.add(value)
+    return values
+
+
+def lowered_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    lowered = {str(key).strip().lower(): value for key, value in table.items()}
+    distinct([str(key).strip().lower() for key in table])
+    return lowered

@@ -1,0 +1,30 @@
+"""From a Design back to a study file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tomli_w
+
+from stepwell.study.design import Design
+from stepwell.study.presets import preset_named
+from stepwell.study.settings import CATALOGUE
+
+
+def study_file(design: Design, recorded: Mapping[str, Any] | None = None) -> str:
+    """Every setting that applies is spelled out, so the file does not lean on any default."""
+    document, kinds = design.document(), {*design.grid["teacher.kind"]}
+    kinds |= {arm.changes.get("teacher.kind") for arm in design.own_arms.values()}
+    document["teacher"] = {
+        name: document["teacher"][name]
+        for name, setting in CATALOGUE["teacher"].items()
+        if not setting.about.kinds
+        or kinds & {*setting.about.kinds}
+        or document["teacher"][name] != setting.default
+    }
+    return tomli_w.dumps(document | ({"recorded": dict(recorded)} if recorded else {}))
+
+
+def preset_file(name: str, scale: str, dataset: str) -> str:
+    preset = preset_named(name)
+    document = {"name": "", "dataset": dataset} | preset.at(scale)
+    return f"# {preset.about}\n{tomli_w.dumps(document)}"

@@ -1,0 +1,48 @@
+"""What a study's [data] does to the training split, and to nothing else."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stepwell.study.design import Cell
+from stepwell.study.material import derive
+from stepwell.study.published import CIFAR10, published
+from stepwell.study.settings import Curriculum, Data, Student, Teacher
+
+
+def test_validation_samples_leave_first_and_only_training_labels_become_wrong(material):
+    derived = derive(material, Data(validation=0.1, noise=0.2, imbalance=10))
+    stored, snapshot = derived.unsaved, derived.snapshot
+    train, validation = (stored[snapshot.splits[split]] for split in ("train", "validation"))
+    wrong = np.flatnonzero(stored[snapshot.labels] != np.arange(1200) % 10)
+    assert np.bincount(validation % 10).tolist() == [10] * 10
+    assert not {*train} & {*validation}
+    assert sorted(np.bincount(train % 10))[::9] == [9, 90]
+    assert {*wrong} < {*train} and len(wrong) == round(0.2 * len(train))
+    assert (snapshot.inputs, snapshot.splits["test"]) == ("pixels", "test ids")
+
+
+def test_uploaded_scores_are_cut_down_to_the_samples_that_are_left(material):
+    derived = derive(material, Data(validation=0.3))
+    scores = derived.unsaved[derived.upload("my scores")["scores"]["train"]]
+    assert scores.tolist() == derived.unsaved[derived.snapshot.splits["train"]].tolist()
+
+
+def test_the_seed_matters_only_where_something_is_drawn(material):
+    assert derive(material, Data(seed=4)) is material
+    one, other = (derive(material, Data(noise=0.1, seed=seed)).snapshot.key for seed in (0, 1))
+    assert one != other
+
+
+def test_published_figures_stand_only_beside_the_papers_data_and_settings():
+    cell = Cell({}, Teacher(), Student(model="vgg16", lr_schedule="stage-cosine"), Curriculum())
+    assert published(CIFAR10, cell).items() >= {"baseline": 0.8948, "34512": 0.8629}.items()
+    assert not published("other data", cell)
+    for section, change in [
+        ("student", {"epochs": 10}),
+        ("teacher", {"score": "miss"}),
+        ("curriculum", {"budget": "steps"}),
+        ("data", {"validation": 0.1}),
+    ]:
+        changed = replace(cell, **{section: replace(getattr(cell, section), **change)})
+        assert not published(CIFAR10, changed)
