@@ -18,7 +18,7 @@ from stepwell.backend.store.lookup import get
 from stepwell.backend.store.tables import ACTIVE, CANCELLED, FINISHED, Dataset, Job, Study, StudyJob
 from stepwell.backend.uploads import discard
 from stepwell.errors import FieldError, InputError, NotFoundError
-from stepwell.study.reading import clean_name
+from stepwell.study.values import clean_name
 
 
 def queue_import(

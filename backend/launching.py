@@ -16,13 +16,20 @@ from stepwell.study.arms import BEFORE_REVIEW
 from stepwell.study.design import Design
 from stepwell.study.expansion import Slot, expand, work_of
 from stepwell.study.presets import presets
-from stepwell.study.reading import LONGEST_NAME, noting, read_design
+from stepwell.study.reading import read_design
+from stepwell.study.values import LONGEST_NAME, noting
 
 REVIEW_SEEDS = 5
 
 
 def slots_for(services: Services, design: Design, dataset: Dataset) -> list[Slot]:
     check_size(services, design.run_count)
+    if design.recorded.get("data", dataset.snapshot.key) != dataset.snapshot.key:
+        reason = (
+            f"“{dataset.name}” is not the data that this file was recorded on, so it would give "
+            "other numbers. To run it anyway, delete that line."
+        )
+        raise FieldError({"recorded.data": reason})
     return expand(design, material_of(dataset, services.files))
 
 
@@ -38,10 +45,11 @@ def design_of(study: Study) -> Design:
     return read_design(study.document | {"name": study.name, "dataset": study.dataset.name})
 
 
-def launch(services: Services, design: Design) -> int:
+def launch(services: Services, design: Design, confirms: tuple[int, int] | None = None) -> int:
     with services.database.plan() as session:
         dataset = dataset_named(session, design.dataset)
         study = Study(name=design.name, dataset=dataset, document=design.document())
+        study.confirms_id, study.confirms_cell = confirms or (None, None)
         session.add(study)
         _want(services, session, study, design)
         return study.id
@@ -92,12 +100,16 @@ def old_against_new(services: Services, dataset_id: int) -> int:
         "arms": [BEFORE_REVIEW, "baseline"],
         "seeds": list(range(REVIEW_SEEDS)),
         "teacher": document["teacher"] if usable else {"kind": "probe"},
+        "arm": {},
+        "view": "results",
     }
     return launch(services, read_design(document | own))
 
 
 def _want(services: Services, session: Session, study: Study, design: Design) -> None:
     slots = slots_for(services, design, study.dataset)
+    for array in {n: a for slot in slots for n, a in slot.unsaved.items()}.values():
+        services.files.save(array)
     study.cancelled = False
     jobs = enqueue(session, work_of(slots), design.needs_gpu)
     studies.link(session, study, slots, jobs)

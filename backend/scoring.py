@@ -13,20 +13,25 @@ from stepwell.backend.store.tables import ACTIVE, Dataset, Job, Json
 from stepwell.errors import FieldError
 from stepwell.study.design import Design
 from stepwell.study.expansion import in_order, scoring_work
+from stepwell.study.material import derive
 from stepwell.study.reading import read_grid
 
 
-def score(services: Services, dataset_id: int, teacher: Json, curriculum: Json) -> int:
+def score(
+    services: Services, dataset_id: int, teacher: Json, curriculum: Json, data: Json | None = None
+) -> int:
     """The settings are those of a study file's tables. Returns the scoring's id."""
     mistakes: dict[str, str] = {}
-    grid = read_grid({"teacher": teacher, "curriculum": curriculum}, mistakes)
+    grid = read_grid({"teacher": teacher, "curriculum": curriculum, "data": data or {}}, mistakes)
     mistakes |= {path: "Give one value." for path, values in grid.items() if len(values) > 1}
     if mistakes:
         raise FieldError(mistakes)
     cell = next(Design("", "", [], [], grid).cells())
     with services.database.plan() as session:
-        material = material_of(get(session, Dataset, dataset_id), services.files)
+        material = derive(material_of(get(session, Dataset, dataset_id), services.files), cell.data)
         goal = scoring_work(cell.teacher, cell.curriculum, material)
+        for array in material.unsaved.values():
+            services.files.save(array)
         jobs = enqueue(session, in_order([goal]))
         for job in jobs.values():
             job.pinned = True
@@ -35,8 +40,12 @@ def score(services: Services, dataset_id: int, teacher: Json, curriculum: Json) 
 
 def retry(services: Services, dataset_id: int, scoring_id: int) -> None:
     with services.database.read() as session:
-        spec = _job(session, dataset_id, scoring_id).spec
-    score(services, dataset_id, spec["teacher"], {key: spec[key] for key in ("bins", "balance")})
+        job = _job(session, dataset_id, scoring_id)
+        rules, data = (
+            {key: job.spec[key] for key in ("bins", "balance")},
+            job.snapshot.value.derived,
+        )
+    score(services, dataset_id, job.spec["teacher"], rules, data)
 
 
 def cancel(services: Services, dataset_id: int, scoring_id: int) -> None:

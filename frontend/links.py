@@ -33,3 +33,8 @@ class Address:
 
 def url(path: str, **query: object) -> Address:
     return Address(path).but(**query)
+
+
+def study_page(study_id: int, view: str) -> str:
+    """The page that a study opens on."""
+    return f"/studies/{study_id}" + f"/{view}" * (view != "results")

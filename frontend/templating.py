@@ -9,12 +9,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from stepwell.curriculum.verdicts import points
 from stepwell.frontend import wording
-from stepwell.frontend.figures import agreement, colours, curves, difficulty, results
-from stepwell.frontend.links import url
+from stepwell.frontend.figures import agreement, colours, curves, difficulty, grids, results
+from stepwell.frontend.links import study_page, url
 from stepwell.study.arms import ARMS
 from stepwell.study.presets import presets
 from stepwell.study.settings import CATALOGUE, SCORES
 
+STYLE_SHEETS = ("base", "controls", "panels", "samples")
 FILTERS = ("counted", "duration", "interval", "moment", "number", "percent", "significant")
 
 
@@ -31,17 +32,20 @@ def environment() -> Environment:
     jinja.filters |= {name: getattr(wording, name) for name in FILTERS} | {"points": points}
     jinja.globals |= {
         "url": url,
+        "study_page": study_page,
         "arm_colour": colours.arm_colour,
         "level_colours": colours.level_colours,
         "draw": {
             "agreement": agreement,
             "curves": curves,
             "difficulty": difficulty,
+            "grids": grids,
             "results": results,
         },
         "plotly_version": version("plotly"),
         "presets": presets(),
         "ARMS": ARMS,
+        "STYLE_SHEETS": STYLE_SHEETS,
         "CATALOGUE": CATALOGUE,
         "SCORES": SCORES,
     }

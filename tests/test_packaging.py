@@ -94,7 +94,8 @@ def test_the_wheel_runs_the_demo_stops_on_ctrl_c_and_carries_on(laptop, wheel):
     until(lambda: not any(map(alive, started)))
 
     _, address = laptop.serve("demo")
-    assert (kept := epochs_done(address)) >= done
+    kept = epochs_done(address)
+    assert kept >= done
     until(lambda: epochs_done(address) > kept + 1)
     assert len(json.loads(fetch(f"{address}/api/studies"))["studies"]) == 1
     assert any("Resuming" in fetch(f"{address}/runs/{run}").decode() for run in (1, 2))

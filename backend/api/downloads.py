@@ -13,8 +13,17 @@ TableFormat = Literal["csv", "parquet"]
 
 
 def table_download(tables: Iterable[Table], name: str, kind: TableFormat) -> Response:
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}.{kind}"}
+    headers = _attachment(name, kind)
     if kind == "csv":
         return StreamingResponse(as_csv(tables), media_type="text/csv", headers=headers)
     media_type = "application/vnd.apache.parquet"
     return Response(as_parquet(tables), media_type=media_type, headers=headers)
+
+
+def text_download(text: str, name: str, kind: str) -> Response:
+    media_type = {"html": "text/html", "csv": "text/csv"}.get(kind, "text/plain")
+    return Response(text, media_type=media_type, headers=_attachment(name, kind))
+
+
+def _attachment(name: str, kind: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}.{kind}"}

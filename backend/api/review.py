@@ -1,6 +1,7 @@
 """Reviewing labels."""
 
 import getpass
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Response
@@ -14,7 +15,7 @@ from stepwell.backend.store.tables import Json
 from stepwell.backend.views.exports import decision_table
 from stepwell.backend.views.review import review_view, samples_to_review
 from stepwell.backend.views.scorings import SplitName
-from stepwell.study.reading import clean_name
+from stepwell.study.values import clean_name
 
 router = APIRouter(prefix="/datasets/{dataset_id}", tags=["review"])
 
@@ -56,7 +57,9 @@ def undo(server: Running, dataset_id: int, decision_id: int) -> None:
 
 @router.get("/decisions.{kind}")
 def export_decisions(session: Reading, samples: Opened, kind: TableFormat) -> Response:
-    table = decision_table(samples, list(in_force(session, samples.dataset.id).values()))
+    table = decision_table(
+        replace(samples, scoring=None), list(in_force(session, samples.dataset.id).values())
+    )
     return table_download([table], f"{samples.dataset.name}-decisions", kind)
 
 

@@ -5,15 +5,17 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query
 from fastapi.responses import FileResponse
 
-from stepwell.backend import launching
+from stepwell.backend import confirming, launching
 from stepwell.backend.api.context import Offset, Reading, Running
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.tables import Json, Run
 from stepwell.backend.views.curves import curves_view
+from stepwell.backend.views.efficiency import efficiency_view
 from stepwell.backend.views.orders import orders_view
 from stepwell.backend.views.preview import preview_view
 from stepwell.backend.views.run import run_view
-from stepwell.backend.views.study import studies_view, study_view
+from stepwell.backend.views.studies import studies_view
+from stepwell.backend.views.study import study_view
 from stepwell.backend.views.workers import workers_view
 from stepwell.errors import NotFoundError
 from stepwell.study.reading import read_design
@@ -56,7 +58,24 @@ def curves(
 
 @router.get("/studies/{study_id}/orders")
 def bin_orders(server: Running, session: Reading, study_id: int, cell: Offset = 0) -> Json:
-    return orders_view(study_view(session, server.services.files, study_id), cell)
+    files = server.services.files
+    return orders_view(session, files, study_view(session, files, study_id), cell)
+
+
+@router.post("/studies/{study_id}/confirm", status_code=201)
+def confirm_order(server: Running, study_id: int, cell: Offset = 0) -> Json:
+    """Launch the order that validation chose against its control, on fresh seeds."""
+    return {"id": confirming.confirm(server.services, study_id, cell)}
+
+
+@router.get("/studies/{study_id}/efficiency")
+def efficiency(
+    session: Reading,
+    study_id: int,
+    cell: Offset = 0,
+    percent: Annotated[float | None, Query(ge=0, le=100, description="To reach.")] = None,
+) -> Json:
+    return efficiency_view(session, study_id, cell, None if percent is None else percent / 100)
 
 
 @router.post("/studies/{study_id}/cancel", status_code=204)

@@ -2,7 +2,6 @@
 
 import gzip
 from functools import cache
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +9,7 @@ from fastapi import APIRouter, Header, Response
 from fastapi.staticfiles import StaticFiles
 
 from stepwell import frontend
+from stepwell.frontend.reports import plotly_script
 
 router = APIRouter()
 
@@ -38,5 +38,4 @@ def plotly(accept_encoding: Annotated[str, Header()] = "") -> Response:
 
 @cache
 def _plotly() -> bytes:
-    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return gzip.compress(Path(str(script)).read_bytes(), compresslevel=4)
+    return gzip.compress(plotly_script().encode(), compresslevel=4)

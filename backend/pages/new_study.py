@@ -1,6 +1,7 @@
 """The New study page."""
 
-from typing import Annotated, Any
+from pathlib import PurePath
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
@@ -9,8 +10,9 @@ from starlette.datastructures import FormData, ImmutableMultiDict
 
 from stepwell.backend import launching
 from stepwell.backend.api.context import Reading, Running, Server
+from stepwell.backend.api.downloads import text_download
 from stepwell.backend.pages.rendering import page
-from stepwell.backend.pages.study_form import FIELDS, Values, document_of, values_of
+from stepwell.backend.pages.study_form import FIELDS, OWN, Values, document_of, own_rows, values_of
 from stepwell.backend.store.datasets import all_datasets
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.scorings import scorings_of
@@ -18,11 +20,14 @@ from stepwell.backend.store.tables import FINISHED, Scoring, Study
 from stepwell.backend.views.datasets import dataset_summary
 from stepwell.backend.views.preview import preview_view
 from stepwell.backend.views.scorings import scoring_summary
-from stepwell.errors import FieldError, NotFoundError, suggest
-from stepwell.study.presets import presets
-from stepwell.study.reading import read_design
+from stepwell.errors import FieldError, InputError
+from stepwell.frontend.links import study_page, url
+from stepwell.study.presets import preset_named, presets
+from stepwell.study.reading import parse_study_file, read_design
+from stepwell.study.writing import study_file
 
 router = APIRouter()
+LARGEST_FILE = 1 << 20
 
 
 @router.get("/studies/new")
@@ -31,23 +36,42 @@ def new_study(
     server: Running,
     session: Reading,
     preset: str = next(iter(presets())),
+    scale: Literal["laptop", "paper"] = "laptop",
     clone: int | None = None,
     scoring: int | None = None,
 ) -> Response:
     """A preset or a cloned study fills the form. The address's fields and a scoring go on top."""
-    if preset not in presets():
-        raise NotFoundError(f"There is no preset “{preset}”. {suggest(preset, presets())}")
     study = None if clone is None else get(session, Study, clone)
-    document = launching.design_of(study).document() if study else presets()[preset].document
+    document = launching.design_of(study).document() if study else preset_named(preset).at(scale)
     values = _overlaid(values_of(document), request.query_params)
     if scoring is not None:
-        spec = get(session, Scoring, scoring).job.spec
-        scored = values_of({"teacher": spec["teacher"], "curriculum": spec})
-        fixed = ("teacher.", "curriculum.bins", "curriculum.balance")
+        job = get(session, Scoring, scoring).job
+        settings = {"teacher": job.spec["teacher"], "curriculum": job.spec}
+        scored = values_of(settings | {"data": job.snapshot.value.derived})
+        fixed = ("teacher.", "data.", "curriculum.bins", "curriculum.balance")
         own = {name: scored[name] for name in FIELDS if name.startswith(fixed)}
         # A link may ask for the same teacher with class-balanced bins.
         values = _overlaid(values | own, request.query_params, only_if_partial=True)
     return _form(request, server, session, values, launch=False)
+
+
+@router.get("/studies/new.toml")
+def form_as_file(request: Request) -> Response:
+    mistakes: dict[str, str] = {}
+    design = read_design(document_of(_overlaid(values_of({}), request.query_params), mistakes))
+    if mistakes:
+        raise FieldError(mistakes)
+    return text_download(study_file(design, design.recorded), design.name, "toml")
+
+
+@router.post("/api/studies/form")
+async def file_as_form(request: Request, filename: str) -> dict[str, str]:
+    """The address of the form that shows the study file in the request's body."""
+    if int(request.headers.get("content-length", LARGEST_FILE + 1)) > LARGEST_FILE:
+        raise InputError(f"{filename} is too large to be a study file.")
+    design = read_design(parse_study_file(await request.body(), PurePath(filename)))
+    values = values_of(design.document() | {"recorded": design.recorded})
+    return {"address": str(url("/studies/new", **values))}
 
 
 async def _posted(request: Request) -> FormData:
@@ -68,7 +92,7 @@ def _overlaid(
     whole = "seeds" in given
     if whole and only_if_partial:
         return values
-    unticked: Values = {"arms": [], "needs_gpu": []} if whole else {}
+    unticked: Values = {name: [] for name in ("arms", "needs_gpu", *OWN)} if whole else {}
     typed = {name: list(map(str, given.getlist(name))) for name in FIELDS if name in given}
     return values | unticked | typed
 
@@ -83,7 +107,8 @@ def _form(
     try:
         design = read_design(document)
         if not mistakes and launch:
-            return RedirectResponse(f"/studies/{launching.launch(server.services, design)}", 303)
+            study_id = launching.launch(server.services, design)
+            return RedirectResponse(study_page(study_id, design.view), 303)
         if not mistakes:
             preview = preview_view(session, server.services, design)
     except FieldError as error:
@@ -92,6 +117,7 @@ def _form(
     scorings = scorings_of(session, chosen.snapshot_id) if chosen else []
     view = {
         "form": values,
+        "own_arms": own_rows(values),
         "errors": mistakes,
         "preview": preview,
         "datasets": [dataset_summary(dataset) for dataset in datasets.values()],

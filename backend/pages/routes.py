@@ -6,11 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse
 
-from stepwell.backend.api import datasets, review, samples, studies
-from stepwell.backend.api.context import Offset, Reading
+from stepwell.backend.api import comparisons, datasets, review, samples, studies, takeaways
+from stepwell.backend.api.context import Offset, Reading, Running
 from stepwell.backend.pages.rendering import page
 from stepwell.backend.store.datasets import all_datasets
 from stepwell.backend.store.tables import Json
+from stepwell.backend.views.compare import choices_view
 from stepwell.backend.views.orders import cell_of, orders_view
 
 router = APIRouter()
@@ -26,6 +27,7 @@ TWINS: dict[str, tuple[str, Callable[..., Json]]] = {
     "/datasets/{dataset_id}/scores": ("scores", samples.agreement),
     "/datasets/{dataset_id}/duplicates": ("duplicates", samples.duplicates),
     "/datasets/{dataset_id}/review": ("review", review.review),
+    "/differences": ("differences", comparisons.differences),
     "/runs/{run_id}": ("run", studies.run),
     "/workers": ("workers", studies.workers),
 }
@@ -58,5 +60,28 @@ def study(
 
 
 @router.get("/studies/{study_id}/orders")
-def bin_orders(request: Request, view: Study, cell: Offset = 0) -> HTMLResponse:
-    return page(request, "orders", view, cell=cell_of(view, cell), ranking=orders_view(view, cell))
+def bin_orders(
+    request: Request, server: Running, session: Reading, view: Study, cell: Offset = 0
+) -> HTMLResponse:
+    ranking = orders_view(session, server.services.files, view, cell)
+    return page(request, "orders", view, cell=cell_of(view, cell), ranking=ranking)
+
+
+@router.get("/studies/{study_id}/efficiency")
+def efficiency(
+    request: Request, view: Study, found: Annotated[Json, Depends(studies.efficiency)]
+) -> HTMLResponse:
+    return page(request, "efficiency", view, cell=cell_of(view, found["cell"]), efficiency=found)
+
+
+@router.get("/studies/{study_id}/export")
+def export(
+    request: Request, view: Study, record: Annotated[Json, Depends(takeaways.record)]
+) -> HTMLResponse:
+    return page(request, "export", view, cell=cell_of(view, 0), record=record)
+
+
+@router.get("/compare")
+def compare(request: Request, session: Reading, view: comparisons.Compared) -> HTMLResponse:
+    choices = choices_view(session, {arm["study"] for arm in view["arms"]})
+    return page(request, "compare", view, choices=choices)

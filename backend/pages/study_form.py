@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import Any
 
 from stepwell.backend.store.tables import Json
@@ -16,18 +17,39 @@ SETTINGS = {
     for section, settings in CATALOGUE.items()
     for name, setting in settings.items()
 }
-FIELDS = ("name", "dataset", "seeds", "arms", "orders", "needs_gpu", *SETTINGS)
+OWN = ("own.name", "own.like", "own.changes", "own.against")
+"""The columns of the rows that define arms of the user's own."""
+FIELDS = (
+    "name",
+    "dataset",
+    "seeds",
+    "arms",
+    "orders",
+    "needs_gpu",
+    "view",
+    "recorded.data",
+    *OWN,
+    *SETTINGS,
+)
 MOST_SEEDS_IN_A_RANGE = 10_000
 
 
 def values_of(document: Json) -> Values:
     """The fields that show a document. A setting that it leaves out shows its default."""
+    own = document.get("arm", {})
+    arms = [arm for arm in document.get("arms", []) if arm not in own]
     values = {
+        "view": [document.get("view", "results")],
+        "recorded.data": [str(document.get("recorded", {}).get("data", ""))],
+        "own.name": list(own),
+        "own.like": [table["like"] for table in own.values()],
+        "own.changes": list(map(_changes, own.values())),
+        "own.against": [table.get("against", "") for table in own.values()],
         "name": [document.get("name", "")],
         "dataset": [document.get("dataset", "")],
         "seeds": [_listed(document.get("seeds", []))],
-        "arms": [arm for arm in document.get("arms", []) if arm in ARMS],
-        "orders": [_listed(arm for arm in document.get("arms", []) if arm not in ARMS)],
+        "arms": [arm for arm in arms if arm in ARMS],
+        "orders": [_listed(arm for arm in arms if arm not in ARMS)],
         "needs_gpu": ["true"] if document.get("needs_gpu") else [],
     }
     for path, setting in SETTINGS.items():
@@ -46,6 +68,11 @@ def document_of(values: Values, mistakes: dict[str, str]) -> Json:
         "seeds": _seeds(text["seeds"]),
         "arms": [*values["arms"], *_items(text["orders"])],
         "needs_gpu": bool(values["needs_gpu"]),
+        "view": text["view"],
+        "arm": _own_arms(values, mistakes),
+        "recorded": {"data": text["recorded.data"].strip()}
+        if text["recorded.data"].strip()
+        else {},
     }
     for path, setting in SETTINGS.items():
         own = values[path] if setting.about.choices else _items(text[path], setting.type is not str)
@@ -57,6 +84,37 @@ def document_of(values: Values, mistakes: dict[str, str]) -> Json:
         if own or setting.type is not str:
             document[path.partition(".")[0]][setting.name] = own
     return document
+
+
+def own_rows(values: Values) -> list[tuple[str, ...]]:
+    """The rows of the user's own arms, of which the last is spare."""
+    rows = list(zip_longest(*(values[key] for key in OWN), fillvalue=""))
+    return (
+        rows if rows and not (rows[-1][0] or rows[-1][2]) else [*rows, ("", "curriculum", "", "")]
+    )
+
+
+def _changes(table: Json) -> str:
+    sections = ((section, own) for section, own in table.items() if isinstance(own, dict))
+    return _listed(
+        f"{section}.{name} = {v}" for section, own in sections for name, v in own.items()
+    )
+
+
+def _own_arms(values: Values, mistakes: dict[str, str]) -> Json:
+    """A row with neither a name nor changes is the form's spare one."""
+    tables: Json = {}
+    for name, like, changes, against in own_rows(values):
+        name, pairs = name.strip().lower(), [item.partition("=") for item in _items(changes, False)]
+        if not name and not pairs:
+            continue
+        if name in tables:
+            mistakes[f"arm.{name}"] = "Two arms have this name."
+        if not all(equals for _, equals, _ in pairs):
+            mistakes[f"arm.{name}"] = "Write changes as: teacher.score = miss, student.lr = 0.05"
+        tables[name] = {"like": like, "against": against}
+        tables[name] |= {path.strip(): value.strip(" \"'") for path, _, value in pairs}
+    return tables
 
 
 def _ambiguous(setting: Setting, text: str) -> bool:

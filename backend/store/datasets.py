@@ -11,8 +11,8 @@ from stepwell.arrays.snapshot import Imported, Snapshot
 from stepwell.backend.store.tables import Dataset, SnapshotRow
 from stepwell.curriculum.types import Ints
 from stepwell.errors import FieldError, suggest
-from stepwell.study.expansion import Material
-from stepwell.study.reading import clean_name, noting
+from stepwell.study.material import Material
+from stepwell.study.values import clean_name, noting
 
 
 def all_datasets(session: Session) -> Sequence[Dataset]:
@@ -31,11 +31,11 @@ def dataset_named(session: Session, name: str) -> Dataset:
     raise FieldError({"dataset": f"There is no dataset “{name}”. {hint}"})
 
 
-def datasets_by_snapshot(session: Session) -> dict[int | None, Dataset]:
-    """For each snapshot, the oldest dataset that has it, or else had it before a review."""
-    newest_first = all_datasets(session)
-    earlier: dict[int | None, Dataset] = {d.before_id: d for d in newest_first if d.before_id}
-    return earlier | {dataset.snapshot_id: dataset for dataset in newest_first}
+def dataset_of_snapshot(session: Session, row: SnapshotRow) -> Dataset:
+    """The oldest dataset that has this content or its base, or else had it before a review."""
+    own = row.base_id or row.id
+    found = select(Dataset).where((Dataset.snapshot_id == own) | (Dataset.before_id == own))
+    return session.scalars(found.order_by(Dataset.snapshot_id != own, Dataset.id).limit(1)).one()
 
 
 def versions_of(session: Session, dataset_id: int) -> Sequence[Dataset]:
@@ -57,7 +57,8 @@ def free_name(session: Session, given: str) -> str:
 def snapshot_row(session: Session, snapshot: Snapshot) -> SnapshotRow:
     row = session.scalar(select(SnapshotRow).where(SnapshotRow.key == snapshot.key))
     if row is None:
-        row = SnapshotRow(key=snapshot.key, content=asdict(snapshot))
+        base = session.scalar(select(SnapshotRow.id).where(SnapshotRow.key == snapshot.base))
+        row = SnapshotRow(key=snapshot.key, content=asdict(snapshot), base_id=base)
         session.add(row)
         session.flush()
     return row
@@ -87,5 +88,6 @@ def material_of(dataset: Dataset, files: Files) -> Material:
         now,
         labels(now),
         uploads=dataset.extras.get("uploads", {}),
-        before=Material(before, labels(before)) if before else None,
+        before=Material(before, labels(before), load=files.load) if before else None,
+        load=files.load,
     )

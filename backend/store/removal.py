@@ -12,8 +12,8 @@ STORED_NAME = re.compile(r'"(arrays/[0-9a-f]{64}\.\w+|checkpoints/[0-9a-f]{64})'
 
 
 def own_snapshots(session: Session, dataset: Dataset) -> list[int]:
-    """Those of the dataset's snapshots that no other dataset has, now or before a review."""
-    return [
+    """Those of the dataset's snapshots that no other dataset has, and those derived from them."""
+    own = [
         snapshot
         for snapshot in {dataset.snapshot_id, dataset.before_id or dataset.snapshot_id}
         if not session.scalar(
@@ -23,6 +23,7 @@ def own_snapshots(session: Session, dataset: Dataset) -> list[int]:
             )
         )
     ]
+    return [*own, *session.scalars(select(SnapshotRow.id).where(SnapshotRow.base_id.in_(own)))]
 
 
 def count_jobs(session: Session, snapshots: list[int], kind: str) -> int:

@@ -6,14 +6,18 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from stepwell.backend.store.lookup import get
-from stepwell.backend.store.tables import Dataset, Job, Scoring, StudyRun
+from stepwell.backend.store.tables import Dataset, Job, Scoring, SnapshotRow, StudyRun
 from stepwell.errors import NotFoundError
 
 
-def scorings_of(session: Session, snapshot_id: int | None) -> Sequence[Scoring]:
-    """Newest first."""
-    found = select(Scoring).join(Job).where(Job.snapshot_id == snapshot_id)
-    return session.scalars(found.order_by(Scoring.id.desc())).all()
+def scorings_of(
+    session: Session, snapshot_id: int | None, derived: bool = False
+) -> Sequence[Scoring]:
+    """Newest first. With `derived`, they are followed by those of data derived from it."""
+    own = SnapshotRow.id == snapshot_id
+    chosen = own | (SnapshotRow.base_id == snapshot_id) if derived else own
+    found = select(Scoring).join(Job).join(SnapshotRow).where(chosen)
+    return session.scalars(found.order_by(~own, Scoring.id.desc())).all()
 
 
 def scoring_of_job(session: Session, job_id: int) -> Scoring:
@@ -28,6 +32,6 @@ def baselines_viewed_on(session: Session, scoring_id: int) -> Sequence[StudyRun]
 
 def scoring_of_dataset(session: Session, dataset: Dataset, scoring_id: int) -> Scoring:
     scoring = get(session, Scoring, scoring_id)
-    if scoring.job.snapshot_id != dataset.snapshot_id:
+    if dataset.snapshot_id not in (scoring.job.snapshot_id, scoring.job.snapshot.base_id):
         raise NotFoundError(f"Scoring {scoring_id} is not of “{dataset.name}”.")
     return scoring

@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from stepwell.backend.store.tables import Job, Run, Scoring, Study, StudyJob, StudyRun
+from stepwell.errors import NotFoundError
 from stepwell.study.expansion import Slot
 
 
@@ -47,6 +48,13 @@ def places_of(session: Session, study_ids: Sequence[int]) -> Sequence[StudyRun]:
     return session.scalars(places.order_by(StudyRun.cell, StudyRun.seed)).all()
 
 
+def places_in_cell(session: Session, study_id: int, cell: int) -> Sequence[StudyRun]:
+    places = select(StudyRun).where(StudyRun.study_id == study_id, StudyRun.cell == cell)
+    if found := session.scalars(places.order_by(StudyRun.seed)).all():
+        return found
+    raise NotFoundError(f"Study {study_id} has no cell {cell}.")
+
+
 def places_of_run(session: Session, run_id: int) -> list[tuple[StudyRun, Study]]:
     places = select(StudyRun, Study).join(Study).where(StudyRun.run_id == run_id)
     return [(place, study) for place, study in session.execute(places.order_by(Study.id.desc()))]
@@ -77,3 +85,9 @@ def count_studies(session: Session, dataset_id: int) -> int:
 
 def study_named(session: Session, name: str) -> Study | None:
     return session.scalar(select(Study).where(Study.name == name).order_by(Study.id).limit(1))
+
+
+def confirmation_of(session: Session, study_id: int, cell: int) -> Study | None:
+    """The latest, since a study that has gained seeds may have chosen another order."""
+    found = select(Study).where(Study.confirms_id == study_id, Study.confirms_cell == cell)
+    return session.scalar(found.order_by(Study.id.desc()).limit(1))

@@ -47,6 +47,10 @@ class SnapshotRow(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     key: Mapped[str] = mapped_column(unique=True)
     content: Mapped[Json]
+    base_id: Mapped[int | None] = mapped_column(
+        ForeignKey("snapshots.id", ondelete="CASCADE"), index=True
+    )
+    """For data that a study has derived, such as with label noise: the dataset's own."""
 
     @property
     def value(self) -> Snapshot:
@@ -127,6 +131,7 @@ class Job(Table):
     created: Mapped[float] = mapped_column(default=Now())
     started: Mapped[float | None] = mapped_column(index=True)
     ended: Mapped[float | None]
+    snapshot: Mapped[SnapshotRow] = relationship()
 
 
 class Need(Table):
@@ -186,6 +191,9 @@ class Study(Table):
     cancelled: Mapped[bool] = mapped_column(default=False)
     seeds_added: Mapped[int] = mapped_column(default=0)
     """How many times seeds were added after the launch."""
+    confirms_id: Mapped[int | None] = mapped_column(ForeignKey("studies.id", ondelete="SET NULL"))
+    confirms_cell: Mapped[int | None]
+    """The study and cell whose chosen order this one tries on fresh seeds."""
     created: Mapped[float] = mapped_column(default=Now())
     dataset: Mapped[Dataset] = relationship(lazy="joined", innerjoin=True)
 
@@ -212,6 +220,17 @@ class StudyRun(Table):
     scoring_id: Mapped[int] = _refers("scorings.id", index=True)
     run: Mapped[Run] = relationship(lazy="joined", innerjoin=True)
     scoring: Mapped[Scoring] = relationship(lazy="selectin")
+
+
+class Comparison(Table):
+    __tablename__ = "comparisons"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    title: Mapped[str]
+    notes: Mapped[str]
+    items: Mapped[list[str]]
+    """Arms as `<study>:<cell>:<arm>` and runs as `run:<id>`. The first is the control."""
+    created: Mapped[float] = mapped_column(default=Now())
 
 
 class WorkerRow(Table):

@@ -48,7 +48,7 @@ def agreement_view(session: Session, samples: Samples, a: str | None, b: str | N
         return view
     rankings, main = {}, []
     for scoring in sorted(view["scorings"], key=lambda s: s["id"] != view["scoring"]["id"]):
-        if samples.split in scoring["splits"]:
+        if samples.split in scoring["splits"] and scoring["data"] == view["scoring"]["data"]:
             own = Samples.open(
                 session, samples.files, samples.dataset.id, scoring["id"], samples.split
             )

@@ -9,10 +9,9 @@ from sqlalchemy.orm import Session
 from stepwell.arrays.files import Files
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.runs import epochs_of
-from stepwell.backend.store.studies import places_of
+from stepwell.backend.store.studies import places_in_cell
 from stepwell.backend.store.tables import Json, Study
 from stepwell.backend.views.epochs import Levels, epoch_records
-from stepwell.errors import NotFoundError
 
 METRICS = ("accuracy", "test_loss", "train_loss", "train_accuracy")
 DEFAULT_ARMS = 8
@@ -24,9 +23,7 @@ def curves_view(
     """With no arms `wanted`, the study's first few."""
     every = get(session, Study, study_id).document["arms"]
     arms = [arm for arm in every if arm in wanted] or every[:DEFAULT_ARMS]
-    places = [p for p in places_of(session, [study_id]) if p.cell == cell and p.arm in arms]
-    if not places:
-        raise NotFoundError(f"Study {study_id} has no cell {cell}.")
+    places = [place for place in places_in_cell(session, study_id, cell) if place.arm in arms]
     epochs = epochs_of(session, [place.run_id for place in places])
     levels = Levels(files, places[0].scoring)
     return {

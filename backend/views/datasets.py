@@ -1,5 +1,7 @@
 """The list of datasets, and one dataset."""
 
+from dataclasses import replace
+
 import numpy as np
 from sqlalchemy.orm import Session
 
@@ -15,7 +17,7 @@ from stepwell.backend.store.workers import live_workers
 from stepwell.backend.views.pictures import thumbnail
 from stepwell.backend.views.progress import no_worker_for
 from stepwell.backend.views.scorings import Samples
-from stepwell.backend.views.study import studies_view
+from stepwell.backend.views.studies import studies_view
 
 
 def dataset_summary(dataset: Dataset) -> Json:
@@ -51,6 +53,7 @@ def datasets_view(session: Session, files: Files) -> Json:
 
 
 def dataset_view(session: Session, samples: Samples) -> Json:
+    samples = replace(samples, scoring=None) if samples.snapshot.derived else samples
     dataset = samples.dataset
     parent = session.get(Dataset, dataset.parent_id) if dataset.parent_id else None
     snapshots, versions = removal.own_snapshots(session, dataset), versions_of(session, dataset.id)

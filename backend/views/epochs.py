@@ -9,7 +9,7 @@ from stepwell.arrays.files import Files
 from stepwell.backend.store.tables import EpochRow, Json, Scoring
 from stepwell.curriculum.levels import level_accuracy
 from stepwell.curriculum.pacing import stage_epochs
-from stepwell.curriculum.types import Ints
+from stepwell.curriculum.types import Array, Ints
 
 RECORDED = ("epoch", "lr", "samples", "updates", "train_loss", "train_accuracy", "test_loss")
 
@@ -33,9 +33,14 @@ class Levels:
     def accuracy(self, rows: Sequence[EpochRow]) -> list[list[float] | None]:
         if self.of_samples is None or not rows:
             return [None] * len(rows)
-        packed = np.stack([np.frombuffer(row.correct, dtype=np.uint8) for row in rows])
-        correct = np.unpackbits(packed, axis=1, count=len(self.of_samples))
+        correct = correct_of(rows, len(self.of_samples))
         return list(level_accuracy(correct, self.of_samples, self.count).tolist())
+
+
+def correct_of(rows: Sequence[EpochRow], count: int) -> Array:
+    """(rows, test samples): 1 where the answer was right."""
+    packed = np.stack([np.frombuffer(row.correct, dtype=np.uint8) for row in rows])
+    return np.unpackbits(packed, axis=1, count=count)
 
 
 def epoch_records(rows: Sequence[EpochRow], levels: Levels) -> list[Json]:

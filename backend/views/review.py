@@ -1,6 +1,7 @@
 """The queue of likely wrong labels."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -34,12 +35,14 @@ def review_view(session: Session, samples: Samples, skip: int) -> Json:
     view, history = samples.heading(session), history_of(session, samples.dataset.id)
     standing = {decision.sample: decision for decision in history}
     recent = [decision for decision in history if not decision.applied][::-1][:RECENT]
-    shown = {c["id"]: c for c in cards_of_ids(samples, np.array([d.sample for d in recent], int))}
+    own = replace(samples, scoring=None)
+    shown = {c["id"]: c for c in cards_of_ids(own, np.array([d.sample for d in recent], int))}
     view |= {
         "decided": Counter(d.action for d in standing.values() if not d.applied),
         "recent": [shown[d.sample] | {"decision": decision_record(d)} for d in recent],
         "next_name": next_name(session, samples.dataset.name),
         "usable": samples.has_logits
+        and not samples.snapshot.derived
         and (
             samples.split == "test"
             or samples.result.get("out_of_fold")

@@ -1,11 +1,9 @@
 """One run."""
 
-from dataclasses import asdict
-
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
-from stepwell.backend.store.datasets import datasets_by_snapshot
+from stepwell.backend.store.datasets import dataset_of_snapshot
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.runs import epochs_of
 from stepwell.backend.store.scorings import scorings_of
@@ -16,6 +14,7 @@ from stepwell.backend.views.epochs import Levels, epoch_records, stage_ends
 from stepwell.backend.views.progress import progress_of
 from stepwell.backend.views.scorings import scoring_summary
 from stepwell.errors import NotFoundError
+from stepwell.study.describing import plan_settings
 from stepwell.study.plans import Plan
 
 
@@ -23,14 +22,13 @@ def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None
     """On the levels of any scoring of its data; by default, that of its newest study."""
     run = get(session, Run, run_id)
     job, plan, places = run.job, Plan.from_json(run.job.spec), places_of_run(session, run_id)
-    dataset = places[0][1].dataset if places else datasets_by_snapshot(session)[job.snapshot_id]
+    dataset = places[0][1].dataset if places else dataset_of_snapshot(session, job.snapshot)
     scorings = {s.id: s for s in scorings_of(session, job.snapshot_id)}
     scorings |= {place.scoring_id: place.scoring for place, _ in places}
     if scoring_id is not None and scoring_id not in scorings:
         raise NotFoundError(f"Scoring {scoring_id} is not of this run's data.")
     scoring = scorings.get(scoring_id or (places[0][0].scoring_id if places else 0))
     epochs = epoch_records(epochs_of(session, [run_id])[run_id], Levels(files, scoring))
-    settings = asdict(plan)
     return {
         "id": run.id,
         "arm": places[0][0].arm if places else plan.role,
@@ -39,11 +37,13 @@ def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None
         "progress": progress_of(session, [job]),
         "error": job.error,
         "accuracy": job.result.get("accuracy"),
+        "validation": job.result.get("validation"),
         "steps": job.result.get("updates"),
         "has_weights": "weights" in job.result,
         "dataset": {"id": dataset.id, "name": dataset.name},
         "studies": list({s.id: {"id": s.id, "name": s.name} for _, s in places}.values()),
-        "settings": settings.pop("recipe") | settings,
+        "settings": plan_settings(plan)
+        | {f"data {k}": v for k, v in job.snapshot.value.derived.items()},
         "environment": run.environment,
         "scoring": scoring_summary(scoring) if scoring else None,
         "scorings": [scoring_summary(s) for s in scorings.values() if s.job.state == FINISHED],

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from stepwell.arrays.files import Files
 from stepwell.arrays.growing import Blobs
 from stepwell.arrays.scores import StoredColumns
-from stepwell.arrays.snapshot import Split
+from stepwell.arrays.snapshot import Snapshot, Split
 from stepwell.backend.store.jobs import all_needs
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.scorings import scoring_of_dataset, scorings_of
@@ -18,7 +18,7 @@ from stepwell.backend.store.tables import CANCELLED, FINISHED, Dataset, Json, Sc
 from stepwell.backend.views.progress import progress_of
 from stepwell.curriculum.types import Array
 from stepwell.errors import NotFoundError
-from stepwell.study.describing import describe_teacher, teacher_of
+from stepwell.study.describing import describe_data, describe_teacher, teacher_of
 from stepwell.study.settings import SCORES
 
 SplitName = Literal["train", "test"]
@@ -29,12 +29,14 @@ def scoring_summary(scoring: Scoring) -> Json:
     teacher = teacher_of(spec["teacher"])
     balanced = ", class-balanced" if spec["balance"] == "class" else ""
     bins = "" if spec["bins"] == 5 else f", {spec['bins']} bins"
-    columns = result.get("columns", {})
+    columns, derived = result.get("columns", {}), scoring.job.snapshot.value.derived
+    data = f"; with {describe_data(derived)}" if derived else ""
     return {
         "id": scoring.id,
         "state": scoring.job.state,
         "error": scoring.job.error,
-        "label": f"{describe_teacher(teacher)}; {spec['score']}{bins}{balanced}",
+        "label": f"{describe_teacher(teacher)}; {spec['score']}{bins}{balanced}{data}",
+        "data": derived,
         "teacher": spec["teacher"],
         "kind": teacher.kind,
         **{key: spec[key] for key in ("score", "bins", "balance")},
@@ -68,8 +70,13 @@ class Samples:
         return cls(files, dataset, split, scoring)
 
     @cached_property
+    def snapshot(self) -> Snapshot:
+        """The scoring's, which a study may have derived from the dataset's own."""
+        return (self.scoring.job if self.scoring else self.dataset).snapshot.value
+
+    @cached_property
     def data(self) -> Split:
-        return self.dataset.snapshot.value.open(self.files, self.split)
+        return self.snapshot.open(self.files, self.split)
 
     @cached_property
     def names(self) -> Blobs:
@@ -108,13 +115,15 @@ class Samples:
 
     def heading(self, session: Session) -> Json:
         """What every page of a dataset starts with."""
-        dataset, snapshot = self.dataset, self.dataset.snapshot.value
+        dataset, snapshot = self.dataset, self.snapshot
         return {
             "dataset": {"id": dataset.id, "name": dataset.name, "classes": dataset.classes}
             | {"sizes": snapshot.sizes, "shape": snapshot.shape},
             "split": self.split,
             "scoring": scoring_summary(self.scoring) if self.scoring else None,
-            "scorings": [scoring_summary(s) for s in scorings_of(session, dataset.snapshot_id)],
+            "scorings": list(
+                map(scoring_summary, scorings_of(session, dataset.snapshot_id, derived=True))
+            ),
             "scored": bool(self.columns),
             "progress": self._progress(session),
         }

@@ -14,40 +14,16 @@ from stepwell.backend.store.lookup import get
 from stepwell.backend.store.runs import epochs_of, run_ids_by_job
 from stepwell.backend.store.tables import FINISHED, EpochRow, Json, Study, StudyRun
 from stepwell.backend.views.epochs import Levels, epoch_records, stage_ends
-from stepwell.backend.views.progress import progress_of, state_of
+from stepwell.backend.views.progress import progress_of
 from stepwell.backend.views.scorings import scoring_summary
 from stepwell.backend.views.verdicts import Comparisons, headline
 from stepwell.curriculum.levels import check_levels
+from stepwell.curriculum.ramps import ramped
 from stepwell.curriculum.statistics import estimate
+from stepwell.study.arms import Arm
+from stepwell.study.controls import namesakes
 from stepwell.study.design import Cell
-
-PAGE = 25
-
-
-def studies_view(session: Session, page: int = 0, dataset_id: int | None = None) -> Json:
-    """The newest studies, each with the answer of its first cell."""
-    found = studies.recent_studies(session, PAGE + 1, page * PAGE, dataset_id)
-    ids = [study.id for study in found[:PAGE]]
-    states, places = studies.job_states(session, ids), defaultdict(list)
-    for place in studies.places_of(session, ids):
-        places[place.study_id].append(place)
-    rows = []
-    for study in found[:PAGE]:
-        own, first = places[study.id], [p for p in places[study.id] if p.cell == 0]
-        bins = first[0].scoring.job.spec["bins"]
-        verdicts = Comparisons(first, study.document["arms"], bins).verdicts()
-        rows.append(
-            _heading(study)
-            | {
-                "state": state_of(states[study.id], study.cancelled),
-                "runs": len(own),
-                "finished": sum(place.run.job.state == FINISHED for place in own),
-                "cells": len(own) // len(first),
-                "headline": headline(verdicts),
-                "verdicts": [v for v in verdicts if v["effect"] not in (None, "whole")],
-            }
-        )
-    return {"studies": rows, "page": page, "more": len(found) > PAGE}
+from stepwell.study.published import published
 
 
 def study_view(session: Session, files: Files, study_id: int) -> Json:
@@ -61,21 +37,37 @@ def study_view(session: Session, files: Files, study_id: int) -> Json:
     cells, runs, verdicts = [], [], []
     for number, cell in enumerate(design.cells()):
         places = by_cell[number]
-        levels, ends = Levels(files, places[0].scoring), _stage_ends(cell)
-        epochs = epochs_of(session, [place.run_id for place in places], only=ends)
+        levels = Levels(files, places[0].scoring)
+        ends = {arm: _stage_ends(cell.under(design.arm(arm))) for arm in design.arms}
+        epochs = epochs_of(session, [p.run_id for p in places], only=set().union(*ends.values()))
         places.sort(key=lambda place: (design.arms.index(place.arm), place.seed))
-        own = [_run(place, epochs[place.run_id], levels, reused) for place in places]
-        comparisons = Comparisons(places, design.arms, cell.curriculum.bins)
-        judged = [verdict | {"cell": number} for verdict in comparisons.verdicts()]
+        own = [
+            _run(p, [row for row in epochs[p.run_id] if row.epoch in ends[p.arm]], levels, reused)
+            for p in places
+        ]
+        judged = [
+            verdict
+            | {"cell": number, "by_level": _by_level(verdict, own)}
+            | {"sides": [f"{study_id}:{number}:{verdict[side]}" for side in ("arm", "against")]}
+            for verdict in Comparisons(design, cell, places).verdicts()
+        ]
+        sizes = places[0].scoring.job.snapshot.value.sizes
+        figures = published(study.dataset.snapshot.key, cell)
         cells.append(
             {
                 "number": number,
                 "variant": cell.variant,
-                "label": ", ".join(f"{path} = {value}" for path, value in cell.variant.items()),
+                "label": cell.label,
+                "sizes": sizes,
+                "pacing": cell.curriculum.pacing,
+                "ramp": _ramp(cell, sizes["train"]),
                 "scoring": scoring_summary(places[0].scoring),
-                "stage_ends": ends,
+                "stage_ends": _stage_ends(cell),
                 "headline": headline(judged),
-                "arms": [_arm(arm, same, own) for arm, same in comparisons.same_as.items()],
+                "arms": [
+                    _arm(design.arm(arm), same, own) | {"published": figures.get(arm)}
+                    for arm, same in namesakes(design, cell).items()
+                ],
                 "check": _check(own, levels),
             }
         )
@@ -85,11 +77,12 @@ def study_view(session: Session, files: Files, study_id: int) -> Json:
     teachers = [job for job, _ in jobs if job.spec.get("role") == "teacher"]
     teacher_runs = run_ids_by_job(session, [job.id for job in teachers])
     progress = progress_of(session, [job for job, _ in jobs], study.cancelled)
-    return _heading(study) | {
+    return heading_of(study) | {
         "state": progress["state"],
         "progress": progress,
         "document": design.document(),
         "seeds_added": study.seeds_added,
+        "confirms": study.confirms_id and {"id": study.confirms_id, "cell": study.confirms_cell},
         "teachers": [
             {"id": teacher_runs[job.id], "state": job.state, "reused": job.id in reused}
             | {"accuracy": job.result.get("accuracy"), "done": job.done, "total": job.total}
@@ -101,9 +94,10 @@ def study_view(session: Session, files: Files, study_id: int) -> Json:
     }
 
 
-def _heading(study: Study) -> Json:
+def heading_of(study: Study) -> Json:
     dataset = {"id": study.dataset_id, "name": study.dataset.name}
-    return {"id": study.id, "name": study.name, "dataset": dataset, "created": study.created}
+    named = {"id": study.id, "name": study.name, "view": study.document["view"]}
+    return named | {"dataset": dataset, "created": study.created}
 
 
 def _stage_ends(cell: Cell) -> list[int]:
@@ -128,6 +122,7 @@ def _run(place: StudyRun, ends: Sequence[EpochRow], levels: Levels, reused: set[
         "steps": last.get("updates"),
         "accuracy": last.get("accuracy"),
         "levels": last.get("levels"),
+        "validation": job.result.get("validation"),
         "stages": stages,
     }
 
@@ -136,17 +131,21 @@ def _finished(arm: str, runs: Sequence[Json]) -> list[Json]:
     return [run for run in runs if run["arm"] == arm and run["state"] == FINISHED]
 
 
-def _arm(arm: str, same_as: str, runs: Sequence[Json]) -> Json:
+def _arm(arm: Arm, same_as: str, runs: Sequence[Json]) -> Json:
     """Means over the seeds that have finished."""
-    done = _finished(arm, runs)
+    done = _finished(arm.name, runs)
     stages = [
         {key: seeds[0][key] for key in ("epoch", "samples", "updates")} | _means(seeds)
         for seeds in zip(*(run["stages"] for run in done), strict=True)
     ]
     last = stages[-1] if stages else {}
+    held_out = [run["validation"] for run in done if run["validation"] is not None]
     return {
-        "arm": arm,
-        "same_as": None if same_as == arm else same_as,
+        "arm": arm.name,
+        "like": arm.like,
+        "changes": arm.changes,
+        "same_as": None if same_as == arm.name else same_as,
+        "validation": float(np.mean(held_out)) if held_out else None,
         "seeds": len(done),
         "by_seed": {str(run["seed"]): run["accuracy"] for run in done},
         **{key: last.get(key) for key in ("accuracy", "interval", "levels", "updates")},
@@ -159,6 +158,22 @@ def _means(seeds: Sequence[Json]) -> Json:
     levels = [seed["levels"] for seed in seeds if seed["levels"]]
     by_level = np.mean(levels, axis=0).tolist() if levels else None
     return {"accuracy": found.mean, "interval": found.interval, "levels": by_level}
+
+
+def _by_level(verdict: Json, runs: Sequence[Json]) -> list[float] | None:
+    """The paired difference on each level."""
+    a, b = (
+        {r["seed"]: r["levels"] for r in _finished(verdict[k], runs)} for k in ("arm", "against")
+    )
+    paired = [np.subtract(a[seed], b[seed]) for seed in a if a[seed] and seed in b]
+    return np.mean(paired, axis=0).tolist() if paired else None
+
+
+def _ramp(cell: Cell, count: int) -> list[int] | None:
+    rules = cell.curriculum
+    if rules.pacing == "stages":
+        return None
+    return ramped(rules.pacing, rules.start, rules.ramp, cell.student.epochs, count)
 
 
 def _check(runs: Sequence[Json], levels: Levels) -> Json | None:

@@ -1,12 +1,14 @@
 """Which arms of a cell are compared with which, and what a reader must know beside each verdict."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from stepwell.backend.store.tables import ACTIVE, FINISHED, Json, StudyRun
-from stepwell.curriculum.verdicts import Verdict, judge
+from stepwell.backend.store.tables import ACTIVE, FINISHED, Json, Run, StudyRun
+from stepwell.curriculum.verdicts import Verdict, judge, unconfirmed
 from stepwell.study.arms import BEFORE_REVIEW
+from stepwell.study.controls import families, is_plain
+from stepwell.study.design import Cell, Design
 
 EFFECT_NAMES = {
     "ordering": "Ordering effect",
@@ -14,95 +16,97 @@ EFFECT_NAMES = {
     "whole": "Whole effect",
     "review": "Effect of the review",
 }
+EFFECTS = {
+    ("curriculum", "pacing"): "ordering",
+    ("pacing", "baseline"): "pacing",
+    ("curriculum", "baseline"): "whole",
+    ("baseline", BEFORE_REVIEW): "review",
+}
 OUTCOME_WORDS = {
+    "unconfirmed": "is ahead, but unconfirmed",
     "better": "helped",
     "worse": "hurt",
+    "identical": "is the very same run",
     "no-difference": "made no difference that these seeds can show",
     "no-verdict": "has no verdict",
 }
 
 
+BySeed = Mapping[int, Run]
+
+
 class Comparisons:
-    """The places of one cell of a study, by arm in the study's order."""
+    """The runs of one cell of a study, by arm in the study's order."""
 
-    def __init__(self, places: Sequence[StudyRun], arms: Sequence[str], bins: int) -> None:
-        self.places: dict[str, list[StudyRun]] = {arm: [] for arm in arms}
+    def __init__(self, design: Design, cell: Cell, places: Sequence[StudyRun]) -> None:
+        self._design, self._cell = design, cell
+        self.runs: dict[str, dict[int, Run]] = {arm: {} for arm in design.arms}
         for place in places:
-            self.places[place.arm].append(place)
-        self._seeds = sorted({place.seed for place in places})
-        self._easiest_first = ("curriculum", "".join(map(str, range(1, bins + 1))))
-        first_with: dict[int, str] = {}
-        self.same_as = {
-            arm: first_with.setdefault(own[0].run_id, arm) for arm, own in self.places.items()
-        }
-        """Each arm's first namesake: `curriculum` and `12345` are one run, and count once."""
-
-    def accuracy(self, arm: str) -> dict[int, float]:
-        done = (place for place in self.places[arm] if place.run.job.state == FINISHED)
-        return {place.seed: place.run.job.result["accuracy"] for place in done}
+            self.runs[place.arm][place.seed] = place.run
+        self.families = families(design, cell)
 
     def verdicts(self) -> list[Json]:
         """Each control's arms are one family for Holm's correction."""
-        found = [
-            self._record(verdict)
-            for control, arms in self._families().items()
-            for verdict in judge(
-                {arm: self.accuracy(arm) for arm in arms},
-                control,
-                self.accuracy(control),
-                self._seeds,
-            )
-        ]
+        found = []
+        for control, arms in self.families.items():
+            accuracy = {arm: final_accuracy(self.runs[arm]) for arm in (*arms, control)}
+            theirs = accuracy.pop(control)
+            judged = judge(accuracy, control, theirs, sorted(self._design.seeds))
+            found += [self._record(self.cautious(verdict)) for verdict in judged]
         order = [*EFFECT_NAMES, None]
         return sorted(found, key=lambda verdict: order.index(verdict["effect"]))
 
-    def _families(self) -> dict[str, list[str]]:
-        arms = [arm for arm, first in self.same_as.items() if first == arm]
-        ordered = [arm for arm in arms if arm not in ("baseline", "pacing", BEFORE_REVIEW)]
-        families = {"pacing": ordered, BEFORE_REVIEW: [arm for arm in arms if arm == "baseline"]}
-        # With a pacing arm, the other orders answer to it alone: against the baseline as well,
-        # a hundred orders would drown the pacing effect in their correction.
-        named = [arm for arm in ordered if not arm.isdigit() or arm in self._easiest_first]
-        families["baseline"] = ["pacing", *named] if "pacing" in arms else ordered
-        return {control: own for control, own in families.items() if own and control in arms}
+    def cautious(self, verdict: Verdict) -> Verdict:
+        orders = [arm for arm in self.families[verdict.against] if arm.isdigit()]
+        return unconfirmed(verdict) if verdict.arm in orders and len(orders) > 1 else verdict
 
     def _record(self, verdict: Verdict) -> Json:
-        arm = "curriculum" if verdict.arm in self._easiest_first else verdict.arm
-        effect = {
-            ("curriculum", "pacing"): "ordering",
-            ("pacing", "baseline"): "pacing",
-            ("curriculum", "baseline"): "whole",
-            ("baseline", BEFORE_REVIEW): "review",
-        }.get((arm, verdict.against))
-        both = [*self.places[verdict.arm], *self.places[verdict.against]]
-        return asdict(verdict) | {
-            "effect": effect,
-            "title": EFFECT_NAMES.get(effect or "", f"{verdict.arm} against {verdict.against}"),
-            "provisional": any(place.run.job.state in ACTIVE for place in both),
-            "notes": self._notes(verdict.arm, verdict.against),
-        }
+        arm, control = map(self._design.arm, (verdict.arm, verdict.against))
+        effects = (
+            effect
+            for (one, other), effect in EFFECTS.items()
+            if is_plain(arm, self._cell, one) and is_plain(control, self._cell, other)
+        )
+        effect = next(effects, None)
+        record = verdict_record(verdict, self.runs[arm.name], self.runs[control.name])
+        mine, theirs = (self._cell.under(each).settings() for each in (arm, control))
+        if differing := [path for path in mine if mine[path] != theirs[path]]:
+            changes = "; ".join(
+                f"{path} ({mine[path]} against {theirs[path]})" for path in differing
+            )
+            record["notes"].insert(0, f"Settings that differ: {changes}.")
+        return record | ({"effect": effect, "title": EFFECT_NAMES[effect]} if effect else {})
 
-    def _notes(self, arm: str, against: str) -> list[str]:
-        """What else differs between the paired runs."""
-        pairs = [
-            (one.run, other.run, one.seed)
-            for one, other in zip(self.places[arm], self.places[against], strict=True)
-            if one.run.job.state == other.run.job.state == FINISHED
-        ]
-        notes = []
-        if pairs:
-            mine, theirs = (run.job.result["updates"] for run in pairs[0][:2])
-            if mine != theirs:
-                notes.append(f"Unequal budgets: {arm} had {mine:,} updates, {against} {theirs:,}.")
-        mixed: dict[str, list[int]] = defaultdict(list)
-        for one, other, seed in pairs:
-            for name, value in one.environment.items():
-                if name != "stepwell" and other.environment.get(name) != value:
-                    mixed[name.replace("_", " ")].append(seed)
-        if mixed:
-            seeds = ", ".join(map(str, sorted({seed for own in mixed.values() for seed in own})))
-            notes.append(f"Paired runs differ in {', '.join(mixed)} (seeds: {seeds}).")
-        return notes
+
+def final_accuracy(runs: BySeed) -> dict[int, float]:
+    return {s: run.job.result["accuracy"] for s, run in runs.items() if run.job.state == FINISHED}
+
+
+def verdict_record(verdict: Verdict, mine: BySeed, theirs: BySeed) -> Json:
+    """With what else differs between the paired runs."""
+    both = sorted(final_accuracy(mine).keys() & final_accuracy(theirs).keys())
+    pairs = {seed: (mine[seed], theirs[seed]) for seed in both}
+    notes = []
+    if pairs:
+        a, b = (run.job.result["updates"] for run in next(iter(pairs.values())))
+        if a != b:
+            notes.append(
+                f"Unequal budgets: {verdict.arm} had {a:,} updates, {verdict.against} {b:,}."
+            )
+    mixed: dict[str, list[int]] = defaultdict(list)
+    for seed, (one, other) in pairs.items():
+        for name, value in one.environment.items():
+            if name != "stepwell" and other.environment.get(name) != value:
+                mixed[name.replace("_", " ")].append(seed)
+    if mixed:
+        seeds = ", ".join(map(str, sorted({seed for own in mixed.values() for seed in own})))
+        notes.append(f"Paired runs differ in {', '.join(mixed)} (seeds: {seeds}).")
+    return asdict(verdict) | {
+        "effect": None,
+        "title": f"{verdict.arm} against {verdict.against}",
+        "provisional": any(run.job.state in ACTIVE for run in (*mine.values(), *theirs.values())),
+        "notes": notes,
+    }
 
 
 def headline(verdicts: Sequence[Json]) -> str | None:
@@ -117,10 +121,16 @@ def headline(verdicts: Sequence[Json]) -> str | None:
     subjects = {"review": "The review", "ordering": "The order", "pacing": "The pacing"}
     judged = [verdict for verdict in verdicts if verdict["outcome"] != "no-verdict"]
     if len(judged) == 1:
-        subject = subjects.get(judged[0]["effect"], f"The arm {judged[0]['arm']}")
+        subject = subjects.get(
+            judged[0]["effect"], f"Against {judged[0]['against']}, {judged[0]['arm']}"
+        )
         return f"{subject} {OUTCOME_WORDS[judged[0]['outcome']]}."
     if judged:
-        better, worse = (sum(v["outcome"] == o for v in judged) for o in ("better", "worse"))
-        return f"Of {len(judged)} comparisons, {better} came out better and {worse} worse."
+        counts = Counter(verdict["outcome"] for verdict in judged)
+        words = {"better": "better", "unconfirmed": "ahead but unconfirmed", "worse": "worse"}
+        told = [f"{counts[outcome]} {word}" for outcome, word in words.items() if counts[outcome]]
+        if not told:
+            return f"None of the {len(judged)} comparisons shows a difference with these seeds."
+        return f"Of {len(judged)} comparisons, {' and '.join(told).replace(' ', ' came out ', 1)}."
     paired = any(verdict["seeds"] for verdict in verdicts)
     return "A verdict takes at least two seeds that differ." if paired else None

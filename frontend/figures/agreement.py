@@ -62,4 +62,4 @@ def _points(view: Json, x: Sequence[object], y: Sequence[object], colour: object
 
 
 def _opening(sample: Address) -> dict[str, str]:
-    return {"link": str(sample), "image": f"/api{sample.path}/image"}
+    return {"link": str(sample), "image": str(sample.at(f"/api{sample.path}/image"))}

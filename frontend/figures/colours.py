@@ -1,8 +1,11 @@
 """Colours that colour-blind readers can tell apart, on a light or a dark page."""
 
 from math import factorial
+from zlib import crc32
 
 import numpy as np
+
+from stepwell.study.settings import PACINGS, SCORES
 
 ACCENT, FAINT, GUIDE = "#4f6bed", "rgba(138,145,158,0.35)", "#8a919e"
 # After Okabe and Ito.
@@ -12,31 +15,43 @@ ARM_COLOURS = {
     "curriculum": "#1f82d1",
     "anti-curriculum": "#cc5f9f",
     "before-review": "#009e73",
+    "keep-random": "#e69f00",
+    "keep-easiest": "#1f82d1",
+    "keep-middle": "#009e73",
+    "keep-hardest": "#cc5f9f",
     "teacher": ACCENT,
 }
 ORDER_COLOURS = (
     "#009e73", "#56b4e9", "#882255", "#999933", "#d55e00", "#6655cc",
     "#44aa99", "#aa4499", "#cc6677", "#8c6d31", "#9a7bdb",
 )  # fmt: skip
-DASHES = ("solid", "dash", "dot")
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 # Viridis without its ends, which vanish on a light or a dark page.
 LEVEL_STOPS = ((178, 200, 40), (66, 190, 113), (31, 148, 140), (54, 102, 160), (122, 62, 170))
 
 
 def arm_colour(arm: str) -> str:
-    """It depends on the arm alone, so it is the same on every page."""
-    if arm in ARM_COLOURS:
-        return ARM_COLOURS[arm]
-    place = _place_among_orders(arm)
-    if place in (0, factorial(len(arm)) - 1):
-        return ARM_COLOURS["anti-curriculum" if place else "curriculum"]
-    return ORDER_COLOURS[place % len(ORDER_COLOURS)]
+    """It depends on the arm's name alone, so it is the same on every page."""
+    return _look(arm)[0]
 
 
 def arm_dash(arm: str) -> str:
-    """There are more orders than safe colours, so their lines differ in dashes too."""
-    named = arm_colour(arm) in ARM_COLOURS.values() and arm_colour(arm) not in ORDER_COLOURS
-    return "solid" if named or not arm.isdigit() else DASHES[_place_among_orders(arm) % len(DASHES)]
+    """There are more arms than safe colours, so their lines differ in dashes too."""
+    return _look(arm)[1]
+
+
+def _look(label: str) -> tuple[str, str]:
+    """After a space, a label may say which study its arm is from."""
+    arm = label.partition(" ")[0]
+    if arm.isascii() and arm.isdigit():
+        place = _place_among_orders(arm)
+        arm = {0: "curriculum", factorial(len(arm)) - 1: "anti-curriculum"}.get(place, arm)
+    else:
+        named = [*SCORES, *PACINGS]
+        place = named.index(arm) if arm in named else crc32(arm.encode())
+    if arm in ARM_COLOURS:
+        return ARM_COLOURS[arm], "solid"
+    return ORDER_COLOURS[place % len(ORDER_COLOURS)], DASHES[place % 3]
 
 
 def level_colours(count: int) -> list[str]:

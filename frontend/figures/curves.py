@@ -3,8 +3,15 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from stepwell.frontend.figures.colours import arm_colour, arm_dash, level_colours, translucent
-from stepwell.frontend.figures.parts import Json, axis, chart, marker_line, top_label
+from stepwell.frontend.figures.colours import (
+    DASHES,
+    arm_colour,
+    arm_dash,
+    level_colours,
+    translucent,
+)
+from stepwell.frontend.figures.parts import Json, axis, chart, marker_line, text, top_label
+from stepwell.study.settings import PACINGS
 
 TITLES = {
     "accuracy": "Test accuracy (%)",
@@ -23,11 +30,12 @@ def metric(arms: Sequence[Json], name: str, against: str | None, ends: Sequence[
     x, scale = _x(against), 100 if "accuracy" in name else 1
     data = [
         trace
-        for arm in arms
-        for trace in _banded(arm["arm"], arm[x], arm[name], scale, _arm_line(arm["arm"]))
+        for arm, line in zip(arms, _lines([arm["arm"] for arm in arms]), strict=True)
+        for trace in _banded(arm["arm"], arm[x], arm[name], scale, line)
     ]
     # Arms reach a stage after different numbers of updates.
-    layout = _layout(x, TITLES[name], ends if x == "epoch" else [], bool(len(arms) > 1))
+    staged = x == "epoch" and all(len(arm["epoch"]) <= max(ends, default=0) for arm in arms)
+    layout = _layout(x, TITLES[name], ends if staged else [], len(arms) > 1)
     rows = ([arm["arm"], *row] for arm in arms for row in _rows(arm, arm[name]))
     return chart(data, layout, ["arm", *HEADER], rows)
 
@@ -40,6 +48,7 @@ def levels(arm: Json, against: str | None, ends: Sequence[int]) -> Json:
         for number, (band, colour) in enumerate(zip(arm["levels"], colours, strict=True), 1)
         for trace in _banded(f"L{number}", arm[x], band, 100, {"color": colour})
     ]
+    ends = ends if len(arm["epoch"]) <= max(ends, default=0) else []
     if x == "updates":
         ends = [arm["updates"][end - 1] for end in ends if end <= len(arm["updates"])]
     layout = _layout(x, TITLES["accuracy"], ends, legend=True)
@@ -48,35 +57,44 @@ def levels(arm: Json, against: str | None, ends: Sequence[int]) -> Json:
     return chart(data, layout, ["level", *HEADER], rows)
 
 
-def schedule(arms: Sequence[Json], name: str, ends: Sequence[int]) -> Json:
-    """What is set once an epoch. Arms with the same schedule share a line."""
-    sharing: dict[tuple[float, ...], list[str]] = {}
-    for arm in arms:
-        sharing.setdefault(tuple(arm[name]), []).append(arm["arm"])
+def schedule(lines: Sequence[Json], key: str, ends: Sequence[int]) -> Json:
+    """What is set once an epoch. Each line has its `arm`, and may have another `name`."""
+    names: list[str] = [line.get("name") or line["arm"] for line in lines]
+    arms = [
+        name if name in PACINGS else line["arm"] for name, line in zip(names, lines, strict=True)
+    ]
     data = [
         {
             "type": "scatter",
             "mode": "lines",
-            "name": own[0] if len(own) == 1 else f"{own[0]} and {len(own) - 1} more",
+            "name": text(name),
             # Epoch n lasts from n - 1 to n.
-            "x": list(range(len(values) + 1)),
-            "y": [*values[:1], *values],
-            "line": _arm_line(own[0]) | {"shape": "vh", "width": 2},
+            "x": list(range(len(line[key]) + 1)),
+            "y": [*line[key][:1], *line[key]],
+            "line": look | {"shape": "vh", "width": 2},
         }
-        for values, own in sharing.items()
+        for name, line, look in zip(names, lines, _lines(arms), strict=True)
     ]
-    layout = _layout("epoch", TITLES[name], ends, legend=len(sharing) > 1)
+    longest = max(len(line[key]) for line in lines)
+    layout = _layout("epoch", TITLES[key], ends if longest in ends[-1:] else [], len(lines) > 1)
     layout["yaxis"]["rangemode"] = "tozero"
-    rows = ([arm["arm"], *each] for arm in arms for each in enumerate(arm[name], 1))
-    return chart(data, layout, ["arm", "epoch", name], rows)
+    rows = (
+        [n, *each] for n, line in zip(names, lines, strict=True) for each in enumerate(line[key], 1)
+    )
+    return chart(data, layout, ["schedule", "epoch", key], rows)
 
 
 def _x(against: str | None) -> str:
     return "updates" if against == "updates" else "epoch"
 
 
-def _arm_line(arm: str) -> Json:
-    return {"color": arm_colour(arm), "dash": arm_dash(arm)}
+def _lines(arms: Sequence[str]) -> list[Json]:
+    """An arm keeps its colour when it stands there twice, and changes its dashes."""
+    lines: list[Json] = []
+    for arm in arms:
+        options = [{"color": arm_colour(arm), "dash": dash} for dash in (arm_dash(arm), *DASHES)]
+        lines.append(next((line for line in options if line not in lines), options[0]))
+    return lines
 
 
 def _banded(name: str, x: list[int], band: Json, scale: int, line: Json) -> list[Json]:

@@ -17,15 +17,16 @@ from stepwell.frontend.figures.parts import (
 ROW_HEIGHT, FRAME_HEIGHT = 30, 90
 
 
-def differences(verdicts: Sequence[Json]) -> Json:
-    """Each paired difference with its interval, beside zero."""
+def differences(verdicts: Sequence[Json], link: object = None) -> Json:
+    """Each paired difference with its interval. A click fills `link` with the two `sides`."""
     shown = [verdict for verdict in verdicts if verdict["difference"] is not None]
     names = [f"{verdict['arm']} − {verdict['against']}" for verdict in shown]
     data = [
         _dot(row, v["difference"], v["interval"], v["arm"], "%{x:+.2f} points")
+        | {"customdata": [v["sides"]]}
         for row, v in enumerate(shown)
     ]
-    layout = _rows_layout("Difference in test accuracy (points)", "", names)
+    layout = rows_layout("Difference in test accuracy (points)", "", names)
     layout["yaxis"]["ticktext"] = names
     layout["xaxis"]["rangemode"] = "tozero"
     layout["shapes"] = [marker_line(0, dash="solid")]
@@ -33,7 +34,13 @@ def differences(verdicts: Sequence[Json]) -> Json:
         [v["arm"], v["against"], v["seeds"], v["difference"], *(v["interval"] or ("", ""))]
         for v in shown
     )
-    return chart(data, layout, ["arm", "against", "seeds", "difference", "low", "high"], rows)
+    return chart(
+        data,
+        layout,
+        ["arm", "against", "seeds", "difference", "low", "high"],
+        rows,
+        link=link and str(link),
+    )
 
 
 def ranking(orders: Sequence[Json], controls: Sequence[Json]) -> Json:
@@ -53,7 +60,7 @@ def ranking(orders: Sequence[Json], controls: Sequence[Json]) -> Json:
         }
         for control in controls
     ]
-    layout = _rows_layout("Test accuracy (%)", "Order", [order["arm"] for order in orders])
+    layout = rows_layout("Test accuracy (%)", "Order", [order["arm"] for order in orders])
     layout |= {"showlegend": bool(controls), "height": max(300, layout["height"] + 40)}
     rows = (
         [each["arm"], each["seeds"], each["accuracy"], *(each["interval"] or ("", ""))]
@@ -68,15 +75,17 @@ def positions(placed: Json) -> Json:
     return heatmap(list(map(percents, placed["accuracy"])), bins, stages, "% accuracy", ".1f")
 
 
-def efficiency(arms: Sequence[Json]) -> Json:
-    """Accuracy at the end of each stage."""
+def efficiency(arms: Sequence[Json], level: int = 0) -> Json:
+    """Accuracy at the end of each stage: on one level, counted from 1, or on all."""
     data = [
         {
             "type": "scatter",
             "mode": "lines+markers",
             "name": arm["arm"],
             "x": list(range(1, len(arm["stages"]) + 1)),
-            "y": percents(stage["accuracy"] for stage in arm["stages"]),
+            "y": percents(
+                s["levels"][level - 1] if level else s["accuracy"] for s in arm["stages"]
+            ),
             "customdata": [stage["samples"] for stage in arm["stages"]],
             "line": {"color": arm_colour(arm["arm"]), "dash": arm_dash(arm["arm"]), "width": 2},
             "hovertemplate": "%{y:.2f}% on %{customdata:,} samples",
@@ -142,7 +151,7 @@ def _dot(row: int, value: float, ends: Sequence[float] | None, arm: str, hover: 
     }
 
 
-def _rows_layout(title: str, rows_title: str, names: Sequence[str]) -> Json:
+def rows_layout(title: str, rows_title: str, names: Sequence[str]) -> Json:
     return {
         "xaxis": axis(title),
         "yaxis": named_axis(rows_title, names, range=[len(names) - 0.4, -0.6]),

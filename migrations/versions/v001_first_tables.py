@@ -9,14 +9,29 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "comparisons",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("notes", sa.Text(), nullable=False),
+        sa.Column("items", sa.JSON(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_comparisons")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "snapshots",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("base_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["base_id"], ["snapshots.id"], name=op.f("fk_snapshots_base_id"), ondelete="CASCADE"
+        ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_snapshots")),
         sa.UniqueConstraint("key", name=op.f("uq_snapshots_key")),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_snapshots_base_id"), "snapshots", ["base_id"], unique=False)
     op.create_table(
         "workers",
         sa.Column("name", sa.Text(), nullable=False),
@@ -154,7 +169,15 @@ def upgrade() -> None:
         sa.Column("document", sa.JSON(), nullable=False),
         sa.Column("cancelled", sa.Boolean(), nullable=False),
         sa.Column("seeds_added", sa.Integer(), nullable=False),
+        sa.Column("confirms_id", sa.Integer(), nullable=True),
+        sa.Column("confirms_cell", sa.Integer(), nullable=True),
         sa.Column("created", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["confirms_id"],
+            ["studies.id"],
+            name=op.f("fk_studies_confirms_id"),
+            ondelete="SET NULL",
+        ),
         sa.ForeignKeyConstraint(
             ["dataset_id"], ["datasets.id"], name=op.f("fk_studies_dataset_id"), ondelete="CASCADE"
         ),

@@ -1,13 +1,11 @@
 """`stepwell scores`."""
 
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from stepwell.cli.terminal import err, open_services
+from stepwell.cli.terminal import err, open_services, print_text
 from stepwell.errors import InputError
 
 app = typer.Typer(help="Scores as CSV on standard output.", no_args_is_help=True)
@@ -19,7 +17,7 @@ def export(scoring_id: int, split: Literal["train", "test"] = "train") -> None:
     """Every sample's rank, bin and scores under one scoring."""
     import numpy as np
 
-    from stepwell.backend.store.datasets import datasets_by_snapshot
+    from stepwell.backend.store.datasets import dataset_of_snapshot
     from stepwell.backend.store.lookup import get
     from stepwell.backend.store.tables import FINISHED, Scoring
     from stepwell.backend.views.exports import as_csv, sample_tables
@@ -28,15 +26,15 @@ def export(scoring_id: int, split: Literal["train", "test"] = "train") -> None:
     services = open_services()
     with services.database.read() as session:
         scoring = get(session, Scoring, scoring_id)
-        dataset = datasets_by_snapshot(session)[scoring.job.snapshot_id]
-    samples = Samples(services.files, dataset, split, scoring)
+        dataset = dataset_of_snapshot(session, scoring.job.snapshot)
+        samples = Samples(services.files, dataset, split, scoring)
     if scoring.job.state != FINISHED:
         raise InputError(f"Scoring {scoring_id} has not finished: it is {scoring.job.state}.")
     if not samples.columns:
         raise InputError(f"Scoring {scoring_id} has no scores for the {split} split.")
     if len(dataset.classes) == 2 and samples.spec["score"] == "miss":
         err.print(TWO_CLASSES)
-    _write(as_csv(sample_tables(samples, np.arange(len(samples.data.ids)))))
+    print_text(as_csv(sample_tables(samples, np.arange(len(samples.data.ids)))))
 
 
 @app.command()
@@ -59,9 +57,4 @@ def from_logits(
         err.print(TWO_CLASSES)
     scores = score_columns(score_logits(logits, labels), labels, rank_by, bins, balance)
     table = {"index": np.arange(len(labels)), "label": labels, **scores}
-    _write(csv_chunks(list(table), table_rows(table)))
-
-
-def _write(chunks: Iterable[str]) -> None:
-    sys.stdout.buffer.writelines(chunk.encode() for chunk in chunks)
-    sys.stdout.buffer.flush()
+    print_text(csv_chunks(list(table), table_rows(table)))

@@ -1,12 +1,12 @@
 """`stepwell study`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from rich.table import Table
 
-from stepwell.cli.terminal import AsJson, err, open_services, out, print_json
+from stepwell.cli.terminal import AsJson, err, open_services, out, print_json, print_text
 
 if TYPE_CHECKING:
     from stepwell.backend.services import Services
@@ -55,6 +55,39 @@ def run(
 def show(study_id: Annotated[int, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
     """Print a study's arms and verdicts."""
     _show(open_services(), study_id, as_json)
+
+
+@app.command()
+def export(
+    study_id: Annotated[int, typer.Argument(metavar="ID")],
+    what: Annotated[
+        str,
+        typer.Argument(
+            help="report.html, study.toml, methods.txt; or arms, verdicts, stages or runs with "
+            ".csv, .md or .tex."
+        ),
+    ],
+) -> None:
+    """Print a study as a report, a study file, a methods paragraph or a table."""
+    from stepwell.backend.views.takeaways import takeaway
+
+    services = open_services()
+    with services.database.read() as session:
+        print_text([takeaway(session, services.files, study_id, what)])
+
+
+@app.command()
+def preset(
+    name: Annotated[str | None, typer.Argument(help="Without one, they are listed.")] = None,
+    dataset: str = "my-dataset",
+    scale: Literal["laptop", "paper"] = "laptop",
+) -> None:
+    """Print a preset as a study file."""
+    from stepwell.study.presets import presets
+    from stepwell.study.writing import preset_file
+
+    listed = (f"{key:20}{each.about}\n" for key, each in presets().items())
+    print_text([preset_file(name, scale, dataset)] if name else listed)
 
 
 def _show(services: "Services", study_id: int, as_json: bool) -> None:

@@ -1,7 +1,8 @@
 """Results go to standard output, and progress to standard error."""
 
 import json
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,6 +28,12 @@ def open_services() -> "Services":
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def print_text(chunks: Iterable[str]) -> None:
+    """As UTF-8 whatever the locale, since it is usually on its way into a file."""
+    sys.stdout.buffer.writelines(chunk.encode() for chunk in chunks)
+    sys.stdout.buffer.flush()
 
 
 @contextmanager

@@ -165,8 +165,9 @@ def test_no_page_is_wider_than_a_phone(dashboard, server):
     )
     others = ("/", "/datasets", "/studies/new", "/workers", "/runs/1")
     for path in (
-        f"/studies/{study}",
-        f"/studies/{study}/orders",
+        *(f"/studies/{study}{tab}" for tab in ("", "/orders", "/efficiency", "/export")),
+        f"/compare?item={study}:0:pacing&item={study}:0:curriculum",
+        f"/differences?a={study}:0:pacing&b={study}:0:curriculum",
         *others,
         *(f"/datasets/1{t}" for t in tabs),
     ):

@@ -36,7 +36,7 @@ async function send(form) {
   form.closest(".menu")?.removeAttribute("open");
   forgetUploads(form);
   form.reset();
-  if (document.activeElement.matches("select, input")) document.activeElement.blur();
+  if (document.activeElement.matches("select, input, textarea")) document.activeElement.blur();
   await refresh();
 }
 
@@ -72,4 +72,12 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("pagechange", () => {
   const field = document.querySelector("[data-who]");
   if (field && !field.value) field.value = localStorage.getItem(WHO) ?? "";
+});
+
+document.addEventListener("click", async ({ target }) => {
+  if (!target.dataset.copy) return;
+  const source = document.getElementById(target.dataset.copy);
+  getSelection().selectAllChildren(source);
+  // There is no clipboard over plain HTTP to another machine; the text is then left selected.
+  await navigator.clipboard?.writeText(source.textContent).then(() => toast("Copied."), () => {});
 });

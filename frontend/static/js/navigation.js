@@ -75,6 +75,7 @@ document.addEventListener("change", ({ target }) => {
   if (!target.form?.matches("[data-filters]") || !target.reportValidity()) return;
   const url = new URL(location.href);
   const resets = target.closest("[data-resets]")?.dataset.resets.split(" ") ?? [];
+  if ("visits" in target.dataset) return void visit(target.value);
   for (const name of ["at", target.name, ...resets]) url.searchParams.delete(name);
   if (target.value && (target.type !== "checkbox" || target.checked)) {
     url.searchParams.set(target.name, target.value);

@@ -58,3 +58,13 @@ document.addEventListener("pagechange", () => {
     field.closest("details").open = true;
   }
 });
+
+document.addEventListener("change", async ({ target }) => {
+  if (!target.matches("[data-study-file]") || !target.files.length) return;
+  const [file] = target.files;
+  const address = `/api/studies/form?filename=${encodeURIComponent(file.name)}`;
+  const reply = await (await fetch(address, { method: "POST", body: file })).json();
+  target.value = "";
+  if (reply.address) location.assign(reply.address);
+  else document.getElementById("file-error").textContent = reply.error;
+});

@@ -7,16 +7,24 @@ import plotly.graph_objects as go
 import pytest
 
 from stepwell.backend.pages.routes import TWINS
+from stepwell.study.presets import presets
 from tests.support.installation import TINY, clothes
 
 PAGES = [
     *(re.sub(r"\{\w+\}", "1", path.replace("{part}", "train")) for path in TWINS),
-    *("/", "/studies/1", "/studies/1/orders", "/studies/new"),
+    *("/", "/studies/new", "/compare", "/compare?item=1:0:baseline&item=run:1"),
+    *(f"/studies/1{tab}" for tab in ("", "/orders", "/efficiency", "/export")),
 ]
+PAGES.remove("/differences")
 VARIANTS = [
+    "/differences?a=1:0:curriculum&b=1:0:pacing",
+    "/differences?a=run:1&b=1:0:pacing&level=2&label=3&epoch=2&page=9",
+    "/compare?item=1:0:pacing&item=1:0:curriculum&item=1:0:12345&item=9:0:gone&against=updates",
+    "/studies/1/efficiency?percent=100",
+    *(f"/studies/new?preset={name}&scale=paper" for name in presets()),
     "/studies/1?against=updates&arm=pacing&arm=23451&stage=3",
     "/studies/new?clone=1",
-    "/studies/new?preset=paper-table&scoring=1",
+    "/studies/new?preset=which-score&scoring=1",
     "/datasets?source=name",
     "/datasets?source=path",
     "/datasets/1/difficulty?split=test&axis=linear&page=7",
@@ -74,7 +82,7 @@ def test_users_text_stays_text(laptop, client_of):
     laptop.add_dataset(name, clothes() | {"classes": np.array(HOSTILE)})
     laptop.launch(name=name, dataset=name, arms=["baseline"], seeds=[0])
     laptop.work_off()
-    for path in PAGES:
+    for path in (*PAGES, "/differences?a=1:0:baseline&b=run:1"):
         page = client.get(path).text
         assert "<i>" not in page
         assert "<b>" not in page
@@ -99,6 +107,10 @@ def test_users_text_stays_text(laptop, client_of):
         ("/datasets/1/grid?by=mis", 422, "Did you mean “miss”?"),
         ("/datasets/1/grid?low=nan", 422, "low: "),
         ("/datasets/1/scores?a=1:nothing", 422, "no score “1:nothing”"),
+        ("/differences?a=1:0:pacing&b=pacing", 422, "neither"),
+        ("/differences?a=1:0:pacing&b=1:0:none", 404, "no arm “none”"),
+        ("/differences?a=1:0:pacing&b=run:1&epoch=5", 422, "only 4 epochs"),
+        ("/studies/1/efficiency?cell=1", 404, "no cell 1"),
         ("/nowhere", 404, "nothing at this address"),
     ],
 )

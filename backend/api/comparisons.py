@@ -1,0 +1,92 @@
+"""Comparing arms and runs across studies."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from stepwell.backend import comparing
+from stepwell.backend.api.context import Offset, Reading, Running
+from stepwell.backend.api.downloads import text_download
+from stepwell.backend.store.lookup import get
+from stepwell.backend.store.tables import Comparison, Json
+from stepwell.backend.views.compare import choices_view, compare_view, saved_record
+from stepwell.backend.views.differences import differences_view
+from stepwell.backend.views.sides import Side
+from stepwell.frontend.reports import comparison_report
+from stepwell.frontend.tables import TextFormat, comparison_table, written
+
+router = APIRouter(tags=["comparisons"])
+ITEM = "An arm as `<study>:<cell>:<arm>`, or a run as `run:<id>`."
+Item = Annotated[str, Query(description=ITEM)]
+
+
+class Wording(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    title: str = ""
+    notes: str = Field("", max_length=20_000)
+
+
+@router.get("/compare")
+def compare(
+    server: Running,
+    session: Reading,
+    item: Annotated[
+        list[str] | None, Query(description=f"{ITEM} The first is the control.")
+    ] = None,
+    saved: Annotated[int | None, Query(description="A saved comparison, for its items.")] = None,
+) -> Json:
+    found = None if saved is None else saved_record(get(session, Comparison, saved))
+    items = item or (found["items"] if found else [])
+    return compare_view(session, server.services.files, items) | {"saved": found}
+
+
+Compared = Annotated[Json, Depends(compare)]
+
+
+@router.get("/compare/report.html")
+def report(view: Compared) -> Response:
+    """One file that opens offline."""
+    title = view["saved"]["title"] if view["saved"] else "Comparison"
+    return text_download(comparison_report(title, view), title, "html")
+
+
+@router.get("/compare/{table}.{kind}")
+def table(view: Compared, table: str, kind: TextFormat) -> Response:
+    return text_download(written(comparison_table(view, table), kind), f"comparison-{table}", kind)
+
+
+@router.get("/comparisons")
+def choices(session: Reading) -> Json:
+    return choices_view(session)
+
+
+@router.post("/comparisons", status_code=201)
+def save_comparison(server: Running, view: Compared, wording: Wording) -> Json:
+    """With `saved`, that comparison is changed."""
+    saved = view["saved"]["id"] if view["saved"] else None
+    return {
+        "id": comparing.save(server.services, saved, view["items"], wording.title, wording.notes)
+    }
+
+
+@router.delete("/comparisons/{comparison_id}", status_code=204)
+def delete_comparison(server: Running, comparison_id: int) -> None:
+    comparing.delete(server.services, comparison_id)
+
+
+@router.get("/differences")
+def differences(
+    server: Running,
+    session: Reading,
+    a: Item,
+    b: Item,
+    level: Annotated[int | None, Query(ge=1, le=127)] = None,
+    label: Annotated[int | None, Query(ge=0, le=10**7)] = None,
+    epoch: Annotated[int | None, Query(ge=1, description="By default, the last.")] = None,
+    page: Offset = 0,
+) -> Json:
+    """The test samples that one side gets right more often than the other."""
+    sides = Side.open(session, a), Side.open(session, b)
+    return differences_view(session, server.services.files, *sides, level, label, epoch, page)

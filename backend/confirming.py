@@ -1,0 +1,41 @@
+"""Trying the bin order that validation chose, alone against its control, on fresh seeds."""
+
+from dataclasses import replace
+
+from stepwell.backend import launching
+from stepwell.backend.services import Services
+from stepwell.backend.store.lookup import get
+from stepwell.backend.store.tables import Study
+from stepwell.backend.views.orders import orders_view
+from stepwell.backend.views.study import study_view
+from stepwell.errors import InputError
+from stepwell.study.values import LONGEST_NAME
+
+SEEDS = 5
+FIRST_SEED = 1000
+"""Far from those that Add seeds would give the first study."""
+
+
+def confirm(services: Services, study_id: int, number: int) -> int:
+    """Asking again gives the same study, so that a confirmation cannot be rolled twice."""
+    files = services.files
+    with services.database.read() as session:
+        found = orders_view(session, files, study_view(session, files, study_id), number)
+        design = launching.design_of(get(session, Study, study_id))
+    if found["chosen"] is None:
+        raise InputError("An order is chosen once a study with a validation share has ended.")
+    if found["confirmation"] and found["confirmation"]["verdict"]["arm"] == found["chosen"]:
+        return int(found["confirmation"]["id"])
+    unused = sorted({*range(FIRST_SEED, FIRST_SEED + len(design.seeds) + SEEDS)} - {*design.seeds})
+    confirming = replace(
+        design,
+        name=f"Confirming {found['chosen']}: {design.name}"[:LONGEST_NAME],
+        seeds=unused[:SEEDS],
+        arms=[found["control"] or "pacing", found["chosen"]],
+        own_arms={
+            n: replace(a, against=None) for n, a in design.own_arms.items() if n == found["chosen"]
+        },
+        grid={path: [value] for path, value in list(design.cells())[number].settings().items()},
+        view="results",
+    )
+    return launching.launch(services, confirming, confirms=(study_id, number))

@@ -1,0 +1,137 @@
+"""Any arms or runs side by side, across studies. The first is the control."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from sqlalchemy.orm import Session
+
+from stepwell.arrays.files import Files
+from stepwell.backend.launching import design_of
+from stepwell.backend.store.comparisons import all_comparisons
+from stepwell.backend.store.runs import epochs_of
+from stepwell.backend.store.studies import places_of, recent_studies
+from stepwell.backend.store.tables import ACTIVE, Comparison, Json
+from stepwell.backend.views.curves import mean_curves
+from stepwell.backend.views.differences import differences_view
+from stepwell.backend.views.epochs import Levels, epoch_records
+from stepwell.backend.views.sides import Side, labels_for
+from stepwell.backend.views.verdicts import final_accuracy, headline, verdict_record
+from stepwell.curriculum.statistics import estimate
+from stepwell.curriculum.verdicts import identical, judge
+from stepwell.errors import InputError, NotFoundError
+
+MOST_ITEMS = 12
+OFFERED_STUDIES = 30
+GLIMPSE = 12
+
+
+def compare_view(session: Session, files: Files, items: Sequence[str]) -> Json:
+    """An item whose study has been deleted is listed under `gone`."""
+    items = list(dict.fromkeys(items))
+    if len(items) > MOST_ITEMS:
+        raise InputError(f"At most {MOST_ITEMS} arms or runs can be compared at once.")
+    sides = []
+    for item in items:
+        with suppress(NotFoundError):
+            sides.append(Side.open(session, item))
+    names, settings = labels_for(sides), [side.settings(session) for side in sides]
+    keys = dict.fromkeys(key for own in settings for key in own)
+    table = {key: [own.get(key) for own in settings] for key in keys}
+    verdicts = _verdicts(files, sides, names, settings)
+    images = None
+    with suppress(InputError, IndexError):
+        images = differences_view(session, files, sides[1], sides[0], size=GLIMPSE)
+    return {
+        "items": [side.item for side in sides],
+        "gone": [item for item in items if all(side.item != item for side in sides)],
+        "running": any(run.job.state in ACTIVE for side in sides for run in side.runs.values()),
+        "arms": [_arm(session, files, s, n, sides[0]) for s, n in zip(sides, names, strict=True)],
+        "differing": {key: own for key, own in table.items() if own.count(own[0]) < len(own)},
+        "shared": {key: own[0] for key, own in table.items() if own.count(own[0]) == len(own)},
+        "headline": headline(verdicts),
+        "verdicts": verdicts,
+        "images": images,
+    }
+
+
+def choices_view(session: Session, involved: Collection[int] = ()) -> Json:
+    """The saved comparisons, and what can be added: arms, and the runs of `involved` studies."""
+    studies = []
+    for study in recent_studies(session, OFFERED_STUDIES):
+        design = design_of(study)
+        arms = [
+            {
+                "item": f"{study.id}:{number}:{arm}",
+                "label": ", ".join(filter(None, (arm, cell.label))),
+            }
+            for number, cell in enumerate(design.cells())
+            for arm in design.arms
+        ]
+        labels = [cell.label for cell in design.cells()]
+        arms += [
+            {
+                "item": f"run:{p.run_id}",
+                "label": f"run {p.run_id}: {p.arm}, seed {p.seed} {labels[p.cell]}".strip(),
+            }
+            for p in (places_of(session, [study.id]) if study.id in involved else [])
+        ]
+        studies.append({"id": study.id, "name": study.name, "arms": arms})
+    return {"studies": studies, "comparisons": list(map(saved_record, all_comparisons(session)))}
+
+
+def saved_record(saved: Comparison) -> Json:
+    return {key: getattr(saved, key) for key in ("id", "title", "notes", "items", "created")}
+
+
+def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -> Json:
+    """On the control's levels, if it has the same test set."""
+    same_test = side.shares_test_set(control, files)
+    levels = Levels(files, control.scoring if same_test else None)
+    rows = epochs_of(session, [run.id for run in side.runs.values()])
+    epochs = {seed: epoch_records(rows[run.id], levels) for seed, run in side.runs.items()}
+    accuracy = final_accuracy(side.runs)
+    found = estimate(list(accuracy.values())) if accuracy else None
+    last = mean_curves([epochs[seed][-1:] for seed in accuracy])
+    return {
+        **{key: getattr(side, key) for key in ("item", "address")},
+        "arm": name,
+        "like": side.arm,
+        "study": side.study_id,
+        "same_test_set": same_test,
+        "seeds": len(accuracy),
+        "accuracy": found.mean if found else None,
+        "interval": found.interval if found else None,
+        "updates": next(iter(last["updates"]), None),
+        "levels": [level["mean"][0] for level in last["levels"]] or None,
+        "curves": {"arm": name} | mean_curves(list(epochs.values())),
+    }
+
+
+def _verdicts(
+    files: Files, sides: list[Side], names: list[str], settings: list[Json]
+) -> list[Json]:
+    if len(sides) < 2:
+        return []
+    control, others = sides[0], dict(zip(names[1:], sides[1:], strict=True))
+    seeds = sorted({seed for side in sides for seed in side.runs})
+    same = {
+        name
+        for name, side in others.items()
+        if any(control.runs.get(seed) is run for seed, run in side.runs.items())
+    }
+    found = []
+    accuracy = {name: final_accuracy(s.runs) for name, s in others.items() if name not in same}
+    judged = {v.arm: v for v in judge(accuracy, names[0], final_accuracy(control.runs), seeds)}
+    for (name, side), own in zip(others.items(), settings[1:], strict=True):
+        verdict = judged.get(name) or identical(
+            name, names[0], len(side.runs.keys() & control.runs)
+        )
+        record = verdict_record(verdict, side.runs, control.runs)
+        # What only one side has, such as a teacher, comes with its way of choosing samples.
+        differing = [key for key in own if own[key] != settings[0].get(key, own[key])]
+        if len(differing) > 1:
+            record["notes"].insert(0, f"More than one thing differs: {', '.join(differing)}.")
+        if not side.shares_test_set(control, files):
+            record["notes"].insert(0, "They were tested on different samples or labels.")
+        found.append(record | {"sides": [side.item, control.item]})
+    return found

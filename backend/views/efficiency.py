@@ -1,0 +1,128 @@
+"""Data efficiency: a verdict at each stage, and the updates that it takes to reach an accuracy."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from stepwell.backend.launching import design_of
+from stepwell.backend.store.lookup import get
+from stepwell.backend.store.runs import epochs_of
+from stepwell.backend.store.studies import places_in_cell
+from stepwell.backend.store.tables import FINISHED, EpochRow, Json, Study
+from stepwell.backend.views.epochs import stage_ends
+from stepwell.backend.views.verdicts import Comparisons
+from stepwell.curriculum.verdicts import Pair, identical, judge_family
+
+Epochs = Mapping[int, Sequence[EpochRow]]
+"""One arm's finished runs, by seed."""
+USUAL_TARGET = 0.9
+"""Of the best arm's final accuracy."""
+
+
+def efficiency_view(session: Session, study_id: int, number: int, target: float | None) -> Json:
+    design, places = (
+        design_of(get(session, Study, study_id)),
+        places_in_cell(session, study_id, number),
+    )
+    cell = list(design.cells())[number]
+    comparisons, rows = (
+        Comparisons(design, cell, places),
+        epochs_of(session, [p.run_id for p in places]),
+    )
+    arms = {
+        arm: {seed: rows[run.id] for seed, run in runs.items() if run.job.state == FINISHED}
+        for arm, runs in comparisons.runs.items()
+    }
+    finals = [np.mean([run[-1].accuracy for run in own.values()]) for own in arms.values() if own]
+    if target is None:
+        target = math.floor(100 * USUAL_TARGET * max(finals, default=0)) / 100
+    ends = stage_ends(cell.student.epochs, cell.curriculum.bins)
+    # An arm with other epochs or bins has other stages, which cannot be set side by side.
+    same = {
+        arm
+        for arm in arms
+        if (own := cell.under(design.arm(arm)))
+        and stage_ends(own.student.epochs, own.curriculum.bins) == ends
+    }
+    last = {(v["arm"], v["against"]): v for v in comparisons.verdicts()}
+    table: list[Json] = []
+    for control, family in comparisons.families.items():
+        family = [arm for arm in family if {arm, control} <= same]
+        earlier = _earlier_stages(
+            comparisons, arms, family, control, ends[:-1], sorted(design.seeds)
+        )
+        table += [
+            {"arm": arm, "against": control, "stages": [*earlier[arm], last[arm, control]]}
+            | {"sides": [f"{study_id}:{number}:{side}" for side in (arm, control)]}
+            for arm in family
+        ]
+    table.sort(key=lambda row: list(last).index((row["arm"], row["against"])))
+    paced = (run for arm in same if design.arm(arm).is_paced for run in arms[arm].values())
+    size = places[0].scoring.job.snapshot.value.sizes["train"]
+    shares = {tuple(round(run[end - 1].samples / size, 2) for end in ends) for run in paced}
+    return {
+        "cell": number,
+        "stage_ends": ends,
+        "shares": list(shares.pop()) if len(shares) == 1 else None,
+        "headline": _headline(table[0]) if table else None,
+        "verdicts": table,
+        "target": target,
+        "reaching": [{"arm": arm} | _reaching(own, target) for arm, own in arms.items() if own],
+    }
+
+
+def _earlier_stages(
+    comparisons: Comparisons, arms: Mapping[str, Epochs], family: Sequence[str], control: str,
+    ends: Sequence[int], seeds: Sequence[int],
+) -> dict[str, list[Json]]:  # fmt: skip
+    """All of a control's arms at all of these stages are one family for Holm's correction."""
+
+    def at(arm: str, end: int) -> dict[int, float]:
+        return {seed: run[end - 1].accuracy for seed, run in arms[arm].items()}
+
+    found, open_ = {}, []
+    for arm in family:
+        paired = [
+            (run, arms[control][seed]) for seed, run in arms[arm].items() if seed in arms[control]
+        ]
+        for end in ends:
+            if paired and all(_trace(a[:end]) == _trace(b[:end]) for a, b in paired):
+                found[arm, end] = identical(arm, control, len(paired))
+            else:
+                open_.append((arm, end))
+    pairs = [Pair(arm, at(arm, end), control, at(control, end)) for arm, end in open_]
+    found |= zip(open_, map(comparisons.cautious, judge_family(pairs, seeds)), strict=True)
+    return {arm: [asdict(found[arm, end]) for end in ends] for arm in family}
+
+
+def _headline(row: Json) -> str | None:
+    outcomes = [verdict["outcome"] for verdict in row["stages"]]
+    if set(outcomes) == {"no-verdict"}:
+        return None
+    told = []
+    for word, kinds in (("ahead", ("better", "unconfirmed")), ("behind", ("worse",))):
+        if stages := [str(n) for n, outcome in enumerate(outcomes, 1) if outcome in kinds]:
+            told.append(f"{word} after stage{'s' * (len(stages) > 1)} {', '.join(stages)}")
+    found = (
+        f"is {', and '.join(told)}" if told else "shows no difference at any stage with these seeds"
+    )
+    return f"Against {row['against']}, {row['arm']} {found}."
+
+
+def _trace(epochs: Sequence[EpochRow]) -> list[tuple[float, bytes]]:
+    """Two runs that agree on this to the last bit have seen the same batches."""
+    return [(row.train_loss, row.correct) for row in epochs]
+
+
+def _reaching(runs: Epochs, target: float) -> Json:
+    """Measured at the ends of epochs. There is a mean only if every seed gets there."""
+    first = {
+        str(seed): next((row.updates for row in run if row.accuracy >= target - 1e-12), None)
+        for seed, run in runs.items()
+    }
+    reached = [updates for updates in first.values() if updates is not None]
+    mean = float(np.mean(reached)) if len(reached) == len(first) else None
+    return {"updates": mean, "by_seed": first, "reached": len(reached), "seeds": len(first)}

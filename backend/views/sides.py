@@ -1,0 +1,80 @@
+"""One side of a comparison: an arm, written `<study>:<cell>:<arm>`, or a run, `run:<id>`."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from stepwell.arrays.files import Files
+from stepwell.arrays.snapshot import Snapshot
+from stepwell.backend.store.datasets import dataset_of_snapshot
+from stepwell.backend.store.jobs import needs_of
+from stepwell.backend.store.lookup import get
+from stepwell.backend.store.studies import places_in_cell, places_of_run
+from stepwell.backend.store.tables import Dataset, Json, Run, Scoring, Study
+from stepwell.errors import InputError, NotFoundError
+from stepwell.study.describing import describe_data, describe_teacher, plan_settings, teacher_of
+from stepwell.study.plans import Plan
+
+
+@dataclass(frozen=True)
+class Side:
+    item: str
+    arm: str
+    origin: str
+    """Where it is from, in a few words."""
+    address: str
+    runs: dict[int, Run]
+    """By seed."""
+    dataset: Dataset
+    scoring: Scoring | None
+    """The one whose levels its study views it on."""
+    study_id: int | None = None
+
+    @classmethod
+    def open(cls, session: Session, item: str) -> "Side":
+        if match := re.fullmatch(r"run:([0-9]{1,9})", item):
+            run = get(session, Run, int(match[1]))
+            named, runs = (f"run {run.id}", f"/runs/{run.id}"), {run.job.spec["seed"]: run}
+            for place, study in places_of_run(session, run.id):
+                return cls(item, place.arm, *named, runs, study.dataset, place.scoring, study.id)
+            return cls(
+                item, "teacher", *named, runs, dataset_of_snapshot(session, run.job.snapshot), None
+            )
+        if not (match := re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9}):(.+)", item)):
+            raise InputError(f"“{item}” is neither <study>:<cell>:<arm> nor run:<id>.")
+        study, cell, arm = get(session, Study, int(match[1])), int(match[2]), match[3]
+        places = [place for place in places_in_cell(session, study.id, cell) if place.arm == arm]
+        if not places:
+            raise NotFoundError(f"Study {study.id} has no arm “{arm}”.")
+        origin = f"study {study.id}" + f", cell {cell + 1}" * (cell > 0)
+        address, runs = f"/studies/{study.id}?cell={cell}", {p.seed: p.run for p in places}
+        return cls(item, arm, origin, address, runs, study.dataset, places[0].scoring, study.id)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return next(iter(self.runs.values())).job.snapshot.value
+
+    def settings(self, session: Session) -> Json:
+        job, snapshot = next(iter(self.runs.values())).job, self.snapshot
+        earlier = self.dataset.snapshot.key not in (snapshot.key, snapshot.base)
+        found = {"dataset": self.dataset.name + ", before its review" * earlier}
+        found |= {"data": describe_data(snapshot.derived) or "as imported"}
+        for scoring in needs_of(session, job.id):
+            teacher = describe_teacher(teacher_of(scoring.spec["teacher"]))
+            found |= {"teacher": teacher, "score": scoring.spec["score"]}
+        return found | plan_settings(Plan.from_json(job.spec))
+
+    def shares_test_set(self, other: "Side", files: Files) -> bool:
+        a, b = self.snapshot, other.snapshot
+        same_images = (a.inputs, a.splits["test"]) == (b.inputs, b.splits["test"])
+        return same_images and np.array_equal(
+            a.open(files, "test").labels, b.open(files, "test").labels
+        )
+
+
+def labels_for(sides: list[Side]) -> list[str]:
+    """The arms' names, with their origin where that is not the same for all."""
+    alike = len({side.origin for side in sides}) == 1
+    return [side.arm if alike else f"{side.arm} ({side.origin})" for side in sides]

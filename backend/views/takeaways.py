@@ -1,0 +1,41 @@
+"""A study as a file to take away, for the API and the command line alike."""
+
+from sqlalchemy.orm import Session
+
+from stepwell.arrays.files import Files
+from stepwell.backend.views.curves import curves_view
+from stepwell.backend.views.efficiency import efficiency_view
+from stepwell.backend.views.orders import orders_view
+from stepwell.backend.views.record import record_view
+from stepwell.backend.views.study import study_view
+from stepwell.errors import NotFoundError, suggest
+from stepwell.frontend.reports import study_report
+from stepwell.frontend.tables import STUDY_TABLES, TEXT_FORMATS, written
+
+TAKEAWAYS = (
+    "report.html",
+    "study.toml",
+    "methods.txt",
+    *(f"{table}.{kind}" for table in STUDY_TABLES for kind in TEXT_FORMATS),
+)
+
+
+def takeaway(session: Session, files: Files, study_id: int, name: str) -> str:
+    if name not in TAKEAWAYS:
+        raise NotFoundError(f"A study has no “{name}”. {suggest(name, TAKEAWAYS)}")
+    what, _, kind = name.partition(".")
+    if what in ("study", "methods"):
+        text: str = record_view(session, study_id)["study_file" if what == "study" else what]
+        return text.rstrip() + "\n"
+    study = study_view(session, files, study_id)
+    if what in STUDY_TABLES:
+        return written(STUDY_TABLES[what](study), kind)
+    details = [
+        {
+            "curves": curves_view(session, files, study_id, number, [])["arms"],
+            "efficiency": efficiency_view(session, study_id, number, None),
+            "ranking": orders_view(session, files, study, number),
+        }
+        for number in range(len(study["cells"]))
+    ]
+    return study_report(study, details, record_view(session, study_id))

@@ -1,0 +1,150 @@
+"""Results as tables to take away. CSV has fractions at full precision; the others, percent."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple, get_args
+
+from stepwell.errors import NotFoundError, suggest
+from stepwell.spreadsheets import csv_chunks
+
+Json = dict[str, Any]
+TextFormat = Literal["csv", "md", "tex"]
+TEXT_FORMATS: tuple[str, ...] = get_args(TextFormat)
+LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+}
+
+
+class Column(NamedTuple):
+    name: str
+    kind: str = "text"
+    """`text`, `count`, `p`, `percent` or `points`."""
+
+
+Row = dict[Column, Any]
+
+
+def _cell(study: Json, number: int) -> Row:
+    return {Column(path): value for path, value in study["cells"][number]["variant"].items()}
+
+
+def _measured(each: Json) -> Row:
+    levels = {Column(f"L{n}", "percent"): share for n, share in enumerate(each["levels"] or [], 1)}
+    ends = _ends(each["interval"], "percent") if "interval" in each else {}
+    return {Column("accuracy", "percent"): each["accuracy"], **ends, **levels}
+
+
+def _ends(interval: Sequence[float] | None, kind: str) -> Row:
+    low, high = interval or (None, None)
+    return {Column("low", kind): low, Column("high", kind): high}
+
+
+def _arm(arm: Json) -> Row:
+    counts = {Column(key, "count"): arm[key] for key in ("seeds", "updates")}
+    others = {Column(key, "percent"): arm.get(key) for key in ("validation", "published")}
+    return {Column("arm"): arm["arm"], **counts, **_measured(arm), **others}
+
+
+def _verdict(verdict: Json) -> Row:
+    return {
+        **{Column(key): verdict[key] for key in ("arm", "against")},
+        Column("seeds", "count"): verdict["seeds"],
+        Column("difference", "points"): verdict["difference"],
+        **_ends(verdict["interval"], "points"),
+        **{Column(key, "p"): verdict[key] for key in ("p", "corrected_p")},
+        Column("outcome"): verdict["outcome"] + " (provisional)" * verdict["provisional"],
+    }
+
+
+def _arms(study: Json) -> list[Row]:
+    return [_cell(study, c["number"]) | _arm(arm) for c in study["cells"] for arm in c["arms"]]
+
+
+def _verdicts(study: Json) -> list[Row]:
+    return [_cell(study, verdict["cell"]) | _verdict(verdict) for verdict in study["verdicts"]]
+
+
+def _stages(study: Json) -> list[Row]:
+    return [
+        _cell(study, cell["number"])
+        | {Column("arm"): arm["arm"], Column("stage", "count"): number}
+        | {Column(key, "count"): stage[key] for key in ("epoch", "samples", "updates")}
+        | _measured(stage)
+        for cell in study["cells"]
+        for arm in cell["arms"]
+        for number, stage in enumerate(arm["stages"], 1)
+    ]
+
+
+def _runs(study: Json) -> list[Row]:
+    return [
+        _cell(study, run["cell"])
+        | {Column(key): run[key] for key in ("arm", "seed", "state")}
+        | {Column("updates", "count"): run["steps"]}
+        | _measured(run)
+        | {Column("validation", "percent"): run["validation"]}
+        for run in study["runs"]
+    ]
+
+
+STUDY_TABLES: dict[str, Callable[[Json], list[Row]]] = {
+    "arms": _arms,
+    "verdicts": _verdicts,
+    "stages": _stages,
+    "runs": _runs,
+}
+
+
+def comparison_table(view: Json, name: str) -> list[Row]:
+    makers = {"arms": _arm, "verdicts": _verdict}
+    if name not in makers:
+        raise NotFoundError(f"A comparison has no table “{name}”. {suggest(name, makers)}")
+    return list(map(makers[name], view[name]))
+
+
+def written(rows: Sequence[Row], kind: str) -> str:
+    """A column that is empty in every row is left out."""
+    every = dict.fromkeys(column for row in sorted(rows, key=len, reverse=True) for column in row)
+    columns = [c for c in every if any(row.get(c) is not None for row in rows)] or [Column("arm")]
+    if kind == "csv":
+        values = ([row.get(column) for column in columns] for row in rows)
+        return "".join(csv_chunks([column.name for column in columns], values))
+    escape = _markdown if kind == "md" else _latex
+    units = {"percent": " (%)", "points": " (points)"}
+    lines = [[escape(column.name + units.get(column.kind, "")) for column in columns]]
+    lines += [[_shown(row.get(c), c.kind, kind == "tex", escape) for c in columns] for row in rows]
+    if kind == "md":
+        lines.insert(1, ["---" if column.kind == "text" else "---:" for column in columns])
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    header, *body = (" & ".join(line) + " \\\\\n" for line in lines)
+    sides = "".join("l" if column.kind == "text" else "r" for column in columns)
+    return (
+        f"% Needs \\usepackage{{booktabs}}\n\\begin{{tabular}}{{{sides}}}\n\\toprule\n{header}"
+        f"\\midrule\n{''.join(body)}\\bottomrule\n\\end{{tabular}}\n"
+    )
+
+
+def _shown(value: Any, kind: str, latex: bool, escape: Callable[[str], str]) -> str:
+    if value is None:
+        return ""
+    if kind == "text":
+        return escape(str(value))
+    patterns = {"count": "{0:d}", "p": "{0:.3g}", "percent": "{1:.2f}", "points": "{1:+.2f}"}
+    text = patterns[kind].format(value, 100 * value)
+    return text.replace("-", "$-$") if latex else text
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|&$~]|\b_|_\b)", r"\\\1", text)
+
+
+def _latex(text: str) -> str:
+    return "".join(LATEX.get(sign, sign) for sign in text)
