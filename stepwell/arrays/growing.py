@@ -1,6 +1,8 @@
 """Arrays that are written a piece at a time, so that memory does not grow with them."""
 
+import re
 from array import array
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -58,5 +60,13 @@ class Blobs:
     def __init__(self, files: Files, names: list[str]) -> None:
         self._data, self._edges = map(files.load, names)
 
+    def __len__(self) -> int:
+        return len(self._edges) - 1
+
     def __getitem__(self, sample: int) -> bytes:
         return self._data[self._edges[sample] : self._edges[sample + 1]].tobytes()
+
+    def matching(self, pattern: bytes) -> list[int]:
+        """The places of those in which a regular expression is found, whatever the letter case."""
+        search, data = re.compile(pattern, re.IGNORECASE).search, self._data.tobytes()
+        return [n for n, (a, b) in enumerate(pairwise(self._edges.tolist())) if search(data[a:b])]

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from stepwell.tables import plain
 
@@ -18,6 +19,7 @@ NAMED: dict[str, str] = {
 }
 """The datasets that are added by name instead of by path."""
 
+QuestionTypes = Literal["field", "prefix", "found"]
 SPLIT_SPELLINGS = {
     "train": ("train", "training", "trainval"),
     "test": ("test", "testing"),
@@ -36,6 +38,8 @@ class ImportOptions:
     file_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None
+    question_types: QuestionTypes | None = None
+    """By default, the first of these that suits the questions."""
 
 
 def split_named(name: str) -> str | None:

@@ -35,12 +35,14 @@ class Snapshot:
     """For data that a study has derived, the key of the dataset's own snapshot."""
     derived: dict[str, Any] = field(default_factory=dict)
     """And the `[data]` settings that derived it. Neither is part of the key."""
+    questions: dict[str, Any] = field(default_factory=dict)
+    """For VQA, the stored arrays that `Questions` opens. A row of `inputs` is then an image."""
 
     @property
     def key(self) -> str:
-        return key_of(
-            inputs=self.inputs, labels=self.labels, splits=self.splits, classes=self.class_count
-        )
+        own = {"inputs": self.inputs, "labels": self.labels, "splits": self.splits}
+        asked = {"questions": self.questions} if self.questions else {}
+        return key_of(**own, **asked, classes=self.class_count)
 
     def open(self, files: Files, split: str) -> Split:
         ids = files.load(self.splits[split])

@@ -1,9 +1,9 @@
 """Which samples an arm trains on in each epoch, and at what learning rate. Epochs count from 0."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, count, islice
 
 import numpy as np
 
@@ -23,6 +23,12 @@ def learning_rates(peak: float, epochs: int, restarts: int) -> list[float]:
         for stretch in stage_epochs(epochs, restarts)
         for epoch in range(len(stretch))
     ]
+
+
+def warmed_up(peak: float, epochs: int) -> list[float]:
+    """A linear rise over the first tenth of the run and a linear fall, at each epoch's middle."""
+    middles = ((epoch + 0.5) / epochs for epoch in range(epochs))
+    return [peak * min(middle / 0.1, (1 - middle) / 0.9) for middle in middles]
 
 
 def samples_in_use(sizes: Sequence[int], order: Sequence[int], epochs: int) -> list[int]:
@@ -55,14 +61,16 @@ class Paced:
     streams: Streams
 
     def samples(self, epoch: int) -> Ints:
-        """The epoch's samples in training order: repeated shuffles of those in use.
+        """The epoch's samples in training order."""
+        return draw(self.arrivals[: self.in_use[epoch]], self.drawn[epoch], self.streams, epoch)
 
-        They are sorted first, so two arms with the same samples in use get the same batches.
-        """
-        pool = np.sort(self.arrivals[: self.in_use[epoch]])
-        passes = math.ceil(self.drawn[epoch] / len(pool))
-        shuffles = [
-            pool[self.streams.permutation(len(pool), f"shuffle-{number}", epoch)]
-            for number in range(passes)
-        ]
-        return np.concatenate(shuffles)[: self.drawn[epoch]]
+
+def shuffles(in_use: Ints, streams: Streams, epoch: int) -> Iterator[Ints]:
+    """Endless. The samples are sorted first, so arms with the same ones get the same batches."""
+    pool = np.sort(in_use)
+    return (pool[streams.permutation(len(pool), f"shuffle-{n}", epoch)] for n in count())
+
+
+def draw(in_use: Ints, drawn: int, streams: Streams, epoch: int) -> Ints:
+    passes = islice(shuffles(in_use, streams, epoch), math.ceil(drawn / len(in_use)))
+    return np.concatenate(list(passes))[:drawn]

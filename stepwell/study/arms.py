@@ -19,14 +19,29 @@ ARMS = {
     "keep-hardest": "The hardest share only.",
     BEFORE_REVIEW: "The baseline, trained on the labels as they were before their review.",
 }
+TASK_ARMS = {
+    "random-tasks": "Random tasks, as many as in dynamic: the control for the order.",
+    "dynamic": "The tasks whose losses move most first, ranked again at each stage.",
+    "dynamic-forward": "The same, from those that move least.",
+    "mean-loss": "The tasks with the highest mean loss first.",
+    "fixed": "Groups of tasks, added in turn: Wh-, Binary, Other and Number questions, or yours.",
+}
+RANKINGS = {
+    "random-tasks": "random",
+    "dynamic": "transport",
+    "dynamic-forward": "transport",
+    "mean-loss": "mean-loss",
+}
+"""The arms that rank the tasks after a warm-up, and by what."""
+DEFAULT_TASK_ARMS = ("baseline", "random-tasks", "dynamic")
 DEFAULT_ARMS = ("baseline", "pacing", "curriculum", "anti-curriculum")
 CONTROLS = ("baseline", "pacing")
 UNPACED = ("baseline", BEFORE_REVIEW)
 """The arms that have all their data from the start."""
 PRUNING = {"keep-random": 0.0, "keep-easiest": 0.0, "keep-middle": 0.5, "keep-hardest": 1.0}
 """Where in the ranking each keeps its share."""
-RANDOM = ("pacing", "keep-random")
-"""The arms that rank the samples by chance."""
+RANDOM = ("pacing", "keep-random", "random-tasks")
+"""The arms that rank by chance."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +74,8 @@ def order_of(arm: str, bins: int) -> tuple[int, ...]:
     """The bins that an arm adds, stage by stage. The baseline has one bin that holds everything."""
     ascending = tuple(range(1, bins + 1))
     named = {
-        **dict.fromkeys((*UNPACED, *PRUNING), (1,)),
+        **dict.fromkeys((*UNPACED, *PRUNING, *RANKINGS), (1,)),
+        "fixed": ascending,
         "pacing": ascending,
         "curriculum": ascending,
         "anti-curriculum": ascending[::-1],
@@ -67,7 +83,8 @@ def order_of(arm: str, bins: int) -> tuple[int, ...]:
     if arm in named:
         return named[arm]
     if not (arm.isascii() and arm.isdigit()):
-        raise InputError(f"“{arm}” is not an arm or an order of bins. {suggest(arm, ARMS)}")
+        hint = suggest(arm, ARMS | TASK_ARMS)
+        raise InputError(f"“{arm}” is not an arm or an order of bins. {hint}")
     if bins > 9:
         raise InputError(f"The order “{arm}” is written in digits, which needs at most 9 bins.")
     order = tuple(map(int, arm))

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from stepwell.curriculum.task_pacing import TaskRules
 from stepwell.study.models import backbone_name, is_pretrained
 from stepwell.study.plans import Plan
 from stepwell.study.settings import Teacher
+from stepwell.study.task_arms import PACED_BY
 from stepwell.study.teachers import essential, fold_count
 
 
@@ -39,6 +41,7 @@ def describe_data(derived: Mapping[str, Any]) -> str:
     """A study's `[data]` settings that are off their default, such as "20% label noise"."""
     words = {
         "validation": "{1:g}% held out",
+        "share": "{1:g}% of the data",
         "noise": "{1:g}% label noise",
         "imbalance": "imbalance 1:{0:g}",
         "seed": "data seed {0}",
@@ -48,14 +51,18 @@ def describe_data(derived: Mapping[str, Any]) -> str:
 
 def plan_settings(plan: Plan) -> dict[str, Any]:
     """What decides a run's numbers, by the names of the study file. What cannot is left out."""
-    found = asdict(plan.recipe) | {
-        "lr_schedule": "cosine" if plan.restarts == 1 else f"stage-cosine, {plan.restarts} stages"
-    }
+    staged = f"stage-cosine, {plan.restarts} stages"
+    found = asdict(plan.recipe) | {"lr_schedule": plan.schedule if plan.restarts == 1 else staged}
+    if plan.answering:
+        found |= {name: value for name, value in asdict(plan.answering).items() if value}
+        del found["augment"]
     if not is_pretrained(plan.recipe.model):
         del found["input_size"]
     if plan.role == "teacher":
         fold = {"fold": f"{plan.fold + 1} of {plan.folds}"} if plan.folds > 1 else {}
         return found | {"fraction": plan.fraction} | fold
+    if rules := plan.tasks:
+        return found | _task_settings(rules) | {"batches": rules.batches, "budget": plan.budget}
     if plan.keep < 1:
         kept = {0: "easiest", 0.5: "middle", 1: "hardest"}[plan.where]
         found["samples"] = f"{plan.keep * 100:g}%, {'random' if plan.random_bins else kept}"
@@ -67,3 +74,13 @@ def plan_settings(plan: Plan) -> dict[str, Any]:
     else:
         return found | {"samples": "all"}
     return found | {"balance": plan.balance, "budget": plan.budget}
+
+
+def _task_settings(rules: TaskRules) -> dict[str, Any]:
+    if rules.groups:
+        return {"samples": f"groups of {', '.join(str(len(g)) for g in rules.groups)} tasks"}
+    first = "easiest" if rules.easiest_first else "hardest"
+    order = "at random" if rules.ranking == "random" else f"by {rules.ranking}, {first} first"
+    own = {name: getattr(rules, name) for name in PACED_BY}
+    measured = {"cost": rules.cost, "histogram_bins": rules.histogram_bins}
+    return {"samples": f"tasks {order}"} | own | (measured if rules.ranking == "transport" else {})

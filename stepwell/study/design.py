@@ -6,8 +6,12 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from stepwell.curriculum.pacing import stage_epochs
+from stepwell.study.about import SAMPLES
 from stepwell.study.arms import Arm
+from stepwell.study.models import VQA_RECIPES
 from stepwell.study.settings import SECTIONS, Curriculum, Data, Student, Teacher
+from stepwell.study.task_settings import Tasks
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,23 @@ class Cell:
     student: Student
     curriculum: Curriculum
     data: Data = field(default_factory=Data)
+    tasks: Tasks = field(default_factory=Tasks)
+    subject: str = SAMPLES
+    left_open: frozenset[str] = frozenset()
+    """The student's settings that follow from its model and from the stages."""
+
+    @property
+    def bins(self) -> int:
+        """What an order in digits arranges: bins of samples, or groups of tasks."""
+        return self.curriculum.bins if self.subject == SAMPLES else self.tasks.group_count
+
+    @property
+    def stage_ends(self) -> list[int]:
+        """The last epoch of each stage, counted from 1."""
+        epochs = self.student.epochs
+        if self.subject != SAMPLES and epochs == self.tasks.stage_ends[-1]:
+            return self.tasks.stage_ends
+        return [stage.stop for stage in stage_epochs(epochs, self.bins) if stage]
 
     @property
     def label(self) -> str:
@@ -28,8 +49,18 @@ class Cell:
 
     def under(self, arm: Arm) -> "Cell":
         """The settings that an arm trains with."""
-        changes = by_section(arm.changes).items()
-        return replace(self, **{name: replace(getattr(self, name), **own) for name, own in changes})
+        if not arm.changes:
+            return self
+        changes = by_section(arm.changes)
+        sections = {name: replace(getattr(self, name), **own) for name, own in changes.items()}
+        left_open = self.left_open - {*changes.get("student", ())}
+        return replace(self, **sections, left_open=left_open).filled()
+
+    def filled(self) -> "Cell":
+        if not self.left_open:
+            return self
+        own = dict(VQA_RECIPES.get(self.student.model, {}), epochs=self.tasks.stage_ends[-1])
+        return replace(self, student=replace(self.student, **{n: own[n] for n in self.left_open}))
 
     def settings(self) -> dict[str, Any]:
         """By `section.name`."""
@@ -44,13 +75,14 @@ class Design:
     seeds: list[int]
     arms: list[str]
     grid: dict[str, list[Any]]
-    """Every setting as `section.name`, with the one or more values that it takes."""
+    """Every setting as `section.name`, with the values that it takes, or [None] if left open."""
     needs_gpu: bool = False
     own_arms: dict[str, Arm] = field(default_factory=dict)
     """Those of `arms` that the study defines itself."""
     view: str = "results"
     recorded: dict[str, Any] = field(default_factory=dict, compare=False)
     """The data's hash and the versions that an exported study ran with."""
+    subject: str = SAMPLES
 
     def arm(self, name: str) -> Arm:
         return self.own_arms.get(name) or Arm(name, name)
@@ -63,12 +95,15 @@ class Design:
         for values in product(*self.grid.values()):
             chosen = dict(zip(self.grid, values, strict=True))
             variant = {path: value for path, value in chosen.items() if len(self.grid[path]) > 1}
-            sections = by_section(chosen)
-            yield Cell(variant, **{name: kind(**sections[name]) for name, kind in SECTIONS.items()})
+            given = by_section({path: v for path, v in chosen.items() if v is not None})
+            sections = {name: kind(**given.get(name, {})) for name, kind in SECTIONS.items()}
+            left_open = frozenset(path.split(".")[1] for path, v in chosen.items() if v is None)
+            yield Cell(variant, **sections, subject=self.subject, left_open=left_open).filled()
 
     def document(self) -> dict[str, Any]:
         """The design in the shape of a study file, with every setting spelled out."""
         settings = {path: v[0] if len(v) == 1 else v for path, v in self.grid.items()}
+        settings = {path: value for path, value in settings.items() if value is not None}
         top: dict[str, Any] = {k: getattr(self, k) for k in ("name", "dataset", "seeds", "arms")}
         own = {
             name: {"like": arm.like}

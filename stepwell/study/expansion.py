@@ -1,53 +1,26 @@
 """A design becomes a graph of work: teacher → scoring → arms × seeds."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.curriculum.bins import bin_sizes, groups_for
-from stepwell.curriculum.dynamics import DYNAMICS
-from stepwell.curriculum.scores import score_to_rank_by
 from stepwell.curriculum.types import Array, Ints
-from stepwell.errors import FieldError, suggest
-from stepwell.keys import key_of
+from stepwell.errors import FieldError
+from stepwell.study.about import QUESTIONS, SAMPLES
 from stepwell.study.arms import BEFORE_REVIEW, blamed_on
 from stepwell.study.design import Cell, Design
 from stepwell.study.material import Material, derive
-from stepwell.study.models import TIMM, facts_of, relative_area
+from stepwell.study.models import (
+    VQA_MODELS,
+)
 from stepwell.study.plans import Plan
-from stepwell.study.settings import Curriculum, Data, Teacher, off_default
-from stepwell.study.teachers import check_teacher, essential, fold_count, needs_epochs
-
-RECIPE_VERSION = 1
-"""Raise it when training or scoring starts to give other numbers for the same settings."""
-
-EVALUATION_COST = 0.3
-"""Of a sample's forward pass, as a share of its training step."""
-PROBE_COST = 1.2e-5
-"""The seconds that one fold's fit spends on one sample and class."""
-SHARDS = 4
-"""An embedding is this many jobs, so that workers share it. The number is part of their keys."""
-PROBE_SIDES = (128, 224)
-"""Unless a size is set, a probe's backbone sees images at their own, brought into this range."""
-
-
-@dataclass(frozen=True)
-class Work:
-    """One job to be. Work with an equal key is done once, for every study that asks."""
-
-    kind: str
-    key: str
-    spec: dict[str, Any]
-    snapshot: Snapshot
-    """The data that it runs on."""
-    needs: tuple["Work", ...] = ()
-    cost: float = 0.0
-    """About the seconds that one CPU thread would take. The queue shares time by it."""
+from stepwell.study.settings import Curriculum, Data, Teacher
+from stepwell.study.task_arms import check_restarts, with_labels
+from stepwell.study.work import Work, in_order, regions_for, run_work, scoring_work
 
 
 @dataclass(frozen=True)
@@ -58,7 +31,8 @@ class Slot:
     arm: str
     seed: int
     run: Work
-    scoring: Work
+    scoring: Work | None
+    """A study of tasks has no teacher, and so no levels."""
     labels: Ints
     """Those that the run trains on."""
     unsaved: Mapping[str, Array]
@@ -67,6 +41,7 @@ class Slot:
 
 def expand(design: Design, material: Material) -> list[Slot]:
     """Seed by seed, so that pairs are complete early and a first verdict comes soon."""
+    _check_subject(design, material.snapshot)
     cells = list(design.cells())
     derived = {data: derive(material, data) for data in {cell.data for cell in cells}}
 
@@ -84,18 +59,14 @@ def expand(design: Design, material: Material) -> list[Slot]:
         size = now.snapshot.sizes["train"]
         if own.curriculum.budget == "steps" and data.snapshot.sizes["train"] != size:
             plan = replace(plan, budget="steps", draws=size)
-        levels = scoring_for(cell)
+        levels = scoring_for(cell) if design.subject == SAMPLES else None
         with blamed_on(arm):
-            run = run_work(plan, data, scoring_for(own) if plan.needs_scores else None)
-        return Slot(
-            number,
-            name,
-            seed,
-            run,
-            levels,
-            data.labels["train"],
-            ChainMap(data.unsaved, now.unsaved),
-        )
+            if levels:
+                run = run_work(plan, data, scoring_for(own) if plan.needs_scores else None)
+            else:
+                run = _task_run(plan, own, data)
+        unsaved = ChainMap(data.unsaved, now.unsaved)
+        return Slot(number, name, seed, run, levels, data.labels["train"], unsaved)
 
     return [
         slot(number, cell, name, seed)
@@ -103,6 +74,23 @@ def expand(design: Design, material: Material) -> list[Slot]:
         for number, cell in enumerate(cells)
         for name in design.arms
     ]
+
+
+def _check_subject(design: Design, snapshot: Snapshot) -> None:
+    if snapshot.questions and design.subject != QUESTIONS:
+        reason = f"It holds questions, so the model must be one of: {', '.join(VQA_MODELS)}."
+        raise FieldError({"dataset": reason})
+    if design.subject == QUESTIONS and not snapshot.questions:
+        raise FieldError({"dataset": "It holds no questions, which this model needs."})
+
+
+def _task_run(plan: Plan, cell: Cell, material: Material) -> Work:
+    check_restarts(cell)
+    if plan.tasks:
+        rules = with_labels(plan.tasks, cell, material.classes, material.labels["train"])
+        plan = replace(plan, tasks=rules)
+    regions = regions_for(cell.student, material) if plan.answering else ()
+    return run_work(plan, material, regions=regions)
 
 
 def _material_for(arm: str, material: Material) -> Material:
@@ -117,104 +105,8 @@ def _material_for(arm: str, material: Material) -> Material:
     return before
 
 
-def run_work(plan: Plan, material: Material, scoring: Work | None = None) -> Work:
-    snapshot, recipe = material.snapshot, plan.recipe
-    evaluated: float = snapshot.sizes["test"]
-    if plan.role == "teacher":
-        evaluated += snapshot.sizes["train"] / plan.folds
-    drawn = plan.timetable(material.labels["train"]).drawn
-    samples = sum(drawn) + EVALUATION_COST * evaluated * len(drawn)
-    area = relative_area(recipe.model, snapshot.shape, recipe.input_size)
-    cost = samples * area * facts_of(recipe.model).cpu_seconds
-    needs = (scoring,) if scoring and plan.needs_scores else ()
-    return _work("run", plan.to_json(), snapshot, needs, cost)
-
-
-def scoring_work(teacher: Teacher, rules: Curriculum, material: Material) -> Work:
-    check_teacher(teacher)
-    teacher, snapshot = essential(teacher), material.snapshot
-    for split in ("train", "test"):
-        if 0 in bin_sizes(groups_for(material.labels[split], rules.balance), rules.bins):
-            reason = f"The {split} split has too few samples to fill {rules.bins} bins."
-            raise FieldError({"curriculum.bins": reason})
-    if (folds := fold_count(teacher)) > snapshot.sizes["train"]:
-        raise FieldError({"teacher.folds": f"There are fewer training samples than {folds} folds."})
-
-    score = score_to_rank_by(teacher.score, snapshot.class_count)
-    spec: dict[str, Any] = {"score": score, "bins": rules.bins, "balance": rules.balance}
-    needs: tuple[Work, ...] = ()
-    if teacher.kind == "uploaded":
-        spec["upload"] = _upload_for(teacher, material)
-        spec["score"] = "uploaded" if "scores" in spec["upload"] else score
-    elif teacher.kind == "probe":
-        needs = (probe_work(teacher, snapshot),)
-    else:
-        needs = tuple(run_work(Plan.of_teacher(teacher, fold), material) for fold in range(folds))
-    # The teacher's settings are kept to be shown. They enter the key through `needs`.
-    shown = {"teacher": off_default(teacher)}
-    cost = 1e-6 * sum(snapshot.sizes.values()) * snapshot.class_count
-    return _work("scoring", spec, snapshot, needs, cost, shown)
-
-
-def _upload_for(teacher: Teacher, material: Material) -> dict[str, Any]:
-    """The upload's stored arrays. They are named by their content, and its name is left out."""
-    name, upload = teacher.upload, material.upload(teacher.upload)
-    if upload is None:
-        hint = suggest(name, material.uploads) or "It has none yet."
-        raise FieldError({"teacher.upload": f"The dataset has no upload “{name}”. {hint}"})
-    if "scores" in upload:
-        return {"scores": dict(upload["scores"])}
-    if teacher.score in DYNAMICS:
-        raise FieldError({"teacher.score": needs_epochs(teacher.score)})
-    if teacher.score == "uploaded":
-        reason = f"“{name}” holds logits, not scores: choose a score to compute from them."
-        raise FieldError({"teacher.score": reason})
-    return {"logits": dict(upload["logits"])}
-
-
-def probe_work(teacher: Teacher, snapshot: Snapshot) -> Work:
-    size = teacher.input_size or int(np.clip(max(snapshot.shape[:2]), *PROBE_SIDES))
-    model, folds = TIMM + teacher.backbone, fold_count(teacher)
-    seconds = facts_of(model).cpu_seconds * relative_area(model, snapshot.shape, size)
-    cost = EVALUATION_COST * seconds * sum(snapshot.sizes.values()) / SHARDS
-    shards = []
-    for shard in range(SHARDS):
-        spec = {"backbone": teacher.backbone, "size": size, "shard": shard, "shards": SHARDS}
-        # Only the pixels count, so a dataset with other labels or splits shares these jobs.
-        key = key_of(kind="embedding", version=RECIPE_VERSION, spec=spec, inputs=[snapshot.inputs])
-        shards.append(Work("embedding", key, spec, snapshot, cost=cost))
-    cost = PROBE_COST * folds * snapshot.sizes["train"] * snapshot.class_count
-    return _work("probe", {"folds": folds, "seed": teacher.seed}, snapshot, tuple(shards), cost)
-
-
-def _work(
-    kind: str,
-    spec: dict[str, Any],
-    snapshot: Snapshot,
-    needs: tuple[Work, ...],
-    cost: float,
-    shown: dict[str, Any] | None = None,
-) -> Work:
-    inputs = [snapshot.key, *(need.key for need in needs)]
-    key = key_of(kind=kind, version=RECIPE_VERSION, spec=spec, inputs=inputs)
-    return Work(kind, key, spec | (shown or {}), snapshot, needs, cost)
-
-
-def in_order(goals: Iterable[Work]) -> list[Work]:
-    """The goals and all that they need, each once, and each after what it needs."""
-    found: dict[str, Work] = {}
-
-    def visit(work: Work) -> None:
-        if work.key not in found:
-            for need in work.needs:
-                visit(need)
-            found[work.key] = work
-
-    for goal in goals:
-        visit(goal)
-    return list(found.values())
-
-
 def work_of(slots: list[Slot]) -> list[Work]:
     """Scorings come first: the difficulty pages, and every ordered arm, wait for them."""
-    return in_order([*(slot.scoring for slot in slots), *(slot.run for slot in slots)])
+    return in_order(
+        [*(slot.scoring for slot in slots if slot.scoring), *(slot.run for slot in slots)]
+    )

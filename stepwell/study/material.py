@@ -1,6 +1,6 @@
 """What expansion knows of a dataset, and the data that a study's `[data]` derives from it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from stepwell.arrays.files import name_of
 from stepwell.arrays.snapshot import Snapshot
+from stepwell.curriculum.bins import stratified_share
 from stepwell.curriculum.injection import held_out, long_tail, with_noise
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Ints
@@ -32,6 +33,11 @@ class Material:
     """Which of the dataset's training samples are left, if not all."""
     unsaved: dict[str, Array] = field(default_factory=dict)
     """Derived arrays by the names that they will have. A launch stores them; a preview does not."""
+    classes: Sequence[str] = ()
+
+    def members(self, split: str) -> Ints:
+        name = self.snapshot.splits[split]
+        return self.unsaved[name] if name in self.unsaved else self.load(name)
 
     def upload(self, name: str) -> dict[str, Any] | None:
         """An upload's arrays, cut down to the training samples that are left."""
@@ -45,7 +51,7 @@ class Material:
 
 
 def derive(material: Material, data: Data) -> Material:
-    """Validation samples leave first, with their own labels. Then come imbalance and noise."""
+    """Validation samples leave first, with their own labels. Then: share, imbalance, noise."""
     if replace(data, seed=0) == Data():
         return material
     snapshot, labels = material.snapshot, material.labels["train"]
@@ -54,7 +60,10 @@ def derive(material: Material, data: Data) -> Material:
     if data.validation and not validation.any():
         raise FieldError({"data.validation": "That share is less than one sample of any class."})
     kept = ~validation
-    kept[kept] = long_tail(labels[kept], snapshot.class_count, data.imbalance, streams)
+    ranks = streams.permutation(len(labels), "share")[kept]
+    kept[kept] = np.isin(np.arange(len(ranks)), stratified_share(ranks, labels[kept], data.share))
+    if data.imbalance > 1:
+        kept[kept] = long_tail(labels[kept], snapshot.class_count, data.imbalance, streams)
     new = labels.copy()
     new[kept] = with_noise(labels[kept], snapshot.class_count, data.noise, streams)
     # The old labels of a reviewed dataset get the same validation set and the same wrong labels.

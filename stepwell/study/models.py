@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 TIMM = "timm/"
 TIMM_NAME = r"[a-z0-9][a-z0-9_.-]*"
@@ -31,6 +32,25 @@ PRETRAINED = {
 }
 """Suggestions. The first one's costs stand in for those of every other pretrained model."""
 
+VQA_MODELS = {
+    "updn": ModelFacts("Bottom-up, top-down attention over an image's regions.", 7e-4, 1e-5),
+    "san": ModelFacts("Two stacked hops of attention.", 1e-3, 1e-5),
+    "lxmert": ModelFacts("A cross-modal transformer, from the transformers package.", 1e-2, 3e-5),
+    "question-only": ModelFacts("Sees no image: how far does language alone get?", 4e-4, 1e-5),
+}
+"""Their seconds are for one question at a width of 128."""
+_USUAL = {
+    "lr": 1e-3, "batch_size": 256, "optimizer": "adamw", "weight_decay": 0.0, "dropout": 0.5,
+    "clip": 0.25, "lr_schedule": "constant", "width": 1280,
+}  # fmt: skip
+VQA_RECIPES: dict[str, dict[str, Any]] = dict.fromkeys(VQA_MODELS, _USUAL) | {
+    "lxmert": {
+        "lr": 1e-5, "batch_size": 64, "optimizer": "adamw", "weight_decay": 0.01, "dropout": 0.0,
+        "clip": 5.0, "lr_schedule": "warm-up", "width": 768,
+    }
+}  # fmt: skip
+"""What a study leaves to its model. Stored studies lean on these, so they never change."""
+
 
 def is_pretrained(model: str) -> bool:
     return model.startswith(TIMM)
@@ -44,7 +64,7 @@ def backbone_name(given: str) -> str:
 def facts_of(model: str) -> ModelFacts:
     if is_pretrained(model):
         return PRETRAINED.get(model) or next(iter(PRETRAINED.values()))
-    return MODELS[model]
+    return (MODELS | VQA_MODELS)[model]
 
 
 def relative_area(model: str, shape: Sequence[int], input_size: int = 0) -> float:

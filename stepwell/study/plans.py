@@ -1,7 +1,7 @@
 """A run's plan: all that decides its numbers, apart from its data and its bins."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,13 @@ from stepwell.curriculum import bins, pacing
 from stepwell.curriculum.folds import folds_of
 from stepwell.curriculum.ramps import ramped
 from stepwell.curriculum.streams import Streams
+from stepwell.curriculum.task_pacing import TaskPaced, TaskRules
 from stepwell.curriculum.types import Ints
+from stepwell.study.about import QUESTIONS, SAMPLES
 from stepwell.study.arms import PRUNING, RANDOM, UNPACED, order_of
 from stepwell.study.design import Cell
-from stepwell.study.settings import Recipe, Teacher, off_default, recipe_of
+from stepwell.study.settings import Recipe, Student, Teacher, off_default, recipe_of
+from stepwell.study.task_arms import rules_of
 from stepwell.study.teachers import fold_count
 
 
@@ -25,6 +28,22 @@ class Timetable:
     drawn: list[int]
     updates: list[int]
     lr: list[float]
+
+
+@dataclass(frozen=True)
+class Answering:
+    """What a VQA model has beyond a recipe."""
+
+    width: int = 0
+    min_answer_count: int = 9
+    weights: str = ""
+    """Of a pretrained `lxmert`, which then has its own width."""
+
+    @classmethod
+    def of(cls, student: Student) -> "Answering":
+        if student.model == "lxmert" and student.weights.lower() not in ("", "none"):
+            return cls(0, student.min_answer_count, student.weights)
+        return cls(student.width, student.min_answer_count)
 
 
 @dataclass(frozen=True)
@@ -51,6 +70,9 @@ class Plan:
     """Where in the ranking the kept share lies, from 0 (easiest) to 1 (hardest)."""
     draws: int = 0
     """Under the budget "steps", the samples an epoch, if not those of the run's own data."""
+    schedule: str = "cosine"
+    tasks: TaskRules | None = None
+    answering: Answering | None = None
 
     @classmethod
     def of_teacher(cls, teacher: Teacher, fold: int = 0) -> "Plan":
@@ -60,10 +82,19 @@ class Plan:
     @classmethod
     def of_student(cls, cell: Cell, arm: str, seed: int) -> "Plan":
         recipe, rules = recipe_of(cell.student), cell.curriculum
-        restarts = rules.bins if cell.student.lr_schedule == "stage-cosine" else 1
-        plain = cls("student", seed, recipe, restarts=restarts)
+        schedule = cell.student.lr_schedule
+        plain = cls(
+            "student",
+            seed,
+            recipe,
+            restarts=len(cell.stage_ends) if schedule == "stage-cosine" else 1,
+            schedule=schedule.removeprefix("stage-"),
+            answering=Answering.of(cell.student) if cell.subject == QUESTIONS else None,
+        )
         if arm in UNPACED or (arm in PRUNING and rules.keep == 1):
             return plain
+        if cell.subject != SAMPLES:
+            return replace(plain, budget=rules.budget, tasks=rules_of(cell, arm))
         chosen = replace(
             plain, balance=rules.balance, budget=rules.budget, random_bins=arm in RANDOM
         )
@@ -77,11 +108,18 @@ class Plan:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Plan":
         recipe, order = Recipe(**stored["recipe"]), tuple(stored.get("order", [1]))
-        return replace(cls(**stored), recipe=recipe, order=order)
+        plan = replace(cls(**stored), recipe=recipe, order=order)
+        if "tasks" in stored:
+            groups = tuple(map(tuple, stored["tasks"].get("groups", ())))
+            plan = replace(plan, tasks=TaskRules(**stored["tasks"] | {"groups": groups}))
+        if "answering" in stored:
+            plan = replace(plan, answering=Answering(**stored["answering"]))
+        return plan
 
     def to_json(self) -> dict[str, Any]:
         """The canonical form, which keys are made from."""
-        return off_default(self) | {"recipe": off_default(self.recipe)}
+        own = off_default(self).items()
+        return {name: off_default(value) if is_dataclass(value) else value for name, value in own}
 
     @property
     def streams(self) -> Streams:
@@ -94,7 +132,9 @@ class Plan:
     def timetable(self, labels: Ints) -> Timetable:
         """The epochs of this plan on a training set with these labels."""
         groups, epochs = bins.groups_for(labels, self.balance), self.recipe.epochs
-        if self.role == "teacher":
+        if self.tasks:
+            in_use = list(map(self.task_curriculum(labels).expected_in_use, range(epochs)))
+        elif self.role == "teacher":
             in_use = [len(self.arrivals(labels, None))] * epochs
         elif self.keep < 1:
             in_use = [int(bins.share_sizes(groups, self.keep).sum())] * epochs
@@ -105,8 +145,18 @@ class Plan:
             in_use = pacing.samples_in_use(sizes, self.order, epochs)
         drawn = pacing.samples_drawn(in_use, self.budget, self.draws or len(labels))
         updates = [math.ceil(count / self.recipe.batch_size) for count in drawn]
-        rates = pacing.learning_rates(self.recipe.lr, self.recipe.epochs, self.restarts)
-        return Timetable(in_use, drawn, updates, rates)
+        rates = {
+            "cosine": pacing.learning_rates(self.recipe.lr, epochs, self.restarts),
+            "constant": [self.recipe.lr] * epochs,
+            "warm-up": pacing.warmed_up(self.recipe.lr, epochs),
+        }
+        return Timetable(in_use, drawn, updates, rates[self.schedule])
+
+    def task_curriculum(self, labels: Ints) -> TaskPaced:
+        if self.tasks is None:
+            raise ValueError("this plan orders no tasks")
+        recipe, equal = self.recipe, self.budget == "steps"
+        return TaskPaced(labels, self.tasks, recipe.epochs, recipe.batch_size, equal, self.streams)
 
     def arrivals(self, labels: Ints, ranks: Ints | None) -> Ints:
         """The training samples, in the order in which they come into use.

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from stepwell.study.about import SAMPLES
 from stepwell.study.design import Cell
 from stepwell.study.settings import Curriculum, Data, Student, Teacher
 
@@ -26,6 +27,7 @@ def published(data_key: str, cell: Cell) -> dict[str, float]:
     model, schedule = cell.student.model, cell.student.lr_schedule
     as_in_the_paper = (
         data_key == CIFAR10
+        and cell.subject == SAMPLES
         and (model, schedule) in TABLE
         and cell.student == Student(model=model, lr_schedule=schedule)
         and replace(cell.teacher, seed=0) in (Teacher(model="resnet18"), Teacher(model="vgg16"))

@@ -6,14 +6,29 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from stepwell.errors import FieldError, InputError, suggest
+from stepwell.study.about import SAMPLES, About, Setting
 from stepwell.study.arm_reading import read_arms
 from stepwell.study.design import Design
-from stepwell.study.settings import CATALOGUE, MAX_SEED, About, Setting
-from stepwell.study.values import as_list, clean_name, distinct, lowered_keys, noting, read_value
+from stepwell.study.settings import CATALOGUE, MAX_SEED
+from stepwell.study.subjects import NAMES, catalogue_for, subject_of
+from stepwell.study.values import (
+    as_list,
+    clean_name,
+    distinct,
+    lowered_keys,
+    noting,
+    read_value,
+    read_values,
+)
 
 SEED = Setting("seeds", int, 0, About("Seeds", "", bounds={"ge": 0, "le": MAX_SEED}))
 NEEDS_GPU = Setting("needs_gpu", bool, False, About("Needs a GPU", ""))
-VIEWS = {"results": "Results", "efficiency": "Data efficiency", "orders": "Bin orders"}
+VIEWS = {
+    "results": "Results",
+    "efficiency": "Data efficiency",
+    "orders": "Orders",
+    "tasks": "Tasks",
+}
 VIEW = Setting("view", str, "results", About("Opens on", "", VIEWS))
 TOP_LEVEL = ("name", "dataset", "seeds", "arms", "needs_gpu", "view", "arm", "recorded", *CATALOGUE)
 DEFAULT_SEEDS = [0, 1, 2]
@@ -58,18 +73,21 @@ def read_design(document: Mapping[str, Any]) -> Design:
     with noting(mistakes, "recorded"):
         top["recorded"] = _recorded(given.get("recorded", {}))
 
-    grid = read_grid(given, mistakes)
-    top["arms"], top["own_arms"] = read_arms(given, grid, mistakes)
+    subject = top["subject"] = subject_of(given)
+    grid = read_grid(given, mistakes, subject)
+    top["arms"], top["own_arms"] = read_arms(given, grid, mistakes, subject)
     if mistakes:
         raise FieldError(mistakes)
     return Design(**top, grid=grid)
 
 
-def read_grid(given: Mapping[str, Any], mistakes: dict[str, str]) -> dict[str, list[Any]]:
+def read_grid(
+    given: Mapping[str, Any], mistakes: dict[str, str], subject: str = SAMPLES
+) -> dict[str, list[Any]]:
     """The values of every setting, adding to `mistakes` those that cannot be used."""
     grid = {}
-    for section, settings in CATALOGUE.items():
-        table = given.get(section, {})
+    for section in CATALOGUE:
+        table, settings = given.get(section, {}), catalogue_for(subject).get(section, {})
         if not isinstance(table, Mapping):
             mistakes[section] = f"This must be a table of settings, written [{section}]."
             continue
@@ -79,13 +97,16 @@ def read_grid(given: Mapping[str, Any], mistakes: dict[str, str]) -> dict[str, l
             continue
         for key in [key for key in table if key not in settings]:
             hint = "It belongs above the first table." if key in TOP_LEVEL else None
+            if key in CATALOGUE[section]:
+                hint = f"It does not apply to a study that orders {NAMES[subject]}."
             mistakes[f"{section}.{key}"] = (
                 f"There is no such setting here. {hint or suggest(key, settings)}"
             )
         for name, setting in settings.items():
             with noting(mistakes, f"{section}.{name}"):
-                values = as_list(table.get(name, setting.default))
-                grid[f"{section}.{name}"] = distinct([read_value(setting, v) for v in values])
+                grid[f"{section}.{name}"] = (
+                    read_values(setting, table[name]) if name in table else [setting.default]
+                )
     return grid
 
 

@@ -1,34 +1,14 @@
 """The catalogue of settings. The study file, the form and the docs' test all read it from here."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.curriculum.ramps import RAMPS
 from stepwell.curriculum.scores import FORMULAS
+from stepwell.study.about import IMAGES, QUESTIONS, SHARE, About, Setting, setting
 from stepwell.study.models import MODELS, PRETRAINED, is_pretrained
-
-
-@dataclass(frozen=True)
-class About:
-    """How a setting is shown and which values it takes."""
-
-    label: str
-    help: str
-    choices: Mapping[str, str] = field(default_factory=dict)
-    bounds: Mapping[str, float] = field(default_factory=dict)
-    """Pydantic's `gt`, `ge`, `lt` and `le`."""
-    advanced: bool = False
-    kinds: tuple[str, ...] = ()
-    """The kinds of teacher that the setting applies to; empty for all."""
-    open: bool = False
-    """The choices are suggestions, and other values are allowed."""
-
-
-def setting(default: Any, about: About) -> Any:
-    return field(default=default, metadata={"about": about})
-
+from stepwell.study.task_settings import Tasks
 
 MODEL = About(
     "Model",
@@ -49,6 +29,8 @@ OPTIMIZERS = {"sgd": "SGD with momentum, as in the paper.", "adamw": "AdamW; try
 SCHEDULES = {
     "cosine": "One decay over the whole run.",
     "stage-cosine": "The decay restarts at each stage.",
+    "constant": "The same rate throughout.",
+    "warm-up": "A linear rise over the first tenth of the run, and a linear fall.",
 }
 BALANCES = {
     "global": "One ranking over all classes, as in the paper.",
@@ -62,7 +44,6 @@ PACINGS = {
     "stages": "One more bin at each stage, as in the paper.",
     **{name: each.about for name, each in RAMPS.items()},
 }
-SHARE = {"gt": 0, "le": 1}
 AUGMENTS = {
     "none": "The images as they are, as in the paper.",
     "crop": "Shifted at random by up to an eighth of their side.",
@@ -105,7 +86,13 @@ class Recipe:
         5e-4, About("Weight decay", "On every parameter.", bounds={"ge": 0}, advanced=True)
     )
     dropout: float = setting(0.0, DROPOUT)
-    augment: str = setting("none", About("Augmentation", "Of training images.", AUGMENTS))
+    clip: float = setting(
+        0.0,
+        About("Gradient clip", "Its largest norm; 0 for none.", bounds={"ge": 0}, advanced=True),
+    )
+    augment: str = setting(
+        "none", About("Augmentation", "Of training images.", AUGMENTS, subjects=IMAGES)
+    )
     input_size: int = setting(0, INPUT_SIZE)
 
 
@@ -161,6 +148,43 @@ class Student(Recipe):
     """The model that every arm trains."""
 
     lr_schedule: str = setting("cosine", About("Learning-rate schedule", "", SCHEDULES))
+    width: int = setting(
+        0,
+        About(
+            "Width",
+            "Of the hidden layers. 128 suits a laptop.",
+            bounds={"ge": 8, "le": 4096},
+            subjects=(QUESTIONS,),
+        ),
+    )
+    min_answer_count: int = setting(
+        9,
+        About(
+            "Rarest answer",
+            "The model can give the answers that training has at least this often.",
+            bounds={"ge": 1},
+            advanced=True,
+            subjects=(QUESTIONS,),
+        ),
+    )
+    backbone: str = setting(
+        "resnet18.a1_in1k",
+        About(
+            "Backbone",
+            "The timm model that makes region features, unless the dataset has its own.",
+            advanced=True,
+            subjects=(QUESTIONS,),
+        ),
+    )
+    weights: str = setting(
+        "unc-nlp/lxmert-base-uncased",
+        About(
+            "LXMERT's weights",
+            "A name on the Hugging Face Hub, a worker's folder, or none for a small new model.",
+            advanced=True,
+            subjects=(QUESTIONS,),
+        ),
+    )
 
 
 @dataclass(frozen=True)
@@ -204,9 +228,17 @@ class Data:
             bounds={"ge": 0, "le": 0.5},
         ),
     )
+    share: float = setting(
+        1.0, About("Share of the data", "Only this stratified share is trained on.", bounds=SHARE)
+    )
     noise: float = setting(
         0.0,
-        About("Label noise", "The share of training labels made wrong.", bounds={"ge": 0, "lt": 1}),
+        About(
+            "Label noise",
+            "The share of training labels made wrong.",
+            bounds={"ge": 0, "lt": 1},
+            subjects=IMAGES,
+        ),
     )
     imbalance: float = setting(
         1.0,
@@ -214,27 +246,21 @@ class Data:
             "Class imbalance",
             "Thins the classes out until one keeps all its samples and another 1 in this many.",
             bounds={"ge": 1, "le": 10_000},
+            subjects=IMAGES,
         ),
     )
     seed: int = setting(
-        0, About("Seed", "Draws the three above.", bounds={"ge": 0, "le": MAX_SEED})
+        0, About("Seed", "Draws the samples for those above.", bounds={"ge": 0, "le": MAX_SEED})
     )
 
 
 SECTIONS: dict[str, type[Any]] = {
     "teacher": Teacher,
     "student": Student,
+    "tasks": Tasks,
     "curriculum": Curriculum,
     "data": Data,
 }
-
-
-@dataclass(frozen=True)
-class Setting:
-    name: str
-    type: Any
-    default: Any
-    about: About
 
 
 def _settings_of(section: type[Any]) -> dict[str, Setting]:

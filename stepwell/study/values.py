@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from stepwell.errors import InputError, suggest
+from stepwell.study.about import Setting
 from stepwell.study.models import TIMM, TIMM_NAME
-from stepwell.study.settings import Setting
 
 LONGEST_NAME = 200
 
@@ -33,7 +33,17 @@ def noting(mistakes: dict[str, str], path: str) -> Iterator[None]:
         mistakes[path] = str(error)
 
 
+def read_values(setting: Setting, given: Any) -> list[Any]:
+    """A list makes a grid, but for `groups = [["cat", "dog"], ["car"]]`, which is one value."""
+    values = as_list(given)
+    if setting.name == "groups" and all(isinstance(group, list) for group in values):
+        values = [" | ".join(", ".join(map(str, group)) for group in values)]
+    return distinct([read_value(setting, value) for value in values])
+
+
 def read_value(setting: Setting, given: Any) -> Any:
+    if setting.name == "groups" and isinstance(given, str):
+        return " ".join(given.replace("\0", "").split())
     if choices := setting.about.choices:
         choice = str(given).strip().lower()
         if choice in choices or (setting.about.open and re.fullmatch(TIMM + TIMM_NAME, choice)):

@@ -11,17 +11,23 @@ from stepwell.study.settings import CATALOGUE
 
 
 def study_file(design: Design, recorded: Mapping[str, Any] | None = None) -> str:
-    """Every setting that applies is spelled out, so the file does not lean on any default."""
-    document, kinds = design.document(), {*design.grid["teacher.kind"]}
+    """Every setting that applies is spelled out, but for those left to a VQA model."""
+    document = design.document()
+    if "teacher" in document:
+        document["teacher"] = _applying(document["teacher"], design)
+    return tomli_w.dumps(document | ({"recorded": dict(recorded)} if recorded else {}))
+
+
+def _applying(teacher: Mapping[str, Any], design: Design) -> dict[str, Any]:
+    kinds = {*design.grid["teacher.kind"]}
     kinds |= {arm.changes.get("teacher.kind") for arm in design.own_arms.values()}
-    document["teacher"] = {
-        name: document["teacher"][name]
+    return {
+        name: teacher[name]
         for name, setting in CATALOGUE["teacher"].items()
         if not setting.about.kinds
         or kinds & {*setting.about.kinds}
-        or document["teacher"][name] != setting.default
+        or teacher[name] != setting.default
     }
-    return tomli_w.dumps(document | ({"recorded": dict(recorded)} if recorded else {}))
 
 
 def preset_file(name: str, scale: str, dataset: str) -> str:

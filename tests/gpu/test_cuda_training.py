@@ -75,7 +75,7 @@ def test_no_step_waits_for_the_device(share, optimizer, splits, monkeypatch):
     monkeypatch.setattr(images, "SHARE_OF_FREE_MEMORY", share)
     training = prepare(plan_of(augment="crop-flip", optimizer=optimizer), splits, "cuda")
     step = Step(training.problem, training.recipe, training.hardware)
-    tickets = training.problem.tickets(training.curriculum.samples(0), 0)
+    tickets = training.problem.tickets(training.curriculum.stretches(0)[0], 0)
     step.through(tickets)
     torch.cuda.set_sync_debug_mode("error")
     try:

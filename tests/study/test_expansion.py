@@ -7,10 +7,12 @@ import pytest
 
 from stepwell.errors import FieldError
 from stepwell.study.describing import describe_teacher, teacher_of
-from stepwell.study.expansion import SHARDS, expand, in_order, scoring_work, work_of
+from stepwell.study.expansion import expand, work_of
 from stepwell.study.plans import Plan
 from stepwell.study.reading import read_design
 from stepwell.study.settings import CATALOGUE, Curriculum, Teacher
+from stepwell.study.subjects import catalogue_for
+from stepwell.study.work import SHARDS, in_order, scoring_work
 
 PRETRAINED = "timm/resnet18.a1_in1k"
 OTHER_VALUES = {
@@ -18,7 +20,7 @@ OTHER_VALUES = {
     "momentum": 0.5, "weight_decay": 0.0, "dropout": 0.1, "augment": "crop", "input_size": 96,
     "backbone": "resnet50.a1_in1k", "upload": "my scores", "folds": 3, "score": "margin",
     "fraction": 0.5, "seed": 1, "lr_schedule": "stage-cosine", "bins": 4, "balance": "class",
-    "budget": "steps", "pacing": "root",
+    "budget": "steps", "pacing": "root", "clip": 1,
 }  # fmt: skip
 
 
@@ -91,7 +93,7 @@ def test_a_share_enters_the_keys_of_just_the_arms_that_use_it(name, matter, mate
     assert {arm for arm in usual if usual[arm] != other[arm]} == matter
 
 
-@pytest.mark.parametrize("name", CATALOGUE["student"])
+@pytest.mark.parametrize("name", catalogue_for("samples")["student"])
 def test_every_student_setting_changes_every_run(name, material):
     usual = keys(material, student={"model": PRETRAINED})
     other = keys(material, student={"model": PRETRAINED, name: OTHER_VALUES[name]})

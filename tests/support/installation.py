@@ -20,6 +20,7 @@ from stepwell.backend.views.study import study_view
 from stepwell.cli.datasets import import_here
 from stepwell.errors import InputError
 from stepwell.study.reading import read_design
+from tests.support.shapes import STUDY, write_shapes
 
 TINY = {
     "name": "Tiny",
@@ -94,6 +95,13 @@ class Installation:
         return import_here(self.services, str(self.folder / "data.npz"), name, ImportOptions())[
             "id"
         ]
+
+    def add_questions(self, name="shapes"):
+        folder = write_shapes(self.folder / name)
+        return import_here(self.services, str(folder), name, ImportOptions())["id"]
+
+    def launch_questions(self, **changes):
+        return launching.launch(self.services, read_design(STUDY | changes))
 
     def launch(self, **changes):
         return launching.launch(self.services, read_design(TINY | changes))

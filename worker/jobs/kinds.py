@@ -9,6 +9,7 @@ HANDLERS: dict[str, Callable[[Assignment], None]] = {
     "import": add_dataset.add,
     "embedding": embed.embed,
     "probe": probe.probe,
+    "regions": embed.embed,
     "run": train.train,
     "scoring": score.score,
 }

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from stepwell.errors import InputError
 from stepwell.study.models import TIMM_NAME
 
+GRID = 6
+
 
 class Backbone(nn.Module):
     """A network without its classifier, for images of `shape` scaled to a longer side of `size`."""
@@ -53,6 +55,14 @@ class Backbone(nn.Module):
             return [self(images)]
         last, (before,) = self.network.forward_intermediates(self.prepared(images), indices=[-2])
         return [before.mean(dim=(2, 3)), self.network.forward_head(last, pre_logits=True)]
+
+    def regions(self, images: Tensor) -> Tensor:
+        """The last stage's features, averaged into a grid: (B, 36, width)."""
+        if not hasattr(self.network, "forward_intermediates"):
+            raise InputError("That backbone gives no map of features. Try resnet18.a1_in1k.")
+        options = {"indices": 1, "intermediates_only": True}
+        (last,) = self.network.forward_intermediates(self.prepared(images), **options)
+        return nn.functional.adaptive_avg_pool2d(last, GRID).flatten(2).mT
 
 
 def _load(name: str, size: tuple[int, int]) -> nn.Module:

@@ -1,19 +1,21 @@
 """From a run's plan and its data to something that trains."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 
+from stepwell.arrays.questions import Questions
 from stepwell.arrays.snapshot import Split
-from stepwell.curriculum.types import Ints
+from stepwell.curriculum.types import Array, Ints
 from stepwell.study.models import is_pretrained
 from stepwell.study.plans import Plan
 from stepwell.worker.models import build_model
 from stepwell.worker.training.augmenting import Augmenter
 from stepwell.worker.training.hardware import Hardware
 from stepwell.worker.training.images import ImageProblem
-from stepwell.worker.training.joints import FixedCurriculum
+from stepwell.worker.training.joints import Curriculum, FixedCurriculum, Problem, TaskCurriculum
 from stepwell.worker.training.loop import Training
+from stepwell.worker.training.questions import QuestionProblem
 
 HELD_OUT = "held-out"
 """The name under which a K-fold teacher evaluates the fold that it does not train on."""
@@ -32,9 +34,6 @@ def assemble(
     torch.manual_seed(plan.streams.number("weights"))
     shape = train.inputs.shape[1:]
     model = build_model(recipe.model, shape, classes, recipe.dropout, recipe.input_size)
-    times = plan.timetable(train.labels)
-    arrivals = plan.arrivals(train.labels, ranks)
-    curriculum = FixedCurriculum(arrivals, times.in_use, times.drawn, plan.streams)
     if plan.folds > 1:
         fold = plan.scored(train.labels)
         splits = {**splits, HELD_OUT: Split(train.inputs, train.ids[fold], train.labels[fold])}
@@ -42,4 +41,30 @@ def assemble(
     problem = ImageProblem(
         model, splits, hardware, augmenter, not is_pretrained(recipe.model), recipe.input_size
     )
-    return Training(problem, curriculum, recipe, times.lr, plan.streams, hardware)
+    return _training(plan, problem, train.labels, hardware, ranks)
+
+
+def assemble_answering(
+    plan: Plan,
+    splits: Mapping[str, Split],
+    questions: Questions,
+    features: Sequence[Array],
+    hardware: Hardware,
+) -> Training:
+    """`features` are the shards that a backbone made, if the plan needed any."""
+    hardware.activate()
+    torch.manual_seed(plan.streams.number("weights"))
+    problem = QuestionProblem(plan, splits, questions, features, hardware)
+    return _training(plan, problem, splits["train"].labels, hardware, None)
+
+
+def _training(
+    plan: Plan, problem: Problem, labels: Ints, hardware: Hardware, ranks: Ints | None
+) -> Training:
+    times = plan.timetable(labels)
+    curriculum: Curriculum = (
+        TaskCurriculum(plan.task_curriculum(labels))
+        if plan.tasks
+        else FixedCurriculum(plan.arrivals(labels, ranks), times.in_use, times.drawn, plan.streams)
+    )
+    return Training(problem, curriculum, plan.recipe, times.lr, plan.streams, hardware)

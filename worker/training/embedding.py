@@ -31,3 +31,10 @@ class Embedder:
     @torch.no_grad()
     def _stages(self, images: torch.Tensor) -> list[torch.Tensor]:
         return self._backbone.stages(images.to(self._device).permute(0, 3, 1, 2) / 255)
+
+    @torch.no_grad()
+    def regions(self, images: Array) -> Iterator[Array]:
+        """For each image, a grid of features: (N, 36, width)."""
+        for start in range(0, len(images), self._batch):
+            batch = torch.tensor(images[start : start + self._batch], device=self._device)
+            yield self._backbone.regions(batch.permute(0, 3, 1, 2) / 255).cpu().numpy()

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from torch import Tensor, nn
 
 from stepwell.curriculum.pacing import Paced
+from stepwell.curriculum.task_pacing import Measured, TaskPaced
 from stepwell.curriculum.types import Array, Ints
 
 
@@ -46,8 +47,8 @@ class Curriculum(Protocol):
     def state(self) -> dict[str, Array]:
         """Saved in the checkpoint, and filled from it before a run resumes."""
 
-    def samples(self, epoch: int) -> Ints:
-        """The indices to train on, in order, in this epoch counted from 0."""
+    def stretches(self, epoch: int) -> list[Ints]:
+        """The indices to train on in this epoch, counted from 0. No batch spans two stretches."""
 
     def observe(self, epoch: Epoch) -> None:
         """A chance to look at per-sample losses and choose what comes next."""
@@ -71,10 +72,10 @@ class Problem(Protocol):
     def tickets(self, samples: Ints, epoch: int) -> Tensor:
         """One row for each sample to be drawn, holding all that `batch` needs to make it."""
 
-    def batch(self, tickets: Tensor) -> tuple[Tensor, Tensor]:
+    def batch(self, tickets: Tensor) -> tuple[Any, Tensor]:
         """Training inputs and targets."""
 
-    def batches(self, split: str) -> Iterator[tuple[Tensor, Tensor]]:
+    def batches(self, split: str) -> Iterator[tuple[Any, Tensor]]:
         """A whole split in order, for evaluation."""
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
@@ -90,5 +91,24 @@ class FixedCurriculum(Paced):
 
     state: dict[str, Array] = field(default_factory=dict)
 
+    def stretches(self, epoch: int) -> list[Ints]:
+        return [self.samples(epoch)]
+
     def observe(self, epoch: Epoch) -> None:
         pass
+
+
+class TaskCurriculum:
+    """Keeps what the last epoch trained on and showed, for a listener to record."""
+
+    def __init__(self, paced: TaskPaced) -> None:
+        self._paced, self.state, self.stretches = paced, paced.state, paced.stretches
+        self.in_use: list[int] = []
+        self.measured: tuple[Measured, Evaluation] | None = None
+
+    def observe(self, epoch: Epoch) -> None:
+        self.in_use, self.measured = self._paced.in_use(epoch.number - 1).tolist(), None
+        if self._paced.rules.follows_losses:
+            seen = epoch.evaluate("train")
+            if found := self._paced.hear(epoch.number - 1, seen.losses):
+                self.measured = found, seen

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -45,11 +45,13 @@ class Training:
 
         for epoch in range(done, len(self.rates)):
             started = time.perf_counter()
-            samples = self.curriculum.samples(epoch)
+            stretches = self.curriculum.stretches(epoch)
+            samples = np.concatenate(stretches)
             torch.manual_seed(self.streams.number("dropout", epoch))
             step.set_lr(self.rates[epoch])
             model.train()
-            updates += step.through(self.problem.tickets(samples, epoch))
+            tickets = self.problem.tickets(samples, epoch)
+            updates += sum(map(step.through, tickets.split(list(map(len, stretches)))))
             loss, accuracy = (total / len(samples) for total in step.take_totals())
 
             test = self.evaluate("test")
@@ -78,7 +80,7 @@ class Training:
                 ),
             )
             self.curriculum.observe(report)
-            listener.epoch_ended(report)
+            listener.epoch_ended(replace(report, seconds=time.perf_counter() - started))
 
     def evaluate(self, split: str) -> Evaluation:
         problem = self.problem

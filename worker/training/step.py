@@ -31,7 +31,7 @@ class Step:
     def __init__(
         self, problem: Problem, recipe: Recipe, hardware: Hardware, graphs: bool = True
     ) -> None:
-        self._problem, self._hardware = problem, hardware
+        self._problem, self._hardware, self._clip = problem, hardware, recipe.clip
         self.optimizer = build_optimizer(problem.model, recipe, hardware)
         self._totals = torch.zeros(2, device=hardware.device)
         self._captured_size = recipe.batch_size if graphs and problem.resident else None
@@ -89,6 +89,8 @@ class Step:
             logits, targets = logits[-remnant:], targets[-remnant:]
         losses = problem.loss(logits.float(), targets)
         (losses.sum() / self._batch_size if remnant else losses.mean()).backward()
+        if self._clip:
+            nn.utils.clip_grad_norm_(problem.model.parameters(), self._clip, foreach=True)
         self.optimizer.step()
         with torch.no_grad():
             self._totals += torch.stack([losses.sum(), problem.metric(logits, targets).sum()])

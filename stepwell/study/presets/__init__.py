@@ -12,12 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from stepwell.errors import NotFoundError, suggest
+from stepwell.study.about import CLASSES, QUESTIONS, SAMPLES
+from stepwell.study.subjects import subject_of
 
 SMALL = {"model": "small-cnn", "epochs": 10}
-SCALES: dict[str, dict[str, Any]] = {
-    "laptop": {"seeds": [0, 1, 2], "teacher": SMALL, "student": SMALL},
-    # The paper's settings are the defaults.
-    "paper": {"seeds": [0, 1, 2]},
+SCALES: dict[str, dict[str, dict[str, Any]]] = {
+    "laptop": {
+        SAMPLES: {"teacher": SMALL, "student": SMALL},
+        CLASSES: {"student": {"model": "small-cnn"}},
+        QUESTIONS: {"student": {"width": 128}, "tasks": {"pace_by": "samples"}},
+    },
+    # The papers' settings are the defaults.
+    "paper": {},
 }
 
 
@@ -32,7 +38,12 @@ class Preset:
 
     def at(self, scale: str) -> dict[str, Any]:
         common = {key: value for key, value in self.written.items() if key not in SCALES}
-        return _merged(_merged(SCALES[scale], common), self.written.get(scale, {}))
+        usual = {"seeds": [0, 1, 2]} | SCALES[scale].get(self.subject, {})
+        return _merged(_merged(usual, common), self.written.get(scale, {}))
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.written)
 
 
 @cache

@@ -1,0 +1,26 @@
+"""An epoch's mark for each test sample: one bit, or for graded VQA answers a byte of hundredths."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stepwell.curriculum.types import Array
+
+
+def packed(marks: Array) -> bytes:
+    return (np.packbits(marks) if marks.dtype == bool else _hundredths(marks)).tobytes()
+
+
+def unpacked(epochs: Sequence[bytes], count: int, graded: bool) -> Array:
+    """(epochs, count), from 0 for wrong to 1 for right."""
+    rows = np.stack([np.frombuffer(epoch, dtype=np.uint8) for epoch in epochs])
+    return rows / 100 if graded else np.unpackbits(rows, axis=1, count=count)
+
+
+def mean_mark(marks: Array) -> float:
+    """Free of float32's rounding, so that equal accuracies are equal."""
+    return int(_hundredths(marks).sum(dtype=np.int64)) / (100 * len(marks))
+
+
+def _hundredths(marks: Array) -> Array:
+    return np.asarray(np.rint(marks * 100.0), dtype=np.uint8)

@@ -1,0 +1,98 @@
+"""VQA models and task curricula in the real loop."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from stepwell.curriculum.task_pacing import TaskRules
+from stepwell.errors import InputError
+from tests.worker.training.asking import (
+    WORDS,
+    answer,
+    answering_plan,
+    made_up_questions,
+    prepare_answering,
+)
+from tests.worker.training.trials import assert_same_ending
+
+SHORT = TaskRules("transport", warmup_epochs=2, stage_epochs=2, min_task_size=0)
+
+
+@pytest.fixture(scope="module")
+def questions(tmp_path_factory):
+    return made_up_questions(tmp_path_factory.mktemp("questions"))
+
+
+@pytest.mark.parametrize(
+    ("model", "looks"), [("updn", True), ("san", True), ("lxmert", True), ("question-only", False)]
+)
+def test_a_model_that_sees_the_image_finds_the_answer_in_it(model, looks, questions):
+    plan = answering_plan(model, epochs=8, lr=0.002 if model == "lxmert" else 0.005)
+    accuracy = answer(prepare_answering(plan, questions)).epochs[-1].test.correct.mean()
+    assert accuracy > 0.9 if looks else accuracy < 0.4
+
+
+def test_targets_loss_and_starting_bias_follow_the_answers_scores(questions):
+    problem = prepare_answering(answering_plan(), questions).problem
+    _, targets = problem.batch(torch.arange(650))
+    expected = np.eye(5)[questions["answer"][:650]][:, 1:]
+    assert problem.answers.tolist() == [1, 2, 3, 4]
+    np.testing.assert_array_equal(targets, expected)
+    assert problem.model.head.bias.sigmoid().tolist() == pytest.approx(expected.mean(axis=0))
+    assert problem.loss(torch.zeros(1, 4), targets[:1]).item() == pytest.approx(4 * np.log(2))
+
+
+def test_exactly_the_hardest_tasks_samples_are_trained_on(questions):
+    training = prepare_answering(answering_plan(tasks=SHORT, epochs=14), questions)
+    drawn, epochs, losses, tickets = [], [], [], training.problem.tickets
+    training.problem.tickets = lambda *given: drawn.append(tickets(*given)) or drawn[-1]
+
+    def ended(epoch):
+        epochs.append(sorted(drawn.pop().tolist()))
+        losses.append(epoch.evaluate("train").losses.reshape(10, 65))
+
+    training.run(SimpleNamespace(state={}, epoch_ended=ended))
+    assert epochs[:2] == [list(range(650))] * 2
+    for stage, count in enumerate([7, 20, 33, 46, 59, 65], 1):
+        # On a line, the best transport moves the k-th smallest loss to the k-th smallest.
+        seen = np.sort(losses[2 * stage - 2 : 2 * stage], axis=1)
+        places = np.digitize(seen, np.linspace(float(seen.min()), float(seen.max()), 101)[1:-1])
+        moved, used = (
+            ((places[1] - places[0]) ** 2).sum(axis=0),
+            {n % 65 for n in epochs[2 * stage]},
+        )
+        assert len(used) == count
+        assert min(moved[list(used)]) >= max(np.delete(moved, list(used)), default=0)
+        assert (
+            epochs[2 * stage] == epochs[2 * stage + 1] == [n for n in range(650) if n % 65 in used]
+        )
+
+
+def test_a_run_resumed_inside_a_stage_keeps_its_difficulty_history(questions, tmp_path):
+    plan = answering_plan(
+        tasks=TaskRules("transport", False, 3, 3, 0.3, 1, min_task_size=0), epochs=9, dropout=0.5
+    )
+    whole = answer(prepare_answering(plan, questions), tmp_path)
+    for epoch in (2, 4):
+        resume = tmp_path / f"{epoch}.safetensors"
+        assert_same_ending(whole, answer(prepare_answering(plan, questions), resume=resume))
+
+
+def test_lxmert_starts_from_the_weights_in_a_folder(questions, tmp_path):
+    from transformers import LxmertConfig, LxmertModel
+
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+    layers = dict.fromkeys(("l_layers", "r_layers", "x_layers", "num_attention_heads"), 1)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "visual_feat_dim": 8}
+    saved = LxmertModel(LxmertConfig(vocab_size=len(tokens), **layers, **sizes))
+    saved.save_pretrained(tmp_path)
+    plan = answering_plan("lxmert", weights=str(tmp_path), epochs=1)
+    with pytest.raises(InputError, match="tokenizer"):
+        prepare_answering(plan, questions)
+    (tmp_path / "vocab.txt").write_text("\n".join(tokens))
+    training = prepare_answering(plan, questions)
+    torch.testing.assert_close(training.problem.model.encoder.state_dict(), saved.state_dict())
+    assert training.problem.batch(torch.arange(1))[0].tokens[0, :6].tolist() == [2, 5, 6, 7, 3, 0]
+    assert answer(training).epochs[-1].updates == 21

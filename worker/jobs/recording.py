@@ -1,0 +1,118 @@
+"""Writes a run's epochs to the store, with a checkpoint when one is due."""
+
+import time
+
+import numpy as np
+
+from stepwell.arrays.growing import GrowingArray
+from stepwell.arrays.marks import mean_mark, packed
+from stepwell.arrays.questions import IN_DISTRIBUTION
+from stepwell.arrays.snapshot import Snapshot
+from stepwell.backend.store.tables import EpochRow, Json
+from stepwell.curriculum.types import Array
+from stepwell.worker.jobs.assignment import Assignment
+from stepwell.worker.training.joints import Epoch, TaskCurriculum
+from stepwell.worker.training.loop import Training
+from stepwell.worker.training.questions import QuestionProblem
+from stepwell.worker.training.watching import Watcher
+
+CHECKPOINT_SHARE = 0.05
+"""At most this share of a run's time goes into writing checkpoints."""
+
+
+class Recorder:
+    def __init__(
+        self,
+        work: Assignment,
+        run_id: int,
+        training: Training,
+        snapshot: Snapshot,
+        watcher: Watcher | None,
+    ) -> None:
+        self._work, self._run_id, self._training = work, run_id, training
+        self._snapshot, self._watcher = snapshot, watcher
+        self._files = work.services.files
+        self._pause = work.services.config.checkpoint_seconds
+        self._due = time.monotonic() + self._pause
+        self._checkpoint: Json = work.job.checkpoint
+        self.state: dict[str, Array] = watcher.state if watcher else {}
+        self.result: Json = {}
+
+    def epoch_ended(self, epoch: Epoch) -> None:
+        row = EpochRow(
+            run_id=self._run_id,
+            epoch=epoch.number,
+            lr=epoch.lr,
+            samples=epoch.samples,
+            updates=epoch.updates,
+            train_loss=epoch.train_loss,
+            train_accuracy=epoch.train_accuracy,
+            test_loss=float(epoch.test.losses.mean(dtype=np.float64)),
+            accuracy=mean_mark(epoch.test.correct),
+            seconds=epoch.seconds,
+            correct=packed(epoch.test.correct),
+            tasks=self._tasks(),
+        )
+        changes: Json = {"done": epoch.number}
+        older = self._checkpoint
+        if epoch.number == self._training.recipe.epochs:
+            self.result = self._outputs(epoch) | {"accuracy": row.accuracy, "updates": row.updates}
+        else:
+            if self._watcher:
+                self._watcher.epoch_ended(epoch)
+            if time.monotonic() >= self._due:
+                self._checkpoint = self._save_checkpoint(epoch)
+                changes |= {"checkpoint": self._checkpoint, "losses": 0}
+        with self._work.lease.fenced(**changes) as session:
+            session.add(row)
+        if older and older is not self._checkpoint:
+            self._files.remove(older["file"])
+
+    def _save_checkpoint(self, epoch: Epoch) -> Json:
+        started, work = time.monotonic(), self._work
+        name = f"checkpoints/{work.job.key}/{work.lease.attempt}-{epoch.number}.safetensors"
+        with self._files.scratch() as folder:
+            epoch.save_checkpoint(folder / "checkpoint")
+            self._files.put(folder / "checkpoint", name)
+        took = time.monotonic() - started
+        self._due = time.monotonic() + (self._pause and max(self._pause, took / CHECKPOINT_SHARE))
+        return {"file": name, "epoch": epoch.number, "threads": self._training.hardware.threads}
+
+    def _predictions(self, chosen: Array) -> str:
+        """As the dataset's own classes or answers."""
+        problem = self._training.problem
+        own = problem.answers[chosen] if isinstance(problem, QuestionProblem) else chosen
+        return self._files.save(own.astype(np.int32))
+
+    def _tasks(self) -> Json | None:
+        curriculum = self._training.curriculum
+        if not isinstance(curriculum, TaskCurriculum):
+            return None
+        if curriculum.measured is None:
+            return {"in_use": curriculum.in_use}
+        measured, seen = curriculum.measured
+        return {
+            "in_use": curriculum.in_use,
+            "ranking": curriculum.state["ranking"].tolist(),
+            "difficulty": measured.difficulty.tolist(),
+            "mean_loss": measured.mean_loss.tolist(),
+            "edges": measured.edges.tolist(),
+            "histograms": self._files.save(measured.counts.astype(np.int32)),
+            "losses": self._files.save(seen.losses),
+            "predicted": self._predictions(seen.predicted),
+        }
+
+    def _outputs(self, epoch: Epoch) -> Json:
+        outputs: Json = {"predicted": self._predictions(epoch.test.predicted)}
+        for split in {"validation", IN_DISTRIBUTION} & {*self._snapshot.splits}:
+            outputs[split] = mean_mark(epoch.evaluate(split).correct)
+        if watcher := self._watcher:
+            outputs["logits"] = {s: self._last_logits(watcher, epoch, s) for s in watcher.state}
+            outputs["sums"] = {s: self._files.save(sums) for s, sums in watcher.state.items()}
+        return outputs
+
+    def _last_logits(self, watcher: Watcher, epoch: Epoch, split: str) -> str:
+        with self._files.scratch() as folder:
+            logits = GrowingArray(folder / "logits.npy", np.float32, (self._snapshot.class_count,))
+            watcher.follow(epoch, split, logits.extend)
+            return self._files.put(logits.close())

@@ -1,0 +1,90 @@
+"""VQA networks. Each scores every answer from a question and the regions of its image."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+WORD_WIDTH = 300
+
+
+class Asked(NamedTuple):
+    """A batch. For a model that sees no image, `regions` and `boxes` are empty."""
+
+    tokens: Tensor
+    """(B, T), padded with 0."""
+    regions: Tensor
+    """(B, R, D)."""
+    boxes: Tensor
+    """(B, R, 4): left, top, right and bottom, from 0 to 1."""
+
+
+def _dense(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU(inplace=True))
+
+
+class QuestionOnly(nn.Module):
+    """A recurrent reader of the question and a classifier. The others add a look at the image."""
+
+    reader: type[nn.GRU | nn.LSTM] = nn.GRU
+
+    def __init__(
+        self, words: Tensor, regions: int, width: int, answers: int, dropout: float
+    ) -> None:
+        """`words` are the word vectors to start from, and `regions` is a region's width."""
+        super().__init__()
+        self.words = nn.Embedding.from_pretrained(words, freeze=False, padding_idx=0)
+        self.rnn = self.reader(words.shape[1], width, batch_first=True)
+        self.hidden = nn.Sequential(_dense(width, 2 * width), nn.Dropout(dropout))
+        self.head = nn.Linear(2 * width, answers)
+        self.add_sight(regions, width)
+
+    def add_sight(self, regions: int, width: int) -> None:
+        self.asking = _dense(width, width)
+
+    def joined(self, question: Tensor, regions: Tensor) -> Tensor:
+        found: Tensor = self.asking(question)
+        return found
+
+    def forward(self, asked: Asked) -> Tensor:
+        question = self.rnn(self.words(asked.tokens))[0][:, -1]
+        logits: Tensor = self.head(self.hidden(self.joined(question, asked.regions)))
+        return logits
+
+
+class UpDn(QuestionOnly):
+    """Product attention over the regions, and product fusion (Anderson et al., CVPR 2018)."""
+
+    def add_sight(self, regions: int, width: int) -> None:
+        self.keys, self.query = _dense(regions, width), _dense(width, width)
+        self.weigh = nn.Parameter(torch.empty(width).uniform_(-(width**-0.5), width**-0.5))
+        self.seeing, self.asking = _dense(regions, width), _dense(width, width)
+
+    def joined(self, question: Tensor, regions: Tensor) -> Tensor:
+        # w · (key × query) is key · (w × query), which needs no product for each region.
+        query = (self.weigh * self.query(question))[:, None]
+        attention = (query @ self.keys(regions).mT).softmax(dim=2)
+        found: Tensor = self.seeing((attention @ regions)[:, 0]) * self.asking(question)
+        return found
+
+
+class San(QuestionOnly):
+    """Two hops of tanh attention, each adding what it saw to the query (Yang et al., CVPR 2016)."""
+
+    reader = nn.LSTM
+
+    def add_sight(self, regions: int, width: int) -> None:
+        self.seeing = nn.Linear(regions, width)
+        self.keys = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(2))
+        self.queries = nn.ModuleList(nn.Linear(width, width) for _ in range(2))
+        self.weighs = nn.ModuleList(nn.Linear(width, 1, bias=False) for _ in range(2))
+
+    def joined(self, question: Tensor, regions: Tensor) -> Tensor:
+        seen = self.seeing(regions).tanh()
+        for key, query, weigh in zip(self.keys, self.queries, self.weighs, strict=True):
+            attention = weigh((key(seen) + query(question)[:, None]).tanh()).softmax(dim=1)
+            question = question + (attention.mT @ seen)[:, 0]
+        return question
+
+
+RECURRENT: dict[str, type[QuestionOnly]] = {"updn": UpDn, "san": San, "question-only": QuestionOnly}
