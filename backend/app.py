@@ -8,7 +8,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 
 from stepwell import __version__
 from stepwell.backend import failures
-from stepwell.backend.api import comparisons, datasets, review, samples, studies, takeaways
+from stepwell.backend.api import comparisons, datasets, review, samples, studies, takeaways, tasks
 from stepwell.backend.api.context import Running, Server
 from stepwell.backend.guard import Guard
 from stepwell.backend.jobs.sweeper import Sweeper
@@ -31,7 +31,7 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
         dependencies=[Depends(_wake_workers_after_a_change)],
     )  # fmt: skip
     app.state.server = Server(services, sweeper, local)
-    for resource in (studies, takeaways, comparisons, datasets, samples, review):
+    for resource in (studies, takeaways, comparisons, datasets, samples, review, tasks):
         app.include_router(resource.router, prefix="/api")
     for pages in (new_study, routes, assets):
         app.include_router(pages.router, include_in_schema=False)

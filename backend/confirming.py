@@ -9,6 +9,7 @@ from stepwell.backend.store.tables import Study
 from stepwell.backend.views.orders import orders_view
 from stepwell.backend.views.study import study_view
 from stepwell.errors import InputError
+from stepwell.study.about import SAMPLES
 from stepwell.study.values import LONGEST_NAME
 
 SEEDS = 5
@@ -27,15 +28,19 @@ def confirm(services: Services, study_id: int, number: int) -> int:
     if found["confirmation"] and found["confirmation"]["verdict"]["arm"] == found["chosen"]:
         return int(found["confirmation"]["id"])
     unused = sorted({*range(FIRST_SEED, FIRST_SEED + len(design.seeds) + SEEDS)} - {*design.seeds})
+    cell = list(design.cells())[number]
     confirming = replace(
         design,
         name=f"Confirming {found['chosen']}: {design.name}"[:LONGEST_NAME],
         seeds=unused[:SEEDS],
-        arms=[found["control"] or "pacing", found["chosen"]],
+        arms=[
+            found["control"] or ("pacing" if design.subject == SAMPLES else "baseline"),
+            found["chosen"],
+        ],
         own_arms={
             n: replace(a, against=None) for n, a in design.own_arms.items() if n == found["chosen"]
         },
-        grid={path: [value] for path, value in list(design.cells())[number].settings().items()},
+        grid=design.grid | {path: [value] for path, value in cell.variant.items()},
         view="results",
     )
     return launching.launch(services, confirming, confirms=(study_id, number))

@@ -62,6 +62,8 @@ def add_upload(services: Services, dataset_id: int, path: Path) -> str:
     files = services.files
     with services.database.read() as session:
         dataset = get(session, Dataset, dataset_id)
+    if dataset.snapshot.value.questions:
+        raise InputError(f"“{dataset.name}” holds questions, which no teacher scores.")
     names = Blobs(files, dataset.extras["names"])
     stored = read_upload(path, dataset.snapshot.value, names, dataset.classes, files)
     with services.database.plan() as session:

@@ -92,7 +92,8 @@ def old_against_new(services: Services, dataset_id: int) -> int:
     with services.database.read() as session:
         dataset = get(session, Dataset, dataset_id)
         earlier = studies.recent_studies(session, 1, dataset_id=dataset.parent_id or 0)
-        document = earlier[0].document if earlier else next(iter(presets().values())).document
+        documents = [study.document for study in earlier if "teacher" in study.document]
+    document = documents[0] if documents else next(iter(presets().values())).document
     usable = document["teacher"].get("kind", "trained") in ("trained", "probe")
     own = {
         "name": f"Old against new: {dataset.name}"[:LONGEST_NAME],

@@ -27,6 +27,8 @@ def decide(
 ) -> int:  # fmt: skip
     with services.database.write() as session:
         dataset = get(session, Dataset, dataset_id)
+        if dataset.snapshot.value.questions:
+            raise InputError("Questions have no labels to review.")
         data = dataset.snapshot.value.open(services.files, split)
         if not 0 <= index < len(data.ids):
             raise NotFoundError(f"There is no {split} sample {index}.")

@@ -12,9 +12,9 @@ from stepwell.backend.store.scorings import scoring_of_dataset, scoring_of_job
 from stepwell.backend.store.tables import ACTIVE, Dataset, Job, Json
 from stepwell.errors import FieldError
 from stepwell.study.design import Design
-from stepwell.study.expansion import in_order, scoring_work
 from stepwell.study.material import derive
 from stepwell.study.reading import read_grid
+from stepwell.study.work import in_order, scoring_work
 
 
 def score(

@@ -10,6 +10,7 @@ from stepwell.spreadsheets import csv_chunks
 Json = dict[str, Any]
 TextFormat = Literal["csv", "md", "tex"]
 TEXT_FORMATS: tuple[str, ...] = get_args(TextFormat)
+OTHER_TESTS = ("validation", "in_distribution", "published")
 LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -36,8 +37,10 @@ def _cell(study: Json, number: int) -> Row:
     return {Column(path): value for path, value in study["cells"][number]["variant"].items()}
 
 
-def _measured(each: Json) -> Row:
-    levels = {Column(f"L{n}", "percent"): share for n, share in enumerate(each["levels"] or [], 1)}
+def _measured(each: Json, names: Sequence[str]) -> Row:
+    shares = zip(names, each["levels"] or [], strict=False)
+    levels = {Column(name, "percent"): share for name, share in shares}
+    levels |= {Column(key, "percent"): each.get(key) for key in OTHER_TESTS}
     ends = _ends(each["interval"], "percent") if "interval" in each else {}
     return {Column("accuracy", "percent"): each["accuracy"], **ends, **levels}
 
@@ -47,10 +50,13 @@ def _ends(interval: Sequence[float] | None, kind: str) -> Row:
     return {Column("low", kind): low, Column("high", kind): high}
 
 
-def _arm(arm: Json) -> Row:
+def _arm(arm: Json, names: Sequence[str] = ()) -> Row:
     counts = {Column(key, "count"): arm[key] for key in ("seeds", "updates")}
-    others = {Column(key, "percent"): arm.get(key) for key in ("validation", "published")}
-    return {Column("arm"): arm["arm"], **counts, **_measured(arm), **others}
+    return {
+        Column("arm"): arm["arm"],
+        **counts,
+        **_measured(arm, names or arm.get("level_names", ())),
+    }
 
 
 def _verdict(verdict: Json) -> Row:
@@ -65,7 +71,11 @@ def _verdict(verdict: Json) -> Row:
 
 
 def _arms(study: Json) -> list[Row]:
-    return [_cell(study, c["number"]) | _arm(arm) for c in study["cells"] for arm in c["arms"]]
+    return [
+        _cell(study, c["number"]) | _arm(arm, c["level_names"])
+        for c in study["cells"]
+        for arm in c["arms"]
+    ]
 
 
 def _verdicts(study: Json) -> list[Row]:
@@ -77,7 +87,7 @@ def _stages(study: Json) -> list[Row]:
         _cell(study, cell["number"])
         | {Column("arm"): arm["arm"], Column("stage", "count"): number}
         | {Column(key, "count"): stage[key] for key in ("epoch", "samples", "updates")}
-        | _measured(stage)
+        | _measured(stage, cell["level_names"])
         for cell in study["cells"]
         for arm in cell["arms"]
         for number, stage in enumerate(arm["stages"], 1)
@@ -89,8 +99,7 @@ def _runs(study: Json) -> list[Row]:
         _cell(study, run["cell"])
         | {Column(key): run[key] for key in ("arm", "seed", "state")}
         | {Column("updates", "count"): run["steps"]}
-        | _measured(run)
-        | {Column("validation", "percent"): run["validation"]}
+        | _measured(run, study["cells"][run["cell"]]["level_names"])
         for run in study["runs"]
     ]
 
@@ -104,7 +113,7 @@ STUDY_TABLES: dict[str, Callable[[Json], list[Row]]] = {
 
 
 def comparison_table(view: Json, name: str) -> list[Row]:
-    makers = {"arms": _arm, "verdicts": _verdict}
+    makers: dict[str, Callable[[Json], Row]] = {"arms": _arm, "verdicts": _verdict}
     if name not in makers:
         raise NotFoundError(f"A comparison has no table “{name}”. {suggest(name, makers)}")
     return list(map(makers[name], view[name]))

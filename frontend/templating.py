@@ -9,9 +9,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from stepwell.curriculum.verdicts import points
 from stepwell.frontend import wording
-from stepwell.frontend.figures import agreement, colours, curves, difficulty, grids, results
+from stepwell.frontend.figures import agreement, colours, curves, difficulty, grids, results, tasks
 from stepwell.frontend.links import study_page, url
-from stepwell.study.arms import ARMS
+from stepwell.study.arms import ARMS, TASK_ARMS
 from stepwell.study.presets import presets
 from stepwell.study.settings import CATALOGUE, SCORES
 
@@ -41,10 +41,11 @@ def environment() -> Environment:
             "difficulty": difficulty,
             "grids": grids,
             "results": results,
+            "tasks": tasks,
         },
         "plotly_version": version("plotly"),
         "presets": presets(),
-        "ARMS": ARMS,
+        "ARMS": ARMS | TASK_ARMS,
         "STYLE_SHEETS": STYLE_SHEETS,
         "CATALOGUE": CATALOGUE,
         "SCORES": SCORES,

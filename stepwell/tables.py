@@ -37,6 +37,9 @@ USUAL_NAMES = {
         ("classid", "labelid", "y"),
     ),
     "split": (("split",), ("subset", "set", "partition", "dataset")),
+    "question": (("question", "questions"),),
+    "answer": (("answer", "answers"),),
+    "type": (("questiontype", "type"),),
     "index": (("index", "idx"),),
     "score": (("score", "scores"), ("difficulty",)),
 }

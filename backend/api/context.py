@@ -11,6 +11,7 @@ from stepwell.backend.jobs.sweeper import Sweeper
 from stepwell.backend.services import Services
 from stepwell.backend.views.scorings import Samples, SplitName
 from stepwell.backend.views.selection import Selection
+from stepwell.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,18 @@ async def _selection(selection: Annotated[Selection, Query()]) -> Selection:
     return selection
 
 
-Opened = Annotated[Samples, Depends(_samples)]
+AnyOpened = Annotated[Samples, Depends(_samples)]
+
+
+async def _images(samples: AnyOpened) -> Samples:
+    if samples.questions:
+        raise InputError(
+            f"“{samples.dataset.name}” holds questions, and this is for labelled images."
+        )
+    return samples
+
+
+Opened = Annotated[Samples, Depends(_images)]
 Selected = Annotated[Selection, Depends(_selection)]
 Offset = Annotated[int, Query(ge=0, le=10**7)]
 Axis = Literal["log", "linear"] | None

@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Header, Request
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
-from stepwell.arrays.importing import ImportOptions
+from stepwell.arrays.importing import ImportOptions, QuestionTypes
 from stepwell.backend import curating, scoring, uploads
-from stepwell.backend.api.context import Opened, Reading, Running
+from stepwell.backend.api.context import AnyOpened, Reading, Running
 from stepwell.backend.store.tables import Json
 from stepwell.backend.views.datasets import dataset_view, datasets_view
 from stepwell.errors import FieldError, InputError
@@ -29,6 +29,7 @@ class NewDataset(BaseModel):
     file_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None
+    question_types: QuestionTypes | None = None
 
 
 class NewScoring(BaseModel):
@@ -71,7 +72,7 @@ def drop_import(server: Running, job_id: int) -> None:
 
 
 @router.get("/datasets/{dataset_id}")
-def dataset(session: Reading, samples: Opened) -> Json:
+def dataset(session: Reading, samples: AnyOpened) -> Json:
     return dataset_view(session, samples)
 
 

@@ -15,6 +15,7 @@ from stepwell.backend.store.tables import Json
 from stepwell.backend.views.exports import decision_table
 from stepwell.backend.views.review import review_view, samples_to_review
 from stepwell.backend.views.scorings import SplitName
+from stepwell.errors import InputError
 from stepwell.study.values import clean_name
 
 router = APIRouter(prefix="/datasets/{dataset_id}", tags=["review"])
@@ -40,6 +41,8 @@ def review(
     skip: Offset = 0,
 ) -> Json:
     samples = samples_to_review(session, server.services.files, dataset_id, scoring, split)
+    if samples.questions:
+        raise InputError("Questions have no labels to review.")
     return review_view(session, samples, skip)
 
 

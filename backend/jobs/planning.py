@@ -20,7 +20,7 @@ from stepwell.backend.store.tables import (
     Study,
     StudyJob,
 )
-from stepwell.study.expansion import Work
+from stepwell.study.work import Work
 
 ANY, GPU = "any", "gpu"
 ROW_OF_KIND: dict[str, type[Run | Scoring]] = {"run": Run, "scoring": Scoring}

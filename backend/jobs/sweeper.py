@@ -50,7 +50,7 @@ def recover(database: Database) -> None:
                 log=logged("Its worker vanished; back in the queue."),
             )
         )
-        prefix = "The teacher failed. "
+        prefix = "An earlier step failed. "
         explained = prefix + func.replace(cause, prefix, "")
         spread = change.where(doomed).values(state=FAILED, error=explained, ended=Now())
         while session.scalars(spread.returning(Job.id)).all():

@@ -13,17 +13,19 @@ from stepwell.backend.api.context import Reading, Running, Server
 from stepwell.backend.api.downloads import text_download
 from stepwell.backend.pages.rendering import page
 from stepwell.backend.pages.study_form import FIELDS, OWN, Values, document_of, own_rows, values_of
-from stepwell.backend.store.datasets import all_datasets
+from stepwell.backend.store.datasets import all_datasets, find_dataset
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.scorings import scorings_of
-from stepwell.backend.store.tables import FINISHED, Scoring, Study
+from stepwell.backend.store.tables import FINISHED, Dataset, Json, Scoring, Study
 from stepwell.backend.views.datasets import dataset_summary
 from stepwell.backend.views.preview import preview_view
 from stepwell.backend.views.scorings import scoring_summary
 from stepwell.errors import FieldError, InputError
 from stepwell.frontend.links import study_page, url
-from stepwell.study.presets import preset_named, presets
+from stepwell.study.about import QUESTIONS, SAMPLES
+from stepwell.study.presets import Preset, preset_named, presets
 from stepwell.study.reading import parse_study_file, read_design
+from stepwell.study.subjects import arms_for, catalogue_for
 from stepwell.study.writing import study_file
 
 router = APIRouter()
@@ -35,21 +37,25 @@ def new_study(
     request: Request,
     server: Running,
     session: Reading,
-    preset: str = next(iter(presets())),
+    preset: str | None = None,
     scale: Literal["laptop", "paper"] = "laptop",
     clone: int | None = None,
     scoring: int | None = None,
 ) -> Response:
     """A preset or a cloned study fills the form. The address's fields and a scoring go on top."""
     study = None if clone is None else get(session, Study, clone)
+    if preset is None:
+        named = find_dataset(session, request.query_params.get("dataset", ""))
+        dataset = named or next(iter(all_datasets(session)), None)
+        preset = next(iter(_presets_for(dataset)))
     document = launching.design_of(study).document() if study else preset_named(preset).at(scale)
-    values = _overlaid(values_of(document), request.query_params)
-    if scoring is not None:
+    values = _filled(request.query_params, document)
+    if scoring is not None and values["subject"] == [SAMPLES]:
         job = get(session, Scoring, scoring).job
         settings = {"teacher": job.spec["teacher"], "curriculum": job.spec}
         scored = values_of(settings | {"data": job.snapshot.value.derived})
         fixed = ("teacher.", "data.", "curriculum.bins", "curriculum.balance")
-        own = {name: scored[name] for name in FIELDS if name.startswith(fixed)}
+        own = {name: scored[name] for name in scored if name.startswith(fixed)}
         # A link may ask for the same teacher with class-balanced bins.
         values = _overlaid(values | own, request.query_params, only_if_partial=True)
     return _form(request, server, session, values, launch=False)
@@ -58,7 +64,7 @@ def new_study(
 @router.get("/studies/new.toml")
 def form_as_file(request: Request) -> Response:
     mistakes: dict[str, str] = {}
-    design = read_design(document_of(_overlaid(values_of({}), request.query_params), mistakes))
+    design = read_design(document_of(_filled(request.query_params, {}), mistakes))
     if mistakes:
         raise FieldError(mistakes)
     return text_download(study_file(design, design.recorded), design.name, "toml")
@@ -82,7 +88,17 @@ async def _posted(request: Request) -> FormData:
 def launch_study(
     request: Request, server: Running, session: Reading, form: Annotated[FormData, Depends(_posted)]
 ) -> Response:
-    return _form(request, server, session, _overlaid(values_of({}), form), launch=True)
+    return _form(request, server, session, _filled(form, {}), launch=True)
+
+
+def _presets_for(dataset: Dataset | None) -> dict[str, Preset]:
+    asks = bool(dataset and dataset.snapshot.value.questions)
+    return {name: p for name, p in presets().items() if (p.subject == QUESTIONS) == asks}
+
+
+def _filled(given: ImmutableMultiDict[str, Any], document: Json) -> Values:
+    subject = given.get("subject")
+    return _overlaid(values_of({} if subject else document, subject), given)
 
 
 def _overlaid(
@@ -94,14 +110,16 @@ def _overlaid(
         return values
     unticked: Values = {name: [] for name in ("arms", "needs_gpu", *OWN)} if whole else {}
     typed = {name: list(map(str, given.getlist(name))) for name in FIELDS if name in given}
-    return values | unticked | typed
+    return values | unticked | typed | {"subject": values["subject"]}
 
 
 def _form(
     request: Request, server: Server, session: Session, values: Values, launch: bool
 ) -> Response:
     datasets = {dataset.name: dataset for dataset in all_datasets(session)}
-    values["dataset"] = [values["dataset"][0] or next(iter(datasets), "")]
+    asks = values["subject"] == [QUESTIONS]
+    fitting = sorted(datasets, key=lambda n: bool(datasets[n].snapshot.value.questions) != asks)
+    values["dataset"] = [values["dataset"][0] or next(iter(fitting), "")]
     mistakes: dict[str, str] = {}
     document, preview = document_of(values, mistakes), None
     try:
@@ -117,6 +135,9 @@ def _form(
     scorings = scorings_of(session, chosen.snapshot_id) if chosen else []
     view = {
         "form": values,
+        "presets": _presets_for(chosen),
+        "catalogue": catalogue_for(values["subject"][0]),
+        "arms": arms_for(values["subject"][0]),
         "own_arms": own_rows(values),
         "errors": mistakes,
         "preview": preview,

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse
 
-from stepwell.backend.api import comparisons, datasets, review, samples, studies, takeaways
+from stepwell.backend.api import comparisons, datasets, review, samples, studies, takeaways, tasks
 from stepwell.backend.api.context import Offset, Reading, Running
 from stepwell.backend.pages.rendering import page
 from stepwell.backend.store.datasets import all_datasets
@@ -19,7 +19,6 @@ Study = Annotated[Json, Depends(studies.study)]
 
 TWINS: dict[str, tuple[str, Callable[..., Json]]] = {
     "/datasets": ("datasets", datasets.datasets),
-    "/datasets/{dataset_id}": ("dataset", datasets.dataset),
     "/datasets/{dataset_id}/difficulty": ("difficulty", samples.difficulty),
     "/datasets/{dataset_id}/browse": ("browse", samples.easiest_and_hardest),
     "/datasets/{dataset_id}/grid": ("grid", samples.grid),
@@ -27,6 +26,9 @@ TWINS: dict[str, tuple[str, Callable[..., Json]]] = {
     "/datasets/{dataset_id}/scores": ("scores", samples.agreement),
     "/datasets/{dataset_id}/duplicates": ("duplicates", samples.duplicates),
     "/datasets/{dataset_id}/review": ("review", review.review),
+    "/datasets/{dataset_id}/questions": ("questions", tasks.questions),
+    "/datasets/{dataset_id}/questions/{part}/{index}": ("question", tasks.question),
+    "/runs/{run_id}/samples": ("predictions", tasks.predictions),
     "/differences": ("differences", comparisons.differences),
     "/runs/{run_id}": ("run", studies.run),
     "/workers": ("workers", studies.workers),
@@ -50,6 +52,18 @@ def home(
     request: Request, session: Reading, view: Annotated[Json, Depends(studies.studies)]
 ) -> HTMLResponse:
     return page(request, "home", view, has_datasets=bool(view["studies"] or all_datasets(session)))
+
+
+@router.get("/datasets/{dataset_id}")
+def dataset(request: Request, view: Annotated[Json, Depends(datasets.dataset)]) -> HTMLResponse:
+    return page(request, "question_types" if view["types"] else "dataset", view)
+
+
+@router.get("/studies/{study_id}/tasks")
+def study_tasks(
+    request: Request, view: Study, found: Annotated[Json, Depends(tasks.tasks)]
+) -> HTMLResponse:
+    return page(request, "tasks", view, cell=cell_of(view, found["cell"]), found=found)
 
 
 @router.get("/studies/{study_id}")

@@ -6,17 +6,13 @@ from itertools import zip_longest
 from typing import Any
 
 from stepwell.backend.store.tables import Json
-from stepwell.study.arms import ARMS
-from stepwell.study.settings import CATALOGUE, Setting
+from stepwell.study.about import SAMPLES, Setting
+from stepwell.study.settings import CATALOGUE
+from stepwell.study.subjects import NAMES, arms_for, catalogue_for, subject_of
 
 Values = dict[str, list[str]]
 """What each field holds. A setting with choices has one field for each of its values."""
 
-SETTINGS = {
-    f"{section}.{name}": setting
-    for section, settings in CATALOGUE.items()
-    for name, setting in settings.items()
-}
 OWN = ("own.name", "own.like", "own.changes", "own.against")
 """The columns of the rows that define arms of the user's own."""
 FIELDS = (
@@ -27,18 +23,26 @@ FIELDS = (
     "orders",
     "needs_gpu",
     "view",
+    "subject",
     "recorded.data",
     *OWN,
-    *SETTINGS,
+    *(f"{section}.{name}" for section, settings in CATALOGUE.items() for name in settings),
 )
 MOST_SEEDS_IN_A_RANGE = 10_000
 
 
-def values_of(document: Json) -> Values:
+def _settings(subject: str) -> dict[str, Setting]:
+    sections = catalogue_for(subject).items()
+    return {f"{section}.{name}": each for section, own in sections for name, each in own.items()}
+
+
+def values_of(document: Json, subject: str | None = None) -> Values:
     """The fields that show a document. A setting that it leaves out shows its default."""
-    own = document.get("arm", {})
+    own, subject = document.get("arm", {}), subject if subject in NAMES else subject_of(document)
+    named = arms_for(subject)
     arms = [arm for arm in document.get("arms", []) if arm not in own]
     values = {
+        "subject": [subject],
         "view": [document.get("view", "results")],
         "recorded.data": [str(document.get("recorded", {}).get("data", ""))],
         "own.name": list(own),
@@ -48,13 +52,13 @@ def values_of(document: Json) -> Values:
         "name": [document.get("name", "")],
         "dataset": [document.get("dataset", "")],
         "seeds": [_listed(document.get("seeds", []))],
-        "arms": [arm for arm in arms if arm in ARMS],
-        "orders": [_listed(arm for arm in arms if arm not in ARMS)],
+        "arms": [arm for arm in arms if arm in named],
+        "orders": [_listed(arm for arm in arms if arm not in named)],
         "needs_gpu": ["true"] if document.get("needs_gpu") else [],
     }
-    for path, setting in SETTINGS.items():
+    for path, setting in _settings(subject).items():
         given = document.get(path.partition(".")[0], {}).get(setting.name, setting.default)
-        each = given if isinstance(given, list) else [given]
+        each = given if isinstance(given, list) else ["" if given is None else given]
         values[path] = list(map(str, each)) if setting.about.choices else [_listed(each)]
     return values
 
@@ -62,7 +66,7 @@ def values_of(document: Json) -> Values:
 def document_of(values: Values, mistakes: dict[str, str]) -> Json:
     """Adds to `mistakes` the text that could be read in two ways."""
     text = {name: " ".join(own) for name, own in values.items()}
-    document: Json = {section: {} for section in CATALOGUE} | {
+    document: Json = {section: {} for section in catalogue_for(text["subject"])} | {
         "name": text["name"],
         "dataset": text["dataset"],
         "seeds": _seeds(text["seeds"]),
@@ -74,24 +78,27 @@ def document_of(values: Values, mistakes: dict[str, str]) -> Json:
         if text["recorded.data"].strip()
         else {},
     }
-    for path, setting in SETTINGS.items():
-        own = values[path] if setting.about.choices else _items(text[path], setting.type is not str)
+    for path, setting in _settings(text["subject"]).items():
+        own = _items(text[path], setting.type is not str)
+        if setting.about.choices or setting.name == "groups":
+            own = [value for value in values[path] if value]
         if _ambiguous(setting, text[path].strip()):
             mistakes[path] = (
                 "Is that one number or a list? Write decimals with a point, and put a space "
                 "after each comma of a list."
             )
-        if own or setting.type is not str:
+        if own or not (
+            setting.default is None or (setting.type is str and not setting.about.choices)
+        ):
             document[path.partition(".")[0]][setting.name] = own
     return document
 
 
 def own_rows(values: Values) -> list[tuple[str, ...]]:
     """The rows of the user's own arms, of which the last is spare."""
+    like = "curriculum" if values["subject"] == [SAMPLES] else "dynamic"
     rows = list(zip_longest(*(values[key] for key in OWN), fillvalue=""))
-    return (
-        rows if rows and not (rows[-1][0] or rows[-1][2]) else [*rows, ("", "curriculum", "", "")]
-    )
+    return rows if rows and not (rows[-1][0] or rows[-1][2]) else [*rows, ("", like, "", "")]
 
 
 def _changes(table: Json) -> str:

@@ -90,4 +90,5 @@ def material_of(dataset: Dataset, files: Files) -> Material:
         uploads=dataset.extras.get("uploads", {}),
         before=Material(before, labels(before), load=files.load) if before else None,
         load=files.load,
+        classes=dataset.classes,
     )

@@ -6,7 +6,7 @@ import re
 from sqlalchemy import delete, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
-from stepwell.backend.store.tables import Dataset, Job, Need, SnapshotRow
+from stepwell.backend.store.tables import Dataset, EpochRow, Job, Need, SnapshotRow
 
 STORED_NAME = re.compile(r'"(arrays/[0-9a-f]{64}\.\w+|checkpoints/[0-9a-f]{64})')
 
@@ -51,6 +51,13 @@ def delete_dataset(session: Session, dataset: Dataset) -> set[str]:
 
 
 def _files_in_use(session: Session) -> set[str]:
-    columns = (SnapshotRow.content, Dataset.extras, Job.spec, Job.result, Job.checkpoint)
+    columns = (
+        SnapshotRow.content,
+        Dataset.extras,
+        Job.spec,
+        Job.result,
+        Job.checkpoint,
+        EpochRow.tasks,
+    )
     values = (value for column in columns for value in session.scalars(select(column)))
     return {name for value in values for name in STORED_NAME.findall(json.dumps(value))}

@@ -36,7 +36,8 @@ def link(session: Session, study: Study, slots: Sequence[Slot], jobs: dict[str, 
     session.add_all(
         StudyRun(
             study_id=study.id, cell=slot.cell, arm=slot.arm, seed=slot.seed,
-            run_id=runs[jobs[slot.run.key].id], scoring_id=scorings[jobs[slot.scoring.key].id],
+            run_id=runs[jobs[slot.run.key].id],
+            scoring_id=scorings[jobs[slot.scoring.key].id] if slot.scoring else None,
         )
         for slot in slots
         if (slot.cell, slot.arm, slot.seed) not in filled

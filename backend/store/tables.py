@@ -167,7 +167,9 @@ class EpochRow(Table):
     accuracy: Mapped[float]
     seconds: Mapped[float]
     correct: Mapped[bytes]
-    """One bit for each test sample. Accuracy on any scoring's levels is derived from it."""
+    """A mark for each test sample. Accuracy on any scoring's levels is derived from it."""
+    tasks: Mapped[Json | None] = mapped_column(JSON(none_as_null=True))
+    """The tasks `in_use`, and at the end of a stage what their losses showed."""
 
 
 class Scoring(Table):
@@ -217,9 +219,16 @@ class StudyRun(Table):
     arm: Mapped[str] = mapped_column(primary_key=True)
     seed: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int] = _refers("runs.id", index=True)
-    scoring_id: Mapped[int] = _refers("scorings.id", index=True)
+    scoring_id: Mapped[int | None] = mapped_column(
+        ForeignKey("scorings.id", ondelete="CASCADE"), index=True
+    )
     run: Mapped[Run] = relationship(lazy="joined", innerjoin=True)
-    scoring: Mapped[Scoring] = relationship(lazy="selectin")
+    scoring: Mapped[Scoring | None] = relationship(lazy="selectin")
+
+    @property
+    def data(self) -> Snapshot:
+        """The cell's. Only the arm `before-review` trains on other data."""
+        return (self.scoring or self.run).job.snapshot.value
 
 
 class Comparison(Table):

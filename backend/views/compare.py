@@ -86,7 +86,7 @@ def saved_record(saved: Comparison) -> Json:
 def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -> Json:
     """On the control's levels, if it has the same test set."""
     same_test = side.shares_test_set(control, files)
-    levels = Levels(files, control.scoring if same_test else None)
+    levels = Levels(files, control.scoring, control.snapshot) if same_test else Levels(files, None)
     rows = epochs_of(session, [run.id for run in side.runs.values()])
     epochs = {seed: epoch_records(rows[run.id], levels) for seed, run in side.runs.items()}
     accuracy = final_accuracy(side.runs)
@@ -103,6 +103,7 @@ def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -
         "interval": found.interval if found else None,
         "updates": next(iter(last["updates"]), None),
         "levels": [level["mean"][0] for level in last["levels"]] or None,
+        "level_names": levels.names,
         "curves": {"arm": name} | mean_curves(list(epochs.values())),
     }
 

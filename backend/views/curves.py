@@ -25,11 +25,11 @@ def curves_view(
     arms = [arm for arm in every if arm in wanted] or every[:DEFAULT_ARMS]
     places = [place for place in places_in_cell(session, study_id, cell) if place.arm in arms]
     epochs = epochs_of(session, [place.run_id for place in places])
-    levels = Levels(files, places[0].scoring)
+    levels = Levels(files, places[0].scoring, places[0].data)
     return {
         "cell": cell,
         "arms": [
-            {"arm": arm}
+            {"arm": arm, "level_names": levels.names}
             | mean_curves([epoch_records(epochs[p.run_id], levels) for p in places if p.arm == arm])
             for arm in arms
         ],
@@ -41,10 +41,8 @@ def mean_curves(runs: Sequence[Sequence[Json]]) -> Json:
     epochs = [[record for record in seeds if record] for seeds in zip_longest(*runs)]
     count = len(epochs[0][0]["levels"] or []) if epochs else 0
     return {
-        **{
-            key: [seeds[0][key] for seeds in epochs]
-            for key in ("epoch", "updates", "lr", "samples")
-        },
+        **{key: [seeds[0][key] for seeds in epochs] for key in ("epoch", "lr")},
+        **{key: [mean_count(seeds, key) for seeds in epochs] for key in ("updates", "samples")},
         "seeds": [len(seeds) for seeds in epochs],
         **{key: _band([[seed[key] for seed in seeds] for seeds in epochs]) for key in METRICS},
         "levels": [
@@ -52,6 +50,11 @@ def mean_curves(runs: Sequence[Sequence[Json]]) -> Json:
             for level in range(count)
         ],
     }
+
+
+def mean_count(seeds: Sequence[Json], key: str) -> int:
+    """Where losses or chance choose the tasks, samples and updates differ from seed to seed."""
+    return round(float(np.mean([seed[key] for seed in seeds])))
 
 
 def _band(values: Sequence[Sequence[float]]) -> Json:

@@ -14,8 +14,9 @@ from stepwell.backend.store.jobs import unfinished_imports
 from stepwell.backend.store.studies import count_studies
 from stepwell.backend.store.tables import ACTIVE, Dataset, Json
 from stepwell.backend.store.workers import live_workers
-from stepwell.backend.views.pictures import thumbnail
+from stepwell.backend.views.pictures import cards
 from stepwell.backend.views.progress import no_worker_for
+from stepwell.backend.views.questions import types_view
 from stepwell.backend.views.scorings import Samples
 from stepwell.backend.views.studies import studies_view
 
@@ -25,6 +26,7 @@ def dataset_summary(dataset: Dataset) -> Json:
     return {
         "id": dataset.id,
         "name": dataset.name,
+        "kind": "questions" if snapshot.questions else "images",
         "classes": dataset.classes,
         **snapshot.sizes,
         "shape": snapshot.shape,
@@ -65,6 +67,7 @@ def dataset_view(session: Session, samples: Samples) -> Json:
             ).tolist()
             for split in ("train", "test")
         },
+        "types": types_view(samples) if samples.questions else None,
         "glimpse": _glimpse(dataset, samples.files, 16),
         "reviewed": dataset.before_id is not None,
         "parent": {"id": parent.id, "name": parent.name} if parent else None,
@@ -80,6 +83,7 @@ def dataset_view(session: Session, samples: Samples) -> Json:
 
 
 def _glimpse(dataset: Dataset, files: Files, count: int = 5) -> list[str]:
-    snapshot = dataset.snapshot.value
-    inputs, ids = files.load(snapshot.inputs), files.load(snapshot.splits["train"])
-    return [thumbnail(inputs[sample]) for sample in ids[:: max(1, len(ids) // count)][:count]]
+    train = Samples(files, dataset, "train", None)
+    size = len(train.data.ids)
+    found = cards(train, range(0, size, max(1, size // count))[:count])
+    return [card["thumbnail"] for card in found if card["thumbnail"]]

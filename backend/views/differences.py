@@ -7,9 +7,10 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
+from stepwell.arrays.snapshot import Snapshot
 from stepwell.backend.store.runs import epochs_of
 from stepwell.backend.store.tables import FINISHED, Json, Run
-from stepwell.backend.views.epochs import Levels, correct_of
+from stepwell.backend.views.epochs import Levels, marks_of
 from stepwell.backend.views.pictures import cards
 from stepwell.backend.views.scorings import Samples
 from stepwell.backend.views.sides import Side, labels_for
@@ -38,10 +39,10 @@ def differences_view(
     scoring = a.scoring or b.scoring
     samples, levels = (
         Samples(files, (a if a.scoring else b).dataset, "test", scoring),
-        Levels(files, scoring),
+        Levels(files, scoring, a.snapshot),
     )
     labels = a.snapshot.open(files, "test").labels
-    right = [_correct(session, own, epoch, len(labels)).sum(axis=0, dtype=int) for own in runs]
+    right = [_marks(session, own, epoch, a.snapshot).sum(axis=0, dtype=float) for own in runs]
     # Rounded, so that 3 of 3 against 2 ties with 2 of 3 against 1.
     gain = (right[0] / len(runs[0]) - right[1] / len(runs[1])).round(12)
 
@@ -56,7 +57,7 @@ def differences_view(
         won = chosen[sign * gain[chosen] > 1e-12]
         won = won[np.argsort(-sign * gain[won], kind="stable")]
         shown = won[page * size :][:size]
-        mistakes = _mistakes(files, runs[1 - own], shown, labels) if epoch is None else {}
+        mistakes = _mistakes(samples, runs[1 - own], shown) if epoch is None else {}
         sides.append(
             {"item": side.item, "arm": side.arm, "name": names[own], "address": side.address}
             | {"runs": len(runs[own]), "wins": len(won)}
@@ -69,7 +70,7 @@ def differences_view(
             | {
                 "samples": [
                     card
-                    | {"right": [int(each[card["index"]]) for each in right]}
+                    | {"right": [round(float(each[card["index"]]), 2) for each in right]}
                     | {"taken_for": mistakes.get(card["index"])}
                     for card in cards(samples, shown)
                 ]
@@ -80,7 +81,8 @@ def differences_view(
         "dataset": {"id": samples.dataset.id, "classes": samples.dataset.classes},
         "scoring": scoring.id if scoring else None,
         "filters": {"level": level, "label": label, "epoch": epoch},
-        "levels": levels.count,
+        "level_names": levels.names,
+        "kind": "questions" if a.snapshot.questions else "images",
         "paired": bool(shared),
         "total": len(chosen),
         "difference": float(gain[chosen].mean()) if len(chosen) else None,
@@ -92,21 +94,21 @@ def differences_view(
     }
 
 
-def _correct(session: Session, runs: Sequence[Run], epoch: int | None, count: int) -> Array:
+def _marks(session: Session, runs: Sequence[Run], epoch: int | None, data: Snapshot) -> Array:
     last = runs[0].job.total
     if epoch is not None and epoch > last:
         raise InputError(f"One side has only {last} epochs.")
     rows = epochs_of(session, [run.id for run in runs], only=[epoch or last])
-    return correct_of([rows[run.id][0] for run in runs], count)
+    return marks_of([rows[run.id][0] for run in runs], data)
 
 
-def _mistakes(files: Files, runs: Sequence[Run], shown: Ints, labels: Ints) -> dict[int, int]:
+def _mistakes(samples: Samples, runs: Sequence[Run], shown: Ints) -> dict[int, str]:
     """For each sample, these runs' commonest wrong answer."""
-    answers = np.array([files.load(run.job.result["predicted"])[shown] for run in runs])
-    wrong = (
-        Counter(own[own != labels[i]].tolist()) for i, own in zip(shown, answers.T, strict=True)
-    )
-    return {int(i): own.most_common(1)[0][0] for i, own in zip(shown, wrong, strict=True) if own}
+    answers = np.array([samples.files.load(run.job.result["predicted"])[shown] for run in runs])
+    truth = samples.truth[shown]
+    wrong = (Counter(own[own != true].tolist()) for true, own in zip(truth, answers.T, strict=True))
+    pairs = zip(shown.tolist(), wrong, strict=True)
+    return {index: samples.answer_name(own.most_common(1)[0][0]) for index, own in pairs if own}
 
 
 def _breakdown(gain: Array, groups: Ints) -> list[Json]:

@@ -12,7 +12,6 @@ from stepwell.backend.store.lookup import get
 from stepwell.backend.store.runs import epochs_of
 from stepwell.backend.store.studies import places_in_cell
 from stepwell.backend.store.tables import FINISHED, EpochRow, Json, Study
-from stepwell.backend.views.epochs import stage_ends
 from stepwell.backend.views.verdicts import Comparisons
 from stepwell.curriculum.verdicts import Pair, identical, judge_family
 
@@ -39,14 +38,9 @@ def efficiency_view(session: Session, study_id: int, number: int, target: float 
     finals = [np.mean([run[-1].accuracy for run in own.values()]) for own in arms.values() if own]
     if target is None:
         target = math.floor(100 * USUAL_TARGET * max(finals, default=0)) / 100
-    ends = stage_ends(cell.student.epochs, cell.curriculum.bins)
+    ends = cell.stage_ends
     # An arm with other epochs or bins has other stages, which cannot be set side by side.
-    same = {
-        arm
-        for arm in arms
-        if (own := cell.under(design.arm(arm)))
-        and stage_ends(own.student.epochs, own.curriculum.bins) == ends
-    }
+    same = {arm for arm in arms if cell.under(design.arm(arm)).stage_ends == ends}
     last = {(v["arm"], v["against"]): v for v in comparisons.verdicts()}
     table: list[Json] = []
     for control, family in comparisons.families.items():
@@ -61,13 +55,13 @@ def efficiency_view(session: Session, study_id: int, number: int, target: float 
         ]
     table.sort(key=lambda row: list(last).index((row["arm"], row["against"])))
     paced = (run for arm in same if design.arm(arm).is_paced for run in arms[arm].values())
-    size = places[0].scoring.job.snapshot.value.sizes["train"]
+    size = places[0].data.sizes["train"]
     shares = {tuple(round(run[end - 1].samples / size, 2) for end in ends) for run in paced}
     return {
         "cell": number,
         "stage_ends": ends,
         "shares": list(shares.pop()) if len(shares) == 1 else None,
-        "headline": _headline(table[0]) if table else None,
+        "headline": _headline(table[0], None if places[0].scoring else ends) if table else None,
         "verdicts": table,
         "target": target,
         "reaching": [{"arm": arm} | _reaching(own, target) for arm, own in arms.items() if own],
@@ -98,14 +92,18 @@ def _earlier_stages(
     return {arm: [asdict(found[arm, end]) for end in ends] for arm in family}
 
 
-def _headline(row: Json) -> str | None:
+def _headline(row: Json, epochs: Sequence[int] | None) -> str | None:
+    """Task curricula count their stages from the warm-up's end, so they are told by `epochs`."""
     outcomes = [verdict["outcome"] for verdict in row["stages"]]
     if set(outcomes) == {"no-verdict"}:
         return None
     told = []
     for word, kinds in (("ahead", ("better", "unconfirmed")), ("behind", ("worse",))):
-        if stages := [str(n) for n, outcome in enumerate(outcomes, 1) if outcome in kinds]:
-            told.append(f"{word} after stage{'s' * (len(stages) > 1)} {', '.join(stages)}")
+        if stages := [
+            str(epochs[n] if epochs else n + 1) for n, o in enumerate(outcomes) if o in kinds
+        ]:
+            unit = ("epoch" if epochs else "stage") + "s" * (len(stages) > 1)
+            told.append(f"{word} after {unit} {', '.join(stages)}")
     found = (
         f"is {', and '.join(told)}" if told else "shows no difference at any stage with these seeds"
     )

@@ -1,30 +1,36 @@
 """A run's epochs, viewed on the levels of a scoring."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from stepwell.arrays.files import Files
+from stepwell.arrays.marks import unpacked
+from stepwell.arrays.questions import Questions
+from stepwell.arrays.snapshot import Snapshot
 from stepwell.backend.store.tables import EpochRow, Json, Scoring
+from stepwell.curriculum.answers import ANSWER_TYPES
 from stepwell.curriculum.levels import level_accuracy
-from stepwell.curriculum.pacing import stage_epochs
 from stepwell.curriculum.types import Array, Ints
 
 RECORDED = ("epoch", "lr", "samples", "updates", "train_loss", "train_accuracy", "test_loss")
 
 
 class Levels:
-    """A scoring's test levels. It has none until it finishes, or if it has no test scores."""
+    """The parts of a test set: a scoring's levels, or for questions the answer types that it has.
 
-    def __init__(self, files: Files, scoring: Scoring | None) -> None:
-        self._files = files
-        self._columns = scoring.job.result.get("columns", {}).get("test") if scoring else None
-        self.count: int = scoring.job.spec["bins"] if scoring else 0
+    A scoring has none until it finishes, or if it has no test scores.
+    """
 
-    @cached_property
-    def of_samples(self) -> Ints | None:
-        return self._files.load(self._columns["bin"]) if self._columns else None
+    def __init__(self, files: Files, scoring: Scoring | None, data: Snapshot | None = None) -> None:
+        self._graded = bool(data and data.questions)
+        self.names = [f"L{n + 1}" for n in range(scoring.job.spec["bins"] if scoring else 0)]
+        columns = scoring.job.result.get("columns", {}).get("test") if scoring else None
+        self.of_samples: Ints | None = files.load(columns["bin"]) if columns else None
+        if data and data.questions:
+            types = Questions(files, data)["answer_type"][files.load(data.splits["test"])]
+            present, places = np.unique(types, return_inverse=True)
+            self.names, self.of_samples = [ANSWER_TYPES[n] for n in present], places + 1
 
     @property
     def sizes(self) -> list[int]:
@@ -33,14 +39,13 @@ class Levels:
     def accuracy(self, rows: Sequence[EpochRow]) -> list[list[float] | None]:
         if self.of_samples is None or not rows:
             return [None] * len(rows)
-        correct = correct_of(rows, len(self.of_samples))
-        return list(level_accuracy(correct, self.of_samples, self.count).tolist())
+        marks = unpacked([row.correct for row in rows], len(self.of_samples), self._graded)
+        return list(level_accuracy(marks, self.of_samples, len(self.names)).tolist())
 
 
-def correct_of(rows: Sequence[EpochRow], count: int) -> Array:
-    """(rows, test samples): 1 where the answer was right."""
-    packed = np.stack([np.frombuffer(row.correct, dtype=np.uint8) for row in rows])
-    return np.unpackbits(packed, axis=1, count=count)
+def marks_of(rows: Sequence[EpochRow], data: Snapshot) -> Array:
+    """(rows, test samples), from 0 for wrong to 1 for right."""
+    return unpacked([row.correct for row in rows], data.sizes["test"], bool(data.questions))
 
 
 def epoch_records(rows: Sequence[EpochRow], levels: Levels) -> list[Json]:
@@ -48,8 +53,3 @@ def epoch_records(rows: Sequence[EpochRow], levels: Levels) -> list[Json]:
         {name: getattr(row, name) for name in RECORDED} | {"accuracy": row.accuracy, "levels": by}
         for row, by in zip(rows, levels.accuracy(rows), strict=True)
     ]
-
-
-def stage_ends(epochs: int, stages: int) -> list[int]:
-    """The last epoch of each stage, counted from 1."""
-    return [stage.stop for stage in stage_epochs(epochs, stages) if stage]

@@ -11,8 +11,9 @@ from stepwell.backend.store.tables import ACTIVE, Json
 from stepwell.backend.views.study import study_view
 from stepwell.curriculum.statistics import spreads
 from stepwell.errors import NotFoundError
-from stepwell.study.arms import CONTROLS, Arm, order_of
+from stepwell.study.arms import CONTROLS, order_of
 
+NAMED_ORDERS = ("curriculum", "anti-curriculum", "fixed")
 SHOWN = ("arm", "seeds", "by_seed", "accuracy", "interval", "updates", "validation", "published")
 
 
@@ -26,7 +27,7 @@ def cell_of(study: Json, number: int) -> Json:
 def orders_view(session: Session, files: Files, study: Json, number: int) -> Json:
     """Ranked on validation where the study has it. Only then is an order `chosen`."""
     cell = cell_of(study, number)
-    bins, arms = cell["scoring"]["bins"], [a for a in cell["arms"] if not a["same_as"]]
+    bins, arms = cell["bins"], [a for a in cell["arms"] if not a["same_as"]]
     control = next((c for c in CONTROLS[::-1] if c in study["document"]["arms"]), None)
     verdicts = {
         v["arm"]: v for v in study["verdicts"] if v["cell"] == number and v["against"] == control
@@ -35,7 +36,7 @@ def orders_view(session: Session, files: Files, study: Json, number: int) -> Jso
         {key: arm[key] for key in SHOWN}
         | {"order": list(order_of(arm["like"], bins)), "verdict": verdicts.get(arm["arm"])}
         for arm in arms
-        if Arm(arm["arm"], arm["like"]).is_paced and arm["like"] != "pacing" and not arm["changes"]
+        if (arm["like"].isdigit() or arm["like"] in NAMED_ORDERS) and not arm["changes"]
     ]
     by = "validation" if "validation" in cell["sizes"] else "accuracy"
     ranked = sorted((order for order in orders if order["seeds"]), key=lambda order: -order[by])
@@ -56,6 +57,7 @@ def orders_view(session: Session, files: Files, study: Json, number: int) -> Jso
             if arm["arm"] in CONTROLS and arm["seeds"]
         ],
         "positions": {
+            "names": [g["name"] for g in cell["groups"]] or [f"B{n + 1}" for n in range(bins)],
             "accuracy": [[float(np.mean(own)) if own else None for own in row] for row in placed],
             "orders": [[len(own) for own in row] for row in placed],
         },

@@ -1,24 +1,36 @@
 """Stored pixels as image files, and samples as cards with a thumbnail."""
 
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Iterable
 from io import BytesIO
 
+import numpy as np
 from PIL import Image
 
 from stepwell.arrays.growing import Blobs
+from stepwell.arrays.questions import Questions
 from stepwell.backend.store.tables import Json
 from stepwell.backend.views.scorings import Samples
 from stepwell.curriculum.types import Array
+from stepwell.errors import NotFoundError
 
 EXACT_SIDE = 64
 """Up to this side a thumbnail holds the very pixels that models see."""
 THUMBNAIL_SIDE = 160
 
 
+def image_row(samples: Samples, index: int) -> int:
+    """In the dataset's pixels. -1 for a question that has no image."""
+    sample = samples.data.ids[index]
+    return int(samples.questions["image"][sample] if samples.questions else sample)
+
+
 def picture(samples: Samples, index: int, sharp: bool = True) -> tuple[bytes, str]:
     """The sharper copy kept at import, or else the training pixels; with the media type."""
-    sample, previews = samples.data.ids[index], samples.dataset.extras.get("previews")
+    sample, previews = image_row(samples, index), samples.dataset.extras.get("previews")
+    if sample < 0:
+        raise NotFoundError("This question came without its image.")
     if sharp and previews and (kept := Blobs(samples.files, previews)[sample]):
         return kept, Image.MIME[str(Image.open(BytesIO(kept)).format)]
     return _encoded(_image(samples.data.inputs[sample]), "PNG"), "image/png"
@@ -34,6 +46,8 @@ def thumbnail(pixels: Array) -> str:
 
 def cards(samples: Samples, indices: Iterable[int], by: str | None = None) -> list[Json]:
     """`score` is the column `by`, by default the one that the scoring ranks by."""
+    if samples.questions:
+        return [_question_card(samples, samples.questions, int(index)) for index in indices]
     data, columns = samples.data, samples.columns
     wanted = {"score": by or samples.spec.get("score"), "bin": "bin", "predicted": "predicted"}
     present = {key: columns[name] for key, name in wanted.items() if name in set(columns)}
@@ -43,6 +57,22 @@ def cards(samples: Samples, indices: Iterable[int], by: str | None = None) -> li
         | {"thumbnail": thumbnail(data.inputs[data.ids[index]])}
         for index in indices
     ]
+
+
+def _question_card(samples: Samples, questions: Questions, index: int) -> Json:
+    sample, shown = samples.data.ids[index], None
+    if image_row(samples, index) >= 0:
+        pixels = np.asarray(Image.open(BytesIO(picture(samples, index)[0])))
+        shown = thumbnail(np.atleast_3d(pixels))
+    given = Counter(answer for answer in questions["answers"][sample].tolist() if answer >= 0)
+    return {
+        "index": index,
+        "split": samples.split,
+        "label": int(samples.data.labels[index]),
+        "question": questions.text[sample].decode(),
+        "answers": [[samples.answer_name(answer), count] for answer, count in given.most_common()],
+        "thumbnail": shown,
+    }
 
 
 def _image(pixels: Array) -> Image.Image:

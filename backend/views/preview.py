@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
 from sqlalchemy.orm import Session
 
 from stepwell.backend.jobs.planning import ANY, GPU, jobs_by_key
@@ -13,15 +14,21 @@ from stepwell.backend.store.scorings import scorings_of
 from stepwell.backend.store.tables import FINISHED, Json
 from stepwell.backend.store.workers import live_workers
 from stepwell.backend.views import cautions
-from stepwell.backend.views.epochs import stage_ends
+from stepwell.backend.views.groups import groups_with_sizes
 from stepwell.backend.views.progress import no_worker_for
 from stepwell.backend.views.schedules import schedule_of, schedules
 from stepwell.backend.views.scorings import Samples
 from stepwell.backend.views.timing import Pace, Task
 from stepwell.curriculum.bins import cut, groups_for
 from stepwell.curriculum.pacing import stage_epochs
+from stepwell.curriculum.tasks import tasks_taken
+from stepwell.study.about import SAMPLES
+from stepwell.study.arms import RANKINGS
 from stepwell.study.design import Design
-from stepwell.study.expansion import RECIPE_VERSION, Slot, work_of
+from stepwell.study.expansion import Slot, work_of
+from stepwell.study.plans import Plan
+from stepwell.study.task_arms import uses_groups
+from stepwell.study.work import RECIPE_VERSION
 
 LONG_SECONDS = 4 * 3600
 
@@ -43,9 +50,15 @@ def preview_view(session: Session, services: Services, design: Design) -> Json:
     cells, first = list(design.cells()), [s for s in slots if s.seed == design.seeds[0]]
     cell, arms = cells[0], [schedule_of(slot) for slot in first if slot.cell == 0]
     found = [
-        *_scoring_cautions(session, train, slots),
-        *cautions.dataset_cautions(train, cell.teacher.score, cell.curriculum.bins),
-        *_design_cautions(design, arms, seconds),
+        *(
+            [
+                *_scoring_cautions(session, train, slots),
+                *cautions.dataset_cautions(train, cell.teacher.score, cell.bins),
+            ]
+            if design.subject == SAMPLES
+            else _task_cautions(design, train, [slot for slot in first if slot.cell == 0])
+        ),
+        *_design_cautions(design, arms, seconds, "validation" in train.snapshot.splits),
         *_version_cautions(session, design.recorded),
     ]
     if blocked := no_worker_for(GPU if design.needs_gpu else ANY, live_workers(session)):
@@ -55,7 +68,7 @@ def preview_view(session: Session, services: Services, design: Design) -> Json:
         "teachers": {"new": len(teachers - done), "reused": len(teachers & done)},
         "cells": len(cells),
         "seconds": seconds,
-        "stage_ends": stage_ends(cell.student.epochs, cell.curriculum.bins),
+        "stage_ends": cell.stage_ends,
         "arms": arms,
         "schedules": schedules(design, first),
         "cautions": list({each["text"]: each for each in found}.values()),
@@ -80,7 +93,7 @@ def _scoring_cautions(session: Session, train: Samples, slots: Sequence[Slot]) -
     """From any finished scoring with the same teacher and score, cut as this study would."""
     every = scorings_of(session, train.dataset.snapshot_id, derived=True)
     starts: dict[str, set[int]] = defaultdict(set)
-    works = {slot.scoring.key: slot.scoring for slot in slots}
+    works = {slot.scoring.key: slot.scoring for slot in slots if slot.scoring}
     for run in (slot.run for slot in slots if slot.run.needs):
         works[run.needs[0].key] = run.needs[0]
         starts[run.needs[0].key] |= {*run.spec.get("order", [])[:1]}
@@ -100,7 +113,30 @@ def _scoring_cautions(session: Session, train: Samples, slots: Sequence[Slot]) -
     return found
 
 
-def _design_cautions(design: Design, arms: Sequence[Json], seconds: float | None) -> list[Json]:
+def _task_cautions(design: Design, train: Samples, slots: Sequence[Slot]) -> list[Json]:
+    """For the first cell."""
+    found, cell, labels = {}, next(design.cells()), slots[0].labels
+    groups = groups_with_sizes(cell, train.dataset.classes, labels) if uses_groups(design) else []
+    if empty := [group["name"] for group in groups if not group["samples"]]:
+        found["empty-group"] = f"Left out, having no samples: the group {' and '.join(empty)}."
+    for plan in (Plan.from_json(slot.run.spec) for slot in slots):
+        if plan.tasks and not plan.tasks.groups:
+            rules, sizes = plan.tasks, np.sort(plan.task_curriculum(labels).sizes)
+            least = int(sizes[: tasks_taken(sizes, min(rules.shares), rules.pace_by)].sum())
+            if len(sizes) == 1:
+                found["one-task"] = "All samples are pooled into one task. Lower the smallest task."
+            elif least < plan.recipe.batch_size:
+                found["small-stage"] = (
+                    f"A stage may hold only {least:,} samples, which is under one batch. Pacing by "
+                    "samples, or a larger smallest task, avoids that."
+                )
+    others = [] if train.questions else cautions.dataset_cautions(train, None, 1)
+    return [*others, *(cautions.caution(kind, text) for kind, text in found.items())]
+
+
+def _design_cautions(
+    design: Design, arms: Sequence[Json], seconds: float | None, validated: bool
+) -> list[Json]:
     found, updates = {}, {arm["arm"]: arm["updates"] for arm in arms}
     paced = [arm for arm in updates if design.arm(arm).is_paced]
     if len(design.seeds) < 3:
@@ -109,8 +145,10 @@ def _design_cautions(design: Design, arms: Sequence[Json], seconds: float | None
             if len(design.seeds) == 1
             else "Two seeds give very wide intervals. Three or more are advised."
         )
-    if paced and all(design.arm(arm).like != "pacing" for arm in paced):
-        found["no-control"] = "Without the pacing arm, order cannot be told from pacing."
+    by_samples, likes = design.subject == SAMPLES, {design.arm(arm).like for arm in paced}
+    twin = "pacing" if by_samples else "random-tasks"
+    if twin not in likes and (likes if by_samples else likes & {*RANKINGS}):
+        found["no-control"] = f"Without the {twin} arm, order cannot be told from pacing."
     if paced and "baseline" in updates and updates[paced[0]] != updates["baseline"]:
         found["unequal-budget"] = (
             f"Paced arms get {updates[paced[0]] / updates['baseline']:.0%} of the baseline's "
@@ -118,12 +156,14 @@ def _design_cautions(design: Design, arms: Sequence[Json], seconds: float | None
         )
     for cell in design.cells():
         epochs, bins = cell.student.epochs, cell.curriculum.bins
-        if paced and epochs % bins and cell.curriculum.pacing == "stages":
+        if by_samples and paced and epochs % bins and cell.curriculum.pacing == "stages":
             lengths = ", ".join(str(len(stage)) for stage in stage_epochs(epochs, bins))
             found["uneven-stages"] = (
                 f"{epochs} epochs do not divide into {bins} stages, which last {lengths} epochs."
             )
-    if sum(arm.isdigit() for arm in updates) > 1 and not any(design.grid["data.validation"]):
+    if sum(arm.isdigit() for arm in updates) > 1 and not (
+        validated or any(design.grid["data.validation"])
+    ):
         found["no-validation"] = (
             "To choose among these orders, set a validation share: the test set never chooses."
         )

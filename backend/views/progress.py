@@ -24,6 +24,7 @@ KIND_NAMES = {
     "embedding": "Features from the backbone",
     "import": "Import",
     "probe": "Linear probe",
+    "regions": "Region features",
     "scoring": "Scoring",
 }
 

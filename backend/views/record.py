@@ -7,8 +7,8 @@ from stepwell.backend.launching import design_of
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.studies import places_of
 from stepwell.backend.store.tables import FINISHED, Json, Study
-from stepwell.study.expansion import RECIPE_VERSION
 from stepwell.study.methods import methods_paragraph
+from stepwell.study.work import RECIPE_VERSION
 from stepwell.study.writing import study_file
 
 

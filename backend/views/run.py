@@ -10,9 +10,10 @@ from stepwell.backend.store.scorings import scorings_of
 from stepwell.backend.store.studies import places_of_run
 from stepwell.backend.store.tables import FINISHED, Json, Run
 from stepwell.backend.views.curves import mean_curves
-from stepwell.backend.views.epochs import Levels, epoch_records, stage_ends
+from stepwell.backend.views.epochs import Levels, epoch_records
 from stepwell.backend.views.progress import progress_of
 from stepwell.backend.views.scorings import scoring_summary
+from stepwell.curriculum.pacing import stage_epochs
 from stepwell.errors import NotFoundError
 from stepwell.study.describing import plan_settings
 from stepwell.study.plans import Plan
@@ -24,11 +25,14 @@ def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None
     job, plan, places = run.job, Plan.from_json(run.job.spec), places_of_run(session, run_id)
     dataset = places[0][1].dataset if places else dataset_of_snapshot(session, job.snapshot)
     scorings = {s.id: s for s in scorings_of(session, job.snapshot_id)}
-    scorings |= {place.scoring_id: place.scoring for place, _ in places}
+    scorings |= {place.scoring.id: place.scoring for place, _ in places if place.scoring}
     if scoring_id is not None and scoring_id not in scorings:
         raise NotFoundError(f"Scoring {scoring_id} is not of this run's data.")
-    scoring = scorings.get(scoring_id or (places[0][0].scoring_id if places else 0))
-    epochs = epoch_records(epochs_of(session, [run_id])[run_id], Levels(files, scoring))
+    scoring = scorings.get(scoring_id or (places and places[0][0].scoring_id) or 0)
+    levels = Levels(files, scoring, job.snapshot.value)
+    epochs = epoch_records(epochs_of(session, [run_id])[run_id], levels)
+    stages = stage_epochs(plan.recipe.epochs, max(len(plan.order), plan.restarts))
+    stages = plan.tasks.stages(plan.recipe.epochs) if plan.tasks else stages
     return {
         "id": run.id,
         "arm": places[0][0].arm if places else plan.role,
@@ -47,8 +51,8 @@ def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None
         "environment": run.environment,
         "scoring": scoring_summary(scoring) if scoring else None,
         "scorings": [scoring_summary(s) for s in scorings.values() if s.job.state == FINISHED],
-        "stage_ends": stage_ends(plan.recipe.epochs, max(len(plan.order), plan.restarts)),
+        "stage_ends": [stage.stop for stage in stages if stage],
         "epochs": epochs,
-        "curves": mean_curves([epochs]),
+        "curves": mean_curves([epochs]) | {"level_names": levels.names},
         "log": job.log,
     }

@@ -12,8 +12,11 @@ MOST_SCHEDULES = 10
 
 
 def schedule_of(slot: Slot) -> Json:
-    times = Plan.from_json(slot.run.spec).timetable(slot.labels)
-    return {"arm": slot.arm, "updates": sum(times.updates), "samples": times.in_use, "lr": times.lr}
+    plan = Plan.from_json(slot.run.spec)
+    times, rules = plan.timetable(slot.labels), plan.tasks
+    exact = not rules or plan.budget == "steps" or bool(rules.groups and rules.batches == "mixed")
+    counts = {"updates": sum(times.updates), "exact": exact}
+    return {"arm": slot.arm, **counts, "samples": times.in_use, "lr": times.lr}
 
 
 def schedules(design: Design, slots: Sequence[Slot]) -> Json:

@@ -1,7 +1,7 @@
 """A scoring in a line, and a dataset's split opened beside its scores."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.growing import Blobs
+from stepwell.arrays.questions import Questions
 from stepwell.arrays.scores import StoredColumns
 from stepwell.arrays.snapshot import Snapshot, Split
 from stepwell.backend.store.jobs import all_needs
@@ -55,6 +56,8 @@ class Samples:
     dataset: Dataset
     split: str
     scoring: Scoring | None
+    derived: Snapshot | None = None
+    """A run's own data, where no scoring says what it is."""
 
     @classmethod
     def open(
@@ -72,11 +75,27 @@ class Samples:
     @cached_property
     def snapshot(self) -> Snapshot:
         """The scoring's, which a study may have derived from the dataset's own."""
-        return (self.scoring.job if self.scoring else self.dataset).snapshot.value
+        return self.derived or (self.scoring.job if self.scoring else self.dataset).snapshot.value
 
     @cached_property
     def data(self) -> Split:
+        if self.split not in self.snapshot.splits:
+            raise NotFoundError(f"“{self.dataset.name}” has no {self.split} split.")
         return self.snapshot.open(self.files, self.split)
+
+    @cached_property
+    def questions(self) -> Questions | None:
+        return Questions(self.files, self.snapshot) if self.snapshot.questions else None
+
+    @property
+    def truth(self) -> Array:
+        """What a model should say of each sample: its class, or a question's main answer."""
+        return self.questions["answer"][self.data.ids] if self.questions else self.data.labels
+
+    def answer_name(self, number: int) -> str:
+        if self.questions:
+            return self.questions.answer_names[number].decode()
+        return self.dataset.classes[number]
 
     @cached_property
     def names(self) -> Blobs:
@@ -104,9 +123,7 @@ class Samples:
         return self.split in self.result.get("logits", {})
 
     def of_split(self, split: str) -> "Samples":
-        return (
-            self if split == self.split else Samples(self.files, self.dataset, split, self.scoring)
-        )
+        return self if split == self.split else replace(self, split=split)
 
     def checked(self, index: int) -> int:
         if not 0 <= index < len(self.data.ids):

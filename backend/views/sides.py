@@ -61,15 +61,18 @@ class Side:
         earlier = self.dataset.snapshot.key not in (snapshot.key, snapshot.base)
         found = {"dataset": self.dataset.name + ", before its review" * earlier}
         found |= {"data": describe_data(snapshot.derived) or "as imported"}
-        for scoring in needs_of(session, job.id):
-            teacher = describe_teacher(teacher_of(scoring.spec["teacher"]))
-            found |= {"teacher": teacher, "score": scoring.spec["score"]}
+        for spec in (need.spec for need in needs_of(session, job.id)):
+            if "teacher" in spec:
+                found |= {"teacher": describe_teacher(teacher_of(spec["teacher"]))}
+                found |= {"score": spec["score"]}
+            else:
+                found |= {"backbone": f"{spec['backbone']} at {spec['size']} px"}
         return found | plan_settings(Plan.from_json(job.spec))
 
     def shares_test_set(self, other: "Side", files: Files) -> bool:
         a, b = self.snapshot, other.snapshot
-        same_images = (a.inputs, a.splits["test"]) == (b.inputs, b.splits["test"])
-        return same_images and np.array_equal(
+        mine, theirs = ((data.inputs, data.questions, data.splits["test"]) for data in (a, b))
+        return mine == theirs and np.array_equal(
             a.open(files, "test").labels, b.open(files, "test").labels
         )
 

@@ -8,12 +8,15 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
+from stepwell.arrays.questions import IN_DISTRIBUTION
 from stepwell.backend.launching import design_of
 from stepwell.backend.store import studies
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.runs import epochs_of, run_ids_by_job
 from stepwell.backend.store.tables import FINISHED, EpochRow, Json, Study, StudyRun
-from stepwell.backend.views.epochs import Levels, epoch_records, stage_ends
+from stepwell.backend.views.curves import mean_count
+from stepwell.backend.views.epochs import Levels, epoch_records
+from stepwell.backend.views.groups import group_records
 from stepwell.backend.views.progress import progress_of
 from stepwell.backend.views.scorings import scoring_summary
 from stepwell.backend.views.verdicts import Comparisons, headline
@@ -21,7 +24,6 @@ from stepwell.curriculum.levels import check_levels
 from stepwell.curriculum.ramps import ramped
 from stepwell.curriculum.statistics import estimate
 from stepwell.study.arms import Arm
-from stepwell.study.controls import namesakes
 from stepwell.study.design import Cell
 from stepwell.study.published import published
 
@@ -37,8 +39,9 @@ def study_view(session: Session, files: Files, study_id: int) -> Json:
     cells, runs, verdicts = [], [], []
     for number, cell in enumerate(design.cells()):
         places = by_cell[number]
-        levels = Levels(files, places[0].scoring)
-        ends = {arm: _stage_ends(cell.under(design.arm(arm))) for arm in design.arms}
+        scoring, data = places[0].scoring, places[0].data
+        levels, comparisons = Levels(files, scoring, data), Comparisons(design, cell, places)
+        ends = {arm: cell.under(design.arm(arm)).stage_ends for arm in design.arms}
         epochs = epochs_of(session, [p.run_id for p in places], only=set().union(*ends.values()))
         places.sort(key=lambda place: (design.arms.index(place.arm), place.seed))
         own = [
@@ -49,26 +52,28 @@ def study_view(session: Session, files: Files, study_id: int) -> Json:
             verdict
             | {"cell": number, "by_level": _by_level(verdict, own)}
             | {"sides": [f"{study_id}:{number}:{verdict[side]}" for side in ("arm", "against")]}
-            for verdict in Comparisons(design, cell, places).verdicts()
+            for verdict in comparisons.verdicts()
         ]
-        sizes = places[0].scoring.job.snapshot.value.sizes
         figures = published(study.dataset.snapshot.key, cell)
         cells.append(
             {
                 "number": number,
                 "variant": cell.variant,
                 "label": cell.label,
-                "sizes": sizes,
+                "sizes": data.sizes,
+                "bins": cell.bins,
+                "level_names": levels.names,
+                "groups": group_records(files, design, cell, study.dataset.classes, data),
                 "pacing": cell.curriculum.pacing,
-                "ramp": _ramp(cell, sizes["train"]),
-                "scoring": scoring_summary(places[0].scoring),
-                "stage_ends": _stage_ends(cell),
+                "ramp": _ramp(cell, data.sizes["train"]),
+                "scoring": scoring_summary(scoring) if scoring else None,
+                "stage_ends": cell.stage_ends,
                 "headline": headline(judged),
                 "arms": [
                     _arm(design.arm(arm), same, own) | {"published": figures.get(arm)}
-                    for arm, same in namesakes(design, cell).items()
+                    for arm, same in comparisons.same_as.items()
                 ],
-                "check": _check(own, levels),
+                "check": _check(own, levels) if scoring else None,
             }
         )
         runs += own
@@ -80,6 +85,7 @@ def study_view(session: Session, files: Files, study_id: int) -> Json:
     return heading_of(study) | {
         "state": progress["state"],
         "progress": progress,
+        "subject": design.subject,
         "document": design.document(),
         "seeds_added": study.seeds_added,
         "confirms": study.confirms_id and {"id": study.confirms_id, "cell": study.confirms_cell},
@@ -98,10 +104,6 @@ def heading_of(study: Study) -> Json:
     dataset = {"id": study.dataset_id, "name": study.dataset.name}
     named = {"id": study.id, "name": study.name, "view": study.document["view"]}
     return named | {"dataset": dataset, "created": study.created}
-
-
-def _stage_ends(cell: Cell) -> list[int]:
-    return stage_ends(cell.student.epochs, cell.curriculum.bins)
 
 
 def _run(place: StudyRun, ends: Sequence[EpochRow], levels: Levels, reused: set[int]) -> Json:
@@ -123,6 +125,7 @@ def _run(place: StudyRun, ends: Sequence[EpochRow], levels: Levels, reused: set[
         "accuracy": last.get("accuracy"),
         "levels": last.get("levels"),
         "validation": job.result.get("validation"),
+        "in_distribution": job.result.get(IN_DISTRIBUTION),
         "stages": stages,
     }
 
@@ -135,17 +138,21 @@ def _arm(arm: Arm, same_as: str, runs: Sequence[Json]) -> Json:
     """Means over the seeds that have finished."""
     done = _finished(arm.name, runs)
     stages = [
-        {key: seeds[0][key] for key in ("epoch", "samples", "updates")} | _means(seeds)
+        {"epoch": seeds[0]["epoch"]}
+        | {key: mean_count(seeds, key) for key in ("samples", "updates")}
+        | _means(seeds)
         for seeds in zip(*(run["stages"] for run in done), strict=True)
     ]
     last = stages[-1] if stages else {}
-    held_out = [run["validation"] for run in done if run["validation"] is not None]
+    others = {key: [run[key] for run in done] for key in ("validation", "in_distribution")}
     return {
         "arm": arm.name,
         "like": arm.like,
         "changes": arm.changes,
         "same_as": None if same_as == arm.name else same_as,
-        "validation": float(np.mean(held_out)) if held_out else None,
+        **{
+            k: float(np.mean(own)) if own and None not in own else None for k, own in others.items()
+        },
         "seeds": len(done),
         "by_seed": {str(run["seed"]): run["accuracy"] for run in done},
         **{key: last.get(key) for key in ("accuracy", "interval", "levels", "updates")},

@@ -8,9 +8,11 @@ from stepwell.backend.views.efficiency import efficiency_view
 from stepwell.backend.views.orders import orders_view
 from stepwell.backend.views.record import record_view
 from stepwell.backend.views.study import study_view
+from stepwell.backend.views.tasks import tasks_view
 from stepwell.errors import NotFoundError, suggest
 from stepwell.frontend.reports import study_report
 from stepwell.frontend.tables import STUDY_TABLES, TEXT_FORMATS, written
+from stepwell.study.about import SAMPLES
 
 TAKEAWAYS = (
     "report.html",
@@ -34,6 +36,9 @@ def takeaway(session: Session, files: Files, study_id: int, name: str) -> str:
         {
             "curves": curves_view(session, files, study_id, number, [])["arms"],
             "efficiency": efficiency_view(session, study_id, number, None),
+            "tasks": None
+            if study["subject"] == SAMPLES
+            else tasks_view(session, files, study_id, number, None, None, None),
             "ranking": orders_view(session, files, study, number),
         }
         for number in range(len(study["cells"]))

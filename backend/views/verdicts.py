@@ -20,6 +20,9 @@ EFFECTS = {
     ("curriculum", "pacing"): "ordering",
     ("pacing", "baseline"): "pacing",
     ("curriculum", "baseline"): "whole",
+    ("dynamic", "random-tasks"): "ordering",
+    ("random-tasks", "baseline"): "pacing",
+    ("dynamic", "baseline"): "whole",
     ("baseline", BEFORE_REVIEW): "review",
 }
 OUTCOME_WORDS = {
@@ -43,7 +46,12 @@ class Comparisons:
         self.runs: dict[str, dict[int, Run]] = {arm: {} for arm in design.arms}
         for place in places:
             self.runs[place.arm][place.seed] = place.run
-        self.families = families(design, cell)
+        first: dict[int, str] = {}
+        self.same_as = {
+            arm: first.setdefault(runs[design.seeds[0]].id, arm) for arm, runs in self.runs.items()
+        }
+        """For each arm, the first that is the same run."""
+        self.families = families(design, cell, self.same_as)
 
     def verdicts(self) -> list[Json]:
         """Each control's arms are one family for Holm's correction."""
@@ -88,15 +96,17 @@ def verdict_record(verdict: Verdict, mine: BySeed, theirs: BySeed) -> Json:
     pairs = {seed: (mine[seed], theirs[seed]) for seed in both}
     notes = []
     if pairs:
-        a, b = (run.job.result["updates"] for run in next(iter(pairs.values())))
-        if a != b:
+        own, other = ([runs[s].job.result["updates"] for s in both] for runs in (mine, theirs))
+        if own != other:
+            a, b = (round(sum(counts) / len(counts)) for counts in (own, other))
+            mean = " on average" * (len({*own}) > 1 or len({*other}) > 1)
             notes.append(
-                f"Unequal budgets: {verdict.arm} had {a:,} updates, {verdict.against} {b:,}."
+                f"Unequal budgets: {verdict.arm} had {a:,} updates{mean}, {verdict.against} {b:,}."
             )
     mixed: dict[str, list[int]] = defaultdict(list)
-    for seed, (one, other) in pairs.items():
+    for seed, (one, twin) in pairs.items():
         for name, value in one.environment.items():
-            if name != "stepwell" and other.environment.get(name) != value:
+            if name != "stepwell" and twin.environment.get(name) != value:
                 mixed[name.replace("_", " ")].append(seed)
     if mixed:
         seeds = ", ".join(map(str, sorted({seed for own in mixed.values() for seed in own})))

@@ -19,6 +19,11 @@ ARM_COLOURS = {
     "keep-easiest": "#1f82d1",
     "keep-middle": "#009e73",
     "keep-hardest": "#cc5f9f",
+    "random-tasks": "#e69f00",
+    "dynamic": "#1f82d1",
+    "dynamic-forward": "#cc5f9f",
+    "mean-loss": "#d55e00",
+    "fixed": "#009e73",
     "teacher": ACCENT,
 }
 ORDER_COLOURS = (

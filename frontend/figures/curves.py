@@ -43,17 +43,18 @@ def metric(arms: Sequence[Json], name: str, against: str | None, ends: Sequence[
 def levels(arm: Json, against: str | None, ends: Sequence[int]) -> Json:
     """One arm's accuracy on each level."""
     x, colours = _x(against), level_colours(len(arm["levels"]))
+    bands = list(zip(arm["level_names"], arm["levels"], strict=True))
     data = [
         trace
-        for number, (band, colour) in enumerate(zip(arm["levels"], colours, strict=True), 1)
-        for trace in _banded(f"L{number}", arm[x], band, 100, {"color": colour})
+        for (name, band), colour in zip(bands, colours, strict=True)
+        for trace in _banded(name, arm[x], band, 100, {"color": colour})
     ]
     ends = ends if len(arm["epoch"]) <= max(ends, default=0) else []
     if x == "updates":
         ends = [arm["updates"][end - 1] for end in ends if end <= len(arm["updates"])]
     layout = _layout(x, TITLES["accuracy"], ends, legend=True)
     layout["yaxis"]["range"] = [-2, 102]
-    rows = ([f"L{n}", *row] for n, band in enumerate(arm["levels"], 1) for row in _rows(arm, band))
+    rows = ([name, *row] for name, band in bands for row in _rows(arm, band))
     return chart(data, layout, ["level", *HEADER], rows)
 
 

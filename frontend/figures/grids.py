@@ -150,7 +150,8 @@ def ramps(cells: Sequence[Json]) -> Json:
 
 
 def by_level(view: Json, link: object) -> Json:
-    names = [f"L{number}" for number in range(view["levels"] + 1)]
-    return breakdown(
-        view["by_level"], "Level", names, view["sides"], view["filters"]["level"], link
+    names, title = (
+        ["", *view["level_names"]],
+        "Level" if view["kind"] == "images" else "Answer type",
     )
+    return breakdown(view["by_level"], title, names, view["sides"], view["filters"]["level"], link)

@@ -14,7 +14,7 @@ from stepwell.frontend.figures.colours import ACCENT, GUIDE, translucent
 from stepwell.spreadsheets import csv_chunks
 
 Json = dict[str, Any]
-LONGEST_TICK = 16
+LONGEST_TICK = 24
 MOST_WRITTEN_CELLS = 144
 
 

@@ -71,11 +71,14 @@ def ranking(orders: Sequence[Json], controls: Sequence[Json]) -> Json:
 
 def positions(placed: Json) -> Json:
     numbers = range(1, len(placed["accuracy"]) + 1)
-    bins, stages = ("Bin", [f"B{n}" for n in numbers]), ("Added at stage", list(map(str, numbers)))
+    bins, stages = (
+        ("Group" if placed["names"][0] != "B1" else "Bin", placed["names"]),
+        ("Added at stage", list(map(str, numbers))),
+    )
     return heatmap(list(map(percents, placed["accuracy"])), bins, stages, "% accuracy", ".1f")
 
 
-def efficiency(arms: Sequence[Json], level: int = 0) -> Json:
+def efficiency(arms: Sequence[Json], levels: Sequence[str], level: int = 0) -> Json:
     """Accuracy at the end of each stage: on one level, counted from 1, or on all."""
     data = [
         {
@@ -98,7 +101,6 @@ def efficiency(arms: Sequence[Json], level: int = 0) -> Json:
         "hovermode": "x unified",
         "showlegend": True,
     }
-    count = max((len(arm["levels"] or []) for arm in arms), default=0)
     rows = (
         [
             arm["arm"],
@@ -111,7 +113,6 @@ def efficiency(arms: Sequence[Json], level: int = 0) -> Json:
         for arm in arms
         for n, stage in enumerate(arm["stages"], 1)
     )
-    levels = [f"L{n}" for n in range(1, count + 1)]
     return chart(data, layout, ["arm", "stage", "samples", "updates", "accuracy", *levels], rows)
 
 

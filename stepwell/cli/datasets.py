@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stepwell.arrays.importing import NAMED, ImportOptions
+from stepwell.arrays.importing import NAMED, ImportOptions, QuestionTypes
 from stepwell.cli.terminal import AsJson, open_services, print_json, progress_bar
 from stepwell.errors import InputError
 
@@ -29,19 +29,23 @@ def add(
     file_column: Column = None,
     label_column: Column = None,
     split_column: Column = None,
+    question_types: Annotated[QuestionTypes | None, typer.Option(help="Their source.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Import a folder, archive, table, Parquet or .npz file, or a dataset by its name."""
     options = ImportOptions(
-        limit_train, limit_test, size, train_labels, file_column, label_column, split_column
-    )
+        limit_train, limit_test, size, train_labels, file_column, label_column, split_column,
+        question_types,
+    )  # fmt: skip
     added = import_here(open_services(), source, name, options)
     if as_json:
         print_json(added)
         return
+    count, (height, width, _) = len(added["classes"]), added["shape"]
+    what = f"images in {count:,} classes, at {width}×{height} pixels"
+    what = f"questions of {count:,} types" if added["kind"] == "questions" else what
     print(
-        f"Added “{added['name']}”: {added['train']:,} training and {added['test']:,} test images "
-        f"in {len(added['classes']):,} classes, at {added['shape'][1]}×{added['shape'][0]} pixels."
+        f"Added “{added['name']}”: {added['train']:,} training and {added['test']:,} test {what}."
     )
     for skipped in added["skipped"][:MOST_LISTED]:
         print(f"Skipped {skipped['file']}: {skipped['reason']}")
@@ -123,6 +127,23 @@ def score(
 
 
 @app.command()
+def change_priors(
+    name: str,
+    new_name: Annotated[str | None, typer.Option("--name", help="Of the new dataset.")] = None,
+) -> None:
+    """Split a VQA dataset anew, so that each question type has other answers in the test set."""
+    from stepwell.backend import priors
+    from stepwell.backend.store.datasets import dataset_named
+
+    services = open_services()
+    with services.database.read() as session:
+        dataset_id = dataset_named(session, name).id
+    new = priors.change_priors(services, dataset_id, new_name)
+    sizes = ", ".join(f"{size:,} {split}" for split, size in new.snapshot.value.sizes.items())
+    print(f"Added “{new.name}”: {sizes}.")
+
+
+@app.command()
 def export(name: str, to: Annotated[Path, typer.Option(help="The .npz file to write.")]) -> None:
     """Write the pixels as they are trained on, with labels, class names and file names."""
     from stepwell.arrays.exporting import write_npz
@@ -133,6 +154,8 @@ def export(name: str, to: Annotated[Path, typer.Option(help="The .npz file to wr
     with services.database.read() as session:
         dataset = dataset_named(session, name)
     snapshot, files = dataset.snapshot.value, services.files
+    if snapshot.questions:
+        raise InputError(f"“{dataset.name}” holds questions, which an .npz of images cannot.")
     splits = {split: snapshot.open(files, split) for split in snapshot.splits}
     try:
         write_npz(to, splits, dataset.classes, Blobs(files, dataset.extras["names"]))

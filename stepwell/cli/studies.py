@@ -86,7 +86,7 @@ def preset(
     from stepwell.study.presets import presets
     from stepwell.study.writing import preset_file
 
-    listed = (f"{key:20}{each.about}\n" for key, each in presets().items())
+    listed = (f"{key:24}{each.about}\n" for key, each in presets().items())
     print_text([preset_file(name, scale, dataset)] if name else listed)
 
 
@@ -113,14 +113,16 @@ def _show(services: "Services", study_id: int, as_json: bool) -> None:
 def _arms_table(cell: dict[str, Any]) -> Table:
     from stepwell.frontend.wording import interval, number, percent
 
-    count = cell["scoring"]["bins"]
+    count = len(cell["level_names"])
     table = Table("Arm", box=None, padding=(0, 0, 0, 1), pad_edge=False)
     for title in ("Accuracy", "95% interval", "Seeds", "Updates"):
         table.add_column(f" {title}", justify="right")
-    for level in range(1, count + 1):
-        table.add_column(f"L{level}", justify="right")
+    in_distribution = "in-distribution" in cell["sizes"]
+    for title in [*cell["level_names"], *["In distribution"] * in_distribution]:
+        table.add_column(title, justify="right")
     for arm in cell["arms"]:
         levels = [percent(share, 1).rstrip("%") for share in arm["levels"] or [None] * count]
+        levels += [percent(arm["in_distribution"])] * in_distribution
         figures = percent(arm["accuracy"]), interval(arm["interval"]), str(arm["seeds"])
         table.add_row(arm["arm"], *figures, number(arm["updates"]), *levels)
     return table

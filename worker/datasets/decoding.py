@@ -16,7 +16,7 @@ import numpy as np
 from stepwell.arrays.growing import GrowingArray, GrowingBlobs
 from stepwell.curriculum.types import Array
 from stepwell.worker.datasets.phrases import counted
-from stepwell.worker.datasets.pictures import Picture, UnreadableError, decode, measure
+from stepwell.worker.datasets.pictures import Picture, UnreadableError, decode, measure, stretched
 from stepwell.worker.datasets.source import Part, Request, Sample
 
 LARGEST_DEFAULT = 64
@@ -100,6 +100,26 @@ def decode_parts(parts: dict[str, Part], request: Request) -> Decoded:
             f"Resized {counted(decoded.resized, 'image')} to {side}×{side} pixels for training, "
             "keeping the central square."
         )
+    return decoded
+
+
+def decode_rows(rows: Sequence[Row], side: int, request: Request) -> Decoded:
+    """Whole images, stretched to a square."""
+
+    def attempt(row: Row) -> Picture | str:
+        try:
+            return stretched(row.sample, side, request.limits)
+        except UnreadableError as error:
+            return str(error)
+
+    decoded = Decoded(Path(mkdtemp(dir=request.scratch)))
+    with closing(_in_parallel(attempt, iter(rows))) as outcomes:
+        for done, (row, outcome) in enumerate(outcomes, 1):
+            request.progress(done, len(rows))
+            if isinstance(outcome, str):
+                decoded.skipped.append((row.split, row.name, outcome))
+            else:
+                decoded.add(row, outcome)
     return decoded
 
 

@@ -16,18 +16,19 @@ from stepwell.worker.datasets.parquet import read_parquet
 from stepwell.worker.datasets.published import read_published
 from stepwell.worker.datasets.source import Request, Source
 from stepwell.worker.datasets.tree import Tree, tree_at
+from stepwell.worker.datasets.vqa.records import QuestionSource, read_questions
 
-Format = Callable[[Tree, Request], Source | None]
+Format = Callable[[Tree, Request], Source | QuestionSource | None]
 """Returns None for files that are not its own. The first to answer wins."""
 
 PACKED_FORMATS: tuple[Format, ...] = (read_published, read_parquet, read_npz)
 """Files that hold many images each. An archive beside them is left alone."""
-FILE_FORMATS: tuple[Format, ...] = (read_listing, read_folders)
+FILE_FORMATS: tuple[Format, ...] = (read_questions, read_listing, read_folders)
 """A file for each image. These are tried once the archives are unpacked."""
 ARCHIVE_DEPTH = 2
 
 
-def source_at(downloads: Path, request: Request) -> Source:
+def source_at(downloads: Path, request: Request) -> Source | QuestionSource:
     tree = _tree(downloads, request)
     for depth in range(ARCHIVE_DEPTH + 1):
         if source := _first(PACKED_FORMATS, tree, request):
@@ -43,7 +44,8 @@ def source_at(downloads: Path, request: Request) -> Source:
         found = "{file} is skipped, as {reason}.".format(**request.skipped[0])
     raise InputError(
         f"{Path(request.location).name or request.location} holds no images that Stepwell reads: "
-        f"class folders, a CSV or TSV listing, Parquet, .npz, or a zip or tar of them. {found}"
+        f"class folders, a CSV or TSV listing, Parquet, .npz, questions, or a zip or tar of "
+        f"them. {found}"
     )
 
 
@@ -62,5 +64,7 @@ def _tree(downloads: Path, request: Request) -> Tree:
     return tree_at(path, request).unwrapped()
 
 
-def _first(formats: Sequence[Format], tree: Tree, request: Request) -> Source | None:
+def _first(
+    formats: Sequence[Format], tree: Tree, request: Request
+) -> Source | QuestionSource | None:
     return next(filter(None, (read(tree, request) for read in formats)), None)

@@ -19,6 +19,8 @@ from stepwell.worker.datasets.phrases import counted
 from stepwell.worker.datasets.relabelling import Relabelling
 from stepwell.worker.datasets.source import Part, Request, Source, natural_order
 from stepwell.worker.datasets.splits import chosen_parts, held_out
+from stepwell.worker.datasets.vqa.records import QuestionSource
+from stepwell.worker.datasets.vqa.storing import import_questions
 
 LARGEST_SIDE = 1024
 
@@ -43,6 +45,9 @@ def import_dataset(
     with files.scratch() as scratch:
         request = Request(location, options, limits, scratch, progress, roots)
         source = source_at(downloads, request)
+        if isinstance(source, QuestionSource):
+            _check_columns(request)
+            return import_questions(source, request, files)
         relabelling = Relabelling(options.train_labels, request) if options.train_labels else None
         _check_columns(request)
         parts = chosen_parts(source, request)

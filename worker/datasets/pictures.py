@@ -55,20 +55,34 @@ def decode(sample: Sample, side: int | None, limits: Limits) -> Picture | None:
     with _opened(sample, limits) as image:
         if side is None and max(image.size) > LARGEST_KEPT:
             return None
-        if side is not None:
-            # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-            image.draft(None, (max(PREVIEW_SIDE, 2 * side),) * 2)
-        image.load()
-        # Pillow keeps the tags that it has read. Writing them back would fail on a malformed one.
-        image.getexif()
-        image.info.pop("exif", None)
-        ImageOps.exif_transpose(image, in_place=True)
-        shown = _as_shown(image)
+        shown = _upright(image, side)
         if side is None or shown.size == (side, side):
             return Picture(_pixels(shown))
         fitted = _square(shown, side)
         preview = _preview(shown) if max(shown.size) > side else b""
         return Picture(_pixels(fitted), preview, resized=True)
+
+
+def stretched(sample: Sample, side: int, limits: Limits) -> Picture:
+    """All of the upright image in a square of `side`, with a preview in its own shape."""
+    with _opened(sample, limits) as image:
+        shown = _upright(image, side)
+        if shown.size == (side, side):
+            return Picture(_pixels(shown))
+        fitted = shown.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=2)
+        return Picture(_pixels(fitted), _preview(shown), resized=True)
+
+
+def _upright(image: Image.Image, side: int | None) -> Image.Image:
+    if side is not None:
+        # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
+        image.draft(None, (max(PREVIEW_SIDE, 2 * side),) * 2)
+    image.load()
+    # Pillow keeps the tags that it has read. Writing them back would fail on a malformed one.
+    image.getexif()
+    image.info.pop("exif", None)
+    ImageOps.exif_transpose(image, in_place=True)
+    return _as_shown(image)
 
 
 @contextmanager

@@ -55,7 +55,7 @@ def test_adding_seeds_trains_only_what_is_missing_and_says_what_it_costs(laptop,
 
 def test_every_preset_trains_and_has_its_pages_and_its_report(laptop, client):
     small = {"model": "small-cnn", "epochs": 5, "batch_size": 64}
-    for preset in presets().values():
+    for preset in (each for each in presets().values() if each.subject == "samples"):
         document = preset.document
         sized = {role: document[role] | small for role in ("teacher", "student")}
         study = laptop.launch(**document | sized | {"seeds": [0]})

@@ -89,7 +89,7 @@ def test_a_job_that_keeps_losing_its_worker_fails_and_so_does_all_that_needs_it(
         recover(stepwell.services.database)
     found = stepwell.study(study)
     assert found["state"] == "failed"
-    assert found["runs"][0]["error"].startswith("The teacher failed. Its worker vanished 3 times")
+    assert found["runs"][0]["error"].startswith("An earlier step failed. Its worker vanished 3")
 
     launching.retry(stepwell.services, study)
     stepwell.work_off()

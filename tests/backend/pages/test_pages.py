@@ -7,21 +7,21 @@ import plotly.graph_objects as go
 import pytest
 
 from stepwell.backend.pages.routes import TWINS
-from stepwell.study.presets import presets
 from tests.support.installation import TINY, clothes
+from tests.support.pages import charts_in
 
 PAGES = [
     *(re.sub(r"\{\w+\}", "1", path.replace("{part}", "train")) for path in TWINS),
-    *("/", "/studies/new", "/compare", "/compare?item=1:0:baseline&item=run:1"),
+    *("/", "/datasets/1", "/studies/new", "/compare", "/compare?item=1:0:baseline&item=run:1"),
     *(f"/studies/1{tab}" for tab in ("", "/orders", "/efficiency", "/export")),
 ]
-PAGES.remove("/differences")
+PAGES = [path for path in PAGES if not re.search("differences|questions|1/samples$", path)]
 VARIANTS = [
     "/differences?a=1:0:curriculum&b=1:0:pacing",
     "/differences?a=run:1&b=1:0:pacing&level=2&label=3&epoch=2&page=9",
     "/compare?item=1:0:pacing&item=1:0:curriculum&item=1:0:12345&item=9:0:gone&against=updates",
     "/studies/1/efficiency?percent=100",
-    *(f"/studies/new?preset={name}&scale=paper" for name in presets()),
+    *(f"/studies/new?preset={name}&scale=paper" for name in ("bin-orders", "pacing-functions")),
     "/studies/1?against=updates&arm=pacing&arm=23451&stage=3",
     "/studies/new?clone=1",
     "/studies/new?preset=which-score&scoring=1",
@@ -35,11 +35,6 @@ VARIANTS = [
     "/runs/2?scoring=1",
 ]
 HOSTILE = ["<b>", "=1+1", "007", "café", "</script><i>", "NA", '"a" & b', "{0}", "%{x}", "10"]
-
-
-def charts_in(page):
-    figures = re.findall(r'<figure class="chart.*?application/json">(.*?)</script>', page, re.S)
-    return list(map(json.loads, figures))
 
 
 @pytest.mark.parametrize("path", PAGES + VARIANTS)

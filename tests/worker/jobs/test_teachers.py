@@ -17,10 +17,10 @@ from stepwell.backend.jobs.planning import ANY, enqueue, jobs_by_key
 from stepwell.backend.services import Services
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.errors import InputError
-from stepwell.study.expansion import in_order, run_work, scoring_work
 from stepwell.study.material import Material
 from stepwell.study.plans import Plan
 from stepwell.study.settings import SCORES, Curriculum, Recipe, Teacher
+from stepwell.study.work import in_order, run_work, scoring_work
 from stepwell.worker.jobs.assignment import Assignment
 from stepwell.worker.jobs.kinds import HANDLERS
 from stepwell.worker.jobs.train import Recorder

@@ -1,0 +1,1 @@
+"""Importing questions, with their images or region features."""

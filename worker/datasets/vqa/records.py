@@ -1,0 +1,171 @@
+"""Questions and answers as VQA's JSON, JSON Lines or a table holds them."""
+
+import gzip
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+from stepwell.arrays.importing import as_text, split_mentioned, split_named
+from stepwell.errors import InputError
+from stepwell.tables import TABLE_SUFFIXES, Table, find_column, need_column, plain, read_table
+from stepwell.worker.datasets.source import Request
+from stepwell.worker.datasets.tree import Tree
+
+JSON_SUFFIXES = (".json", ".json.gz", ".jsonl", ".jsonl.gz", ".ndjson")
+FIELDS = {
+    "questionid": "id", "question": "question", "answer": "answers", "answers": "answers",
+    "multiplechoiceanswer": "main", "questiontype": "type", "type": "type",
+    "answertype": "answer_type", "split": "split", "imageid": "image_id",
+    **dict.fromkeys(("image", "img", "file", "filename", "path", "imagepath"), "image"),
+}  # fmt: skip
+LOOK_AHEAD = 1 << 16
+
+
+class Record(NamedTuple):
+    """A question, its annotation, or both. What it lacks is empty."""
+
+    table: Table
+    row: int
+    split: str
+    id: str = ""
+    question: str = ""
+    answers: tuple[str, ...] = ()
+    main: str = ""
+    type: str = ""
+    answer_type: str = ""
+    image: str = ""
+    """A file, as it is written there."""
+    image_id: str = ""
+
+    @property
+    def place(self) -> str:
+        where = f"question {self.id}" if self.id else f"row {self.row}"
+        return f"{self.table.name}, {where}"
+
+
+@dataclass(frozen=True)
+class QuestionSource:
+    tree: Tree
+    records: list[Record]
+    files: list[str]
+    """Those that the records come from."""
+
+
+def read_questions(tree: Tree, request: Request) -> QuestionSource | None:
+    records: list[Record] = []
+    files = []
+    for file in tree.ending(*TABLE_SUFFIXES, *JSON_SUFFIXES):
+        read = _json_records if file.lower().endswith(JSON_SUFFIXES) else _table_records
+        before = len(records)
+        for record in read(tree.root / file, as_text(file), request):
+            records.append(record)
+            if len(records) % 4096 == 0:
+                request.check_count(len(records) // 2)
+                request.progress(0, 0)
+        files += [file] * (len(records) > before)
+    return QuestionSource(tree, records, files) if records else None
+
+
+def _table_records(path: Path, name: str, request: Request) -> Iterator[Record]:
+    table = None
+    # What is no table of questions is left to the other formats, and to their messages.
+    with suppress(InputError):
+        table = read_table(path, ("file", "question", "answer"), request.chosen_columns, name)
+    if table is None or find_column(table.header, "question", name) is None:
+        return
+    header = table.header
+    if request.find_column(header, "label", name) is not None and "answer" not in map(
+        plain, header
+    ):
+        return
+    columns = {
+        "question": need_column(header, "question", name),
+        "answers": need_column(header, "answer", name),
+        "image": request.find_column(header, "file", name),
+        "split": request.find_column(header, "split", name),
+        **{role: find_column(header, role, name) for role in ("type", "answer_type")},
+    }
+    for line, cells in table.rows():
+        yield _record(table, line, {k: cells[at] for k, at in columns.items() if at is not None})
+
+
+def _json_records(path: Path, name: str, request: Request) -> Iterator[Record]:
+    table = Table(path, name, "", [], 0)
+    with _opened(path, name) as file:
+        start = file.read(LOOK_AHEAD)
+        # easy-VQA has nothing but rows of question, answer and image number.
+        if not re.search(r'(?i)"question(_id)?"\s*:|^\s*\[\s*\[\s*"[^"]*\?"', start):
+            return
+        file.seek(0)
+        if re.search(r"(?i)\.(jsonl|ndjson)(\.gz)?$", name):
+            lines = ((n, line) for n, line in enumerate(file, 1) if line.strip())
+            rows: Any = ((n, _parsed(line, name, n)) for n, line in lines)
+        else:
+            whole = _parsed(file.read(), name, 1)
+            if isinstance(whole, dict):
+                whole = [row for key in ("questions", "annotations") for row in whole.get(key, [])]
+            rows = enumerate(whole, 1)
+        for number, row in rows:
+            if isinstance(row, list) and len(row) == 3:
+                row = {"question": row[0], "answers": row[1], "image": f"images/{row[2]}.png"}
+            if not isinstance(row, dict):
+                raise table.error(number, "it is not a record of a question or of its answers.")
+            yield _record(table, number, row)
+
+
+def _parsed(text: str, name: str, line: int) -> Any:
+    try:
+        return json.loads(text, object_hook=_compact)
+    except json.JSONDecodeError as error:
+        where = f"line {line + error.lineno - 1}"
+        raise InputError(f"{name}, {where}: it is not valid JSON ({error.msg}).") from error
+
+
+def _compact(found: dict[str, Any]) -> Any:
+    """VQA v2 has 6.6 million small objects that each hold one answer. Only its text is kept."""
+    if isinstance(found.get("answer"), str) and {*found} <= {
+        "answer",
+        "answer_confidence",
+        "answer_id",
+    }:
+        return sys.intern(found["answer"])
+    if "questions" in found or "annotations" in found:
+        return found
+    return {FIELDS[name]: value for key, value in found.items() if (name := plain(key)) in FIELDS}
+
+
+def _record(table: Table, row: int, fields: dict[str, Any]) -> Record:
+    def text(value: Any) -> str:
+        if isinstance(value, dict | list):
+            raise table.error(row, "a field that should be text holds a list or a record.")
+        value = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
+        return "" if value is None else sys.intern(as_text(" ".join(str(value).split())))
+
+    given = fields.pop("answers", [])
+    answers = tuple(filter(None, map(text, given if isinstance(given, list) else [given])))
+    own = {name: text(value) for name, value in fields.items()}
+    # VQA v2's questions are in the split of their file, whatever else they say.
+    written, of_file = own.pop("split", ""), split_mentioned(table.name)
+    split = (
+        split_named(written) if written and not (of_file and "id" in own) else of_file or "train"
+    )
+    if split is None:
+        raise table.error(row, f"the split “{written}” is not train, test or val.")
+    return Record(table, row, split, answers=answers, **own)
+
+
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[TextIO]:
+    opener: Any = gzip.open if name.lower().endswith(".gz") else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8.") from error
+    except (OSError, EOFError) as error:
+        raise InputError(f"{name} cannot be read: {error}.") from error
