@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding, linear
 
 WORD_WIDTH = 300
 
@@ -17,6 +18,24 @@ class Asked(NamedTuple):
     """(B, R, D)."""
     boxes: Tensor
     """(B, R, 4): left, top, right and bottom, from 0 to 1."""
+    image: Tensor | slice = slice(None)
+    """Each question's row of the two above, where questions share their images' rows."""
+
+
+def last_state(gru: nn.GRU, words: nn.Embedding, tokens: Tensor) -> Tensor:
+    """The same as `gru(words(tokens))`, but each distinct word meets the input weights once.
+
+    That is most of a narrow GRU's work on a CPU.
+    """
+    into, within, into_bias, within_bias = gru.parameters()
+    distinct, places = tokens.T.unique(return_inverse=True)
+    width, state = gru.hidden_size, into.new_zeros(len(tokens), gru.hidden_size)
+    for read in embedding(places, linear(words(distinct), into, into_bias)):
+        gates, new = read.split(2 * width, dim=1)
+        own_gates, own_new = linear(state, within, within_bias).split(2 * width, dim=1)
+        reset, keep = (gates + own_gates).sigmoid().chunk(2, dim=1)
+        state = torch.lerp(new.addcmul(reset, own_new).tanh(), state, keep)
+    return state
 
 
 def _dense(inputs: int, outputs: int) -> nn.Module:
@@ -42,13 +61,16 @@ class QuestionOnly(nn.Module):
     def add_sight(self, regions: int, width: int) -> None:
         self.asking = _dense(width, width)
 
-    def joined(self, question: Tensor, regions: Tensor) -> Tensor:
+    def joined(self, question: Tensor, asked: Asked) -> Tensor:
         found: Tensor = self.asking(question)
         return found
 
     def forward(self, asked: Asked) -> Tensor:
-        question = self.rnn(self.words(asked.tokens))[0][:, -1]
-        logits: Tensor = self.head(self.hidden(self.joined(question, asked.regions)))
+        if isinstance(self.rnn, nn.GRU) and asked.tokens.is_cpu:
+            question = last_state(self.rnn, self.words, asked.tokens)
+        else:
+            question = self.rnn(self.words(asked.tokens))[0][:, -1]
+        logits: Tensor = self.head(self.hidden(self.joined(question, asked)))
         return logits
 
 
@@ -60,11 +82,12 @@ class UpDn(QuestionOnly):
         self.weigh = nn.Parameter(torch.empty(width).uniform_(-(width**-0.5), width**-0.5))
         self.seeing, self.asking = _dense(regions, width), _dense(width, width)
 
-    def joined(self, question: Tensor, regions: Tensor) -> Tensor:
+    def joined(self, question: Tensor, asked: Asked) -> Tensor:
         # w · (key × query) is key · (w × query), which needs no product for each region.
-        query = (self.weigh * self.query(question))[:, None]
-        attention = (query @ self.keys(regions).mT).softmax(dim=2)
-        found: Tensor = self.seeing((attention @ regions)[:, 0]) * self.asking(question)
+        query = (self.weigh * self.query(question))[:, :, None]
+        attention = (self.keys(asked.regions)[asked.image] @ query).mT.softmax(dim=2)
+        seen = (attention @ asked.regions[asked.image])[:, 0]
+        found: Tensor = self.seeing(seen) * self.asking(question)
         return found
 
 
@@ -79,8 +102,8 @@ class San(QuestionOnly):
         self.queries = nn.ModuleList(nn.Linear(width, width) for _ in range(2))
         self.weighs = nn.ModuleList(nn.Linear(width, 1, bias=False) for _ in range(2))
 
-    def joined(self, question: Tensor, regions: Tensor) -> Tensor:
-        seen = self.seeing(regions).tanh()
+    def joined(self, question: Tensor, asked: Asked) -> Tensor:
+        seen = self.seeing(asked.regions).tanh()[asked.image]
         for key, query, weigh in zip(self.keys, self.queries, self.weighs, strict=True):
             attention = weigh((key(seen) + query(question)[:, None]).tanh()).softmax(dim=1)
             question = question + (attention.mT @ seen)[:, 0]

@@ -23,7 +23,8 @@ class Lxmert(nn.Module):
         self.head = nn.Linear(2 * width, answers)
 
     def forward(self, asked: Asked) -> Tensor:
-        found = self.encoder(*asked, attention_mask=asked.tokens != 0)
+        tokens, regions, boxes, image = asked
+        found = self.encoder(tokens, regions[image], boxes[image], attention_mask=tokens != 0)
         logits: Tensor = self.head(self.hidden(found.pooled_output))
         return logits
 
@@ -35,6 +36,8 @@ def small_encoder(tokens: Tensor, words: int, regions: int, width: int) -> tuple
         vocab_size=words + 1, hidden_size=width, intermediate_size=4 * width,
         num_attention_heads=width // 64 if width % 64 == 0 else 1, l_layers=2, r_layers=1,
         x_layers=1, visual_feat_dim=regions, max_position_embeddings=MOST_TOKENS,
+        # The usual 0.02 suits a width of 768. A narrow model would start blind to the image.
+        initializer_range=0.02 * (768 / width) ** 0.5,
     )  # fmt: skip
     # The answer is read off the first token, which is one more word.
     return package.LxmertModel(config), nn.functional.pad(tokens, (1, 0), value=words)

@@ -68,17 +68,22 @@ class QuestionProblem:
     def tickets(self, samples: Ints, epoch: int) -> Tensor:
         return self._ids["train"][self._held(samples)]
 
-    def batch(self, tickets: Tensor) -> tuple[Asked, Tensor]:
+    def batch(self, tickets: Tensor, share_images: bool = False) -> tuple[Asked, Tensor]:
         tokens, columns, scores = (
             each[tickets].to(self._device) for each in (self._tokens, self._columns, self._scores)
         )
         targets = scores.new_zeros(len(tickets), len(self.answers) + 1).scatter_(1, columns, scores)
-        seen = self._regions.gather(self._rows[tickets]) if self._regions else (scores[:0],) * 2
-        return Asked(tokens, *seen), targets[:, :-1]
+        rows, image = self._rows[tickets], slice(None)
+        if share_images:
+            rows, image = rows.unique(return_inverse=True)
+        seen = self._regions.gather(rows) if self._regions else (scores[:0],) * 2
+        return Asked(tokens, *seen, image), targets[:, :-1]
 
     def batches(self, split: str) -> Iterator[tuple[Asked, Tensor]]:
-        size = EVALUATION_BATCH["cpu" if self._device.type == "cpu" else "gpu"]
-        return map(self.batch, self._ids[split].split(size))
+        """In a split's own order, an image's questions usually stand together."""
+        on_cpu = self._device.type == "cpu"
+        parts = self._ids[split].split(EVALUATION_BATCH["cpu" if on_cpu else "gpu"])
+        return (self.batch(part, share_images=on_cpu) for part in parts)
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         each = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")

@@ -8,6 +8,7 @@ import torch
 
 from stepwell.curriculum.task_pacing import TaskRules
 from stepwell.errors import InputError
+from stepwell.worker.models.answering import last_state
 from tests.worker.training.asking import (
     WORDS,
     answer,
@@ -96,3 +97,18 @@ def test_lxmert_starts_from_the_weights_in_a_folder(questions, tmp_path):
     torch.testing.assert_close(training.problem.model.encoder.state_dict(), saved.state_dict())
     assert training.problem.batch(torch.arange(1))[0].tokens[0, :6].tolist() == [2, 5, 6, 7, 3, 0]
     assert answer(training).epochs[-1].updates == 21
+
+
+def test_the_quick_reading_of_a_question_is_torchs_gru():
+    gru, words = torch.nn.GRU(6, 4, batch_first=True), torch.nn.Embedding(9, 6, padding_idx=0)
+    tokens, weights = torch.arange(35).view(5, 7) % 9, [*gru.parameters(), words.weight]
+    quick, usual = last_state(gru, words, tokens), gru(words(tokens))[0][:, -1]
+    torch.testing.assert_close(quick, usual)
+    torch.testing.assert_close(*(torch.autograd.grad(way.sum(), weights) for way in (quick, usual)))
+
+
+@pytest.mark.parametrize("model", ["updn", "san", "lxmert"])
+def test_questions_that_share_an_image_get_the_same_logits_as_apart(model, questions):
+    problem, tickets = prepare_answering(answering_plan(model), questions).problem, [7, 2, 7, 5, 2]
+    batches = (problem.batch(torch.tensor(tickets), shared)[0] for shared in (True, False))
+    torch.testing.assert_close(*map(problem.model.eval(), batches))
