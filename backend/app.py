@@ -3,22 +3,37 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.middleware.gzip import GZipMiddleware
+from prometheus_client import CollectorRegistry, generate_latest
 
 from stepwell import __version__
 from stepwell.backend import failures
-from stepwell.backend.api import comparisons, datasets, review, samples, studies, takeaways, tasks
+from stepwell.backend.access import ANYONE, allows, authorise
+from stepwell.backend.api import (
+    comparisons,
+    datasets,
+    people,
+    review,
+    samples,
+    shares,
+    studies,
+    takeaways,
+    tasks,
+)
 from stepwell.backend.api.context import Running, Server
 from stepwell.backend.guard import Guard
 from stepwell.backend.jobs.sweeper import Sweeper
-from stepwell.backend.pages import assets, new_study, routes
+from stepwell.backend.monitoring import Observer, QueueCollector
+from stepwell.backend.pages import assets, doors, new_study, routes
 from stepwell.backend.services import Services
 
 
 def create_app(services: Services, local: bool = True) -> FastAPI:
     """`local` says that it will listen on loopback only."""
-    sweeper = Sweeper(services)
+    sweeper, public_url = Sweeper(services), str(services.config.public_url or "")
+    local, registry = local and not public_url, CollectorRegistry()
+    registry.register(QueueCollector(services))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -28,21 +43,38 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
     app = FastAPI(
         title="Stepwell", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None,
-        dependencies=[Depends(_wake_workers_after_a_change)],
+        dependencies=[Depends(authorise), Depends(_wake_workers_after_a_change)],
     )  # fmt: skip
     app.state.server = Server(services, sweeper, local)
-    for resource in (studies, takeaways, comparisons, datasets, samples, review, tasks):
+    for resource in (
+        studies,
+        takeaways,
+        comparisons,
+        datasets,
+        samples,
+        review,
+        tasks,
+        people,
+        shares,
+    ):
         app.include_router(resource.router, prefix="/api")
-    for pages in (new_study, routes, assets):
+    for pages in (new_study, routes, doors, assets):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", assets.static_files())
     app.get("/healthz")(healthz)
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
+
     failures.explain_failures(app)
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(Guard, local=local)
+    app.add_middleware(Guard, local=local, public_url=public_url)
+    app.add_middleware(Observer, registry=registry)
     return app
 
 
+@allows(ANYONE)
 async def healthz() -> dict[str, str]:
     return {"status": "ok", "version": __version__}
 

@@ -3,9 +3,10 @@
 import os
 from dataclasses import fields
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from stepwell.errors import FieldError
@@ -19,6 +20,9 @@ class Config(BaseSettings):
     database_url: str | None = None
     broker_url: str | None = None
     storage_url: str | None = None
+    public_url: HttpUrl | None = None
+    """Where people reach the server, if that is through a proxy."""
+    log_format: Literal["text", "json"] = "text"
     import_roots: str = ""
     """Folders, separated as in PATH, that the dashboard may import from."""
     lease_seconds: PositiveFloat = 30
@@ -39,7 +43,7 @@ class Config(BaseSettings):
         return self.home.expanduser().resolve()
 
     def roots(self, local: bool) -> list[str] | None:
-        """Where the dashboard may import from. None is anywhere: for a server on loopback only."""
+        """Where the dashboard may import from. None is anywhere: for a server with no login."""
         listed = [root for root in self.import_roots.split(os.pathsep) if root]
         return None if local and not listed else [str(Path(root).resolve()) for root in listed]
 

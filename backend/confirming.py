@@ -17,7 +17,7 @@ FIRST_SEED = 1000
 """Far from those that Add seeds would give the first study."""
 
 
-def confirm(services: Services, study_id: int, number: int) -> int:
+def confirm(services: Services, study_id: int, number: int, author: str) -> int:
     """Asking again gives the same study, so that a confirmation cannot be rolled twice."""
     files = services.files
     with services.database.read() as session:
@@ -43,4 +43,4 @@ def confirm(services: Services, study_id: int, number: int) -> int:
         grid=design.grid | {path: [value] for path, value in cell.variant.items()},
         view="results",
     )
-    return launching.launch(services, confirming, confirms=(study_id, number))
+    return launching.launch(services, confirming, (study_id, number), author)

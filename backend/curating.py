@@ -9,6 +9,7 @@ from sqlalchemy import select
 from stepwell.arrays.growing import Blobs
 from stepwell.arrays.importing import ImportOptions
 from stepwell.arrays.uploads import read_upload
+from stepwell.backend.access import Person
 from stepwell.backend.jobs.planning import ANY, cancel_unwanted, current_turn
 from stepwell.backend.services import Services
 from stepwell.backend.store import removal
@@ -77,11 +78,15 @@ def add_upload(services: Services, dataset_id: int, path: Path) -> str:
     return name
 
 
-def delete(services: Services, dataset_id: int) -> None:
+def delete(services: Services, who: Person, dataset_id: int) -> None:
     with services.database.plan() as session:
+        dataset = get(session, Dataset, dataset_id)
+        authors = select(Study.author).where(Study.dataset_id == dataset_id).distinct()
+        for author in session.scalars(authors):
+            who.check_owns(author, "delete a study, and this dataset has other people's")
         wanted = select(StudyJob.job_id).join(Study).where(Study.dataset_id == dataset_id)
         jobs = session.scalars(wanted.distinct()).all()
-        unused = removal.delete_dataset(session, get(session, Dataset, dataset_id))
+        unused = removal.delete_dataset(session, dataset)
         cancel_unwanted(session, jobs)
     for name in unused:
         services.files.remove(name)

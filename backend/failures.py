@@ -4,16 +4,18 @@ from collections.abc import Mapping
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from stepwell.backend.pages.rendering import page
-from stepwell.errors import FieldError, InputError, NotFoundError
+from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError, StorageError
+from stepwell.frontend.links import url
 
 
 def explain_failures(app: FastAPI) -> None:
-    for kind in (InputError, RequestValidationError, HTTPException, OperationalError, Exception):
+    known = (InputError, RequestValidationError, HTTPException, OperationalError, StorageError)
+    for kind in (*known, Exception):
         app.add_exception_handler(kind, _reply)
 
 
@@ -21,6 +23,9 @@ def _reply(request: Request, error: Exception) -> Response:
     status, message, fields = _explained(error)
     if request.url.path.startswith("/api/"):
         return JSONResponse({"error": message, "fields": fields}, status)
+    if status == 401 and request.url.path != "/metrics":
+        back = request.url.path + f"?{request.url.query}" * bool(request.url.query)
+        return RedirectResponse(str(url("/login", next=back)), 303)
     return page(request, "error", {"status": status, "message": message}, status)
 
 
@@ -31,6 +36,10 @@ def _explained(error: Exception) -> tuple[int, str, Mapping[str, str]]:
     match error:
         case NotFoundError():
             return 404, str(error), {}
+        case RefusedError():
+            return error.status, str(error), {}
+        case StorageError():
+            return 503, "The file storage cannot be reached. Try again in a moment.", {}
         case FieldError():
             return 422, str(error), error.fields
         case InputError():

@@ -4,14 +4,17 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # Plotly writes inline styles, and saves charts through blob and data URLs.
 POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
-    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'; object-src 'none'"
 )
+LARGEST_BODY = 4 << 20
+"""Of any request but an upload. A body is read before anyone is asked who they are."""
 
 
 def is_loopback(host: str) -> bool:
@@ -22,8 +25,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, local: bool) -> None:
-        self._app, self._local = app, local
+    def __init__(self, app: ASGIApp, local: bool, public_url: str = "") -> None:
+        self._app, self._local, self._public = app, local, urlsplit(public_url).netloc
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:
@@ -31,11 +34,22 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 headers["Content-Security-Policy"] = POLICY
                 headers["X-Content-Type-Options"] = "nosniff"
+                headers["Referrer-Policy"] = "same-origin"
             await send(message)
+
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > LARGEST_BODY and scope["path"] != "/api/uploads":
+                raise HTTPException(413, "That request is too large.")
+            return message
 
         reason = self._objection(scope) if scope["type"] == "http" else None
         app = JSONResponse({"error": reason}, 403) if reason else self._app
-        await app(scope, receive, send_with_policy)
+        await app(scope, receive_within_limit, send_with_policy)
 
     def _objection(self, scope: Scope) -> str | None:
         headers = Headers(scope=scope)
@@ -44,6 +58,7 @@ class Guard:
         # Another site can point its own name at 127.0.0.1.
         if self._local and not is_loopback(name):
             return "This server answers only as localhost or 127.0.0.1."
-        if origin and scope["method"] not in ("GET", "HEAD") and urlsplit(origin).netloc != host:
+        changes, own = scope["method"] not in ("GET", "HEAD"), (host, self._public or host)
+        if origin is not None and changes and urlsplit(origin).netloc not in own:
             return "Requests from other sites are refused."
         return None

@@ -45,10 +45,15 @@ def design_of(study: Study) -> Design:
     return read_design(study.document | {"name": study.name, "dataset": study.dataset.name})
 
 
-def launch(services: Services, design: Design, confirms: tuple[int, int] | None = None) -> int:
+def launch(
+    services: Services,
+    design: Design,
+    confirms: tuple[int, int] | None = None,
+    author: str | None = None,
+) -> int:
     with services.database.plan() as session:
         dataset = dataset_named(session, design.dataset)
-        study = Study(name=design.name, dataset=dataset, document=design.document())
+        study = Study(name=design.name, dataset=dataset, document=design.document(), author=author)
         study.confirms_id, study.confirms_cell = confirms or (None, None)
         session.add(study)
         _want(services, session, study, design)
@@ -83,7 +88,7 @@ def add_seeds(services: Services, study_id: int, count: int) -> None:
         _want(services, session, study, design)
 
 
-def old_against_new(services: Services, dataset_id: int) -> int:
+def old_against_new(services: Services, dataset_id: int, author: str | None = None) -> int:
     """Train on a version and on its labels before the review, on the same test set.
 
     The student is that of the latest study of the earlier version, whose baselines are then
@@ -104,7 +109,7 @@ def old_against_new(services: Services, dataset_id: int) -> int:
         "arm": {},
         "view": "results",
     }
-    return launch(services, read_design(document | own))
+    return launch(services, read_design(document | own), author=author)
 
 
 def _want(services: Services, session: Session, study: Study, design: Design) -> None:

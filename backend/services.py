@@ -21,18 +21,21 @@ class Services:
     @classmethod
     def open(cls, config: Config | None = None) -> "Services":
         """Connect, and bring the database up to date."""
-        config = config or read_config()
+        services = cls.unopened(config or read_config())
+        with FileLock(services.config.folder / "start.lock"):
+            services.database.migrate()
+        return services
+
+    @classmethod
+    def unopened(cls, config: Config) -> "Services":
         home = config.folder
         try:
             home.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"STEPWELL_HOME, {home}, cannot be made: {error.strerror}.") from error
-        database = Database(config.database_url or f"sqlite:///{home / 'stepwell.db'}")
-        with FileLock(home / "start.lock"):
-            database.migrate()
-        return cls(
-            config, database, Files(config.storage_url or str(home / "files"), home / "cache")
-        )
+        url = config.database_url or f"sqlite:///{home / 'stepwell.db'}"
+        files = Files(config.storage_url or str(home / "files"), home / "cache")
+        return cls(config, Database(url, max(10, round(2 * config.lease_seconds))), files)
 
     @cached_property
     def broker(self) -> Broker:

@@ -1,6 +1,5 @@
 """A study or a comparison as one HTML file that holds its own styles, scripts and Plotly."""
 
-from collections.abc import Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -18,24 +17,24 @@ def plotly_script() -> str:
     return Path(str(script)).read_text(encoding="utf-8")
 
 
-def study_report(study: Json, details: Sequence[Json], record: Json) -> str:
-    return _report("study_report", study["name"], view=study, details=details, record=record)
+def report_script() -> str:
+    return _joined("js/theme.js", "js/report.js")
 
 
-def comparison_report(title: str, view: Json) -> str:
-    return _report("comparison_report", title, view=view)
+def report_body(kind: str, context: Json) -> str:
+    """What a file and a share link both show of a `study` or a `comparison`."""
+    return render(f"{kind}_report", here=None, **context)
 
 
-def _report(template: str, title: str, **context: Any) -> str:
-    def joined(*names: str) -> Markup:
-        return Markup("\n".join((STATIC / name).read_text(encoding="utf-8") for name in names))
+def report_file(kind: str, context: Json) -> str:
+    own = {
+        "body": report_body(kind, context),
+        "styles": _joined(*(f"css/{sheet}.css" for sheet in STYLE_SHEETS)),
+        "script": report_script(),
+        "plotly": plotly_script(),
+    }
+    return render("report_file", title=context["title"], **{k: Markup(v) for k, v in own.items()})
 
-    return render(
-        template,
-        title=title,
-        styles=joined(*(f"css/{sheet}.css" for sheet in STYLE_SHEETS)),
-        script=joined("js/theme.js", "js/report.js"),
-        plotly=Markup(plotly_script()),
-        here=None,
-        **context,
-    )
+
+def _joined(*names: str) -> str:
+    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in names)

@@ -12,6 +12,18 @@ class NotFoundError(InputError):
     """Something was asked for that does not exist."""
 
 
+class RefusedError(InputError):
+    """The asker is unknown (401), may not do that (403), or has tried too often (429)."""
+
+    def __init__(self, message: str, status: int = 403) -> None:
+        self.status = status
+        super().__init__(message)
+
+
+class StorageError(OSError):
+    """A bucket cannot be reached, or refuses."""
+
+
 class FieldError(InputError):
     """Mistakes in named fields, so that a form can show each one beside its input."""
 

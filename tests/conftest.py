@@ -1,27 +1,28 @@
 """Fixtures for every test. They import late, since GPU machines have no web packages."""
 
 from contextlib import closing
-from itertools import count
 
 import pytest
 
 from tests.support import programs
 
-DATABASE_NUMBERS = count()
+
+@pytest.fixture(scope="session")
+def postgres():
+    with programs.Postgres() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
-def postgres_url():
-    with programs.postgres() as url:
-        yield url
+def bucket():
+    with programs.Bucket() as server:
+        yield server
 
 
 @pytest.fixture
 def redis():
-    server = programs.Redis()
-    server.start()
-    yield server
-    server.stop()
+    with programs.Redis() as server:
+        yield server
 
 
 @pytest.fixture
@@ -34,17 +35,12 @@ def laptop(tmp_path):
 
 
 @pytest.fixture
-def team(tmp_path, postgres_url, redis):
+def team(tmp_path_factory, postgres, redis):
     """An empty Stepwell on Postgres and Redis."""
-    import psycopg
-
     from tests.support.installation import Installation
 
-    name = f"test_{next(DATABASE_NUMBERS)}"
-    with psycopg.connect(f"{postgres_url}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    urls = {"database_url": f"{postgres_url}/{name}", "broker_url": redis.url}
-    with closing(Installation(tmp_path, **urls)) as installation:
+    urls = {"database_url": postgres.new_database(), "broker_url": redis.url}
+    with closing(Installation(tmp_path_factory.mktemp("team"), **urls)) as installation:
         yield installation
 
 

@@ -2,18 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from stepwell.backend import comparing
+from stepwell.backend.access import Asker
 from stepwell.backend.api.context import Offset, Reading, Running
 from stepwell.backend.api.downloads import text_download
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.tables import Comparison, Json
-from stepwell.backend.views.compare import choices_view, compare_view, saved_record
+from stepwell.backend.views.compare import choices_view, comment_records, compare_view, saved_record
 from stepwell.backend.views.differences import differences_view
 from stepwell.backend.views.sides import Side
-from stepwell.frontend.reports import comparison_report
+from stepwell.frontend.reports import report_file
 from stepwell.frontend.tables import TextFormat, comparison_table, written
 
 router = APIRouter(tags=["comparisons"])
@@ -39,7 +40,8 @@ def compare(
 ) -> Json:
     found = None if saved is None else saved_record(get(session, Comparison, saved))
     items = item or (found["items"] if found else [])
-    return compare_view(session, server.services.files, items) | {"saved": found}
+    own = {"saved": found, "comments": comment_records(session, saved) if saved else []}
+    return compare_view(session, server.services.files, items) | own
 
 
 Compared = Annotated[Json, Depends(compare)]
@@ -49,7 +51,7 @@ Compared = Annotated[Json, Depends(compare)]
 def report(view: Compared) -> Response:
     """One file that opens offline."""
     title = view["saved"]["title"] if view["saved"] else "Comparison"
-    return text_download(comparison_report(title, view), title, "html")
+    return text_download(report_file("comparison", {"title": title, "view": view}), title, "html")
 
 
 @router.get("/compare/{table}.{kind}")
@@ -63,17 +65,30 @@ def choices(session: Reading) -> Json:
 
 
 @router.post("/comparisons", status_code=201)
-def save_comparison(server: Running, view: Compared, wording: Wording) -> Json:
+def save_comparison(server: Running, asker: Asker, view: Compared, wording: Wording) -> Json:
     """With `saved`, that comparison is changed."""
-    saved = view["saved"]["id"] if view["saved"] else None
-    return {
-        "id": comparing.save(server.services, saved, view["items"], wording.title, wording.notes)
-    }
+    saved, own = view["saved"]["id"] if view["saved"] else None, (wording.title, wording.notes)
+    return {"id": comparing.save(server.services, asker, saved, view["items"], *own)}
 
 
 @router.delete("/comparisons/{comparison_id}", status_code=204)
-def delete_comparison(server: Running, comparison_id: int) -> None:
-    comparing.delete(server.services, comparison_id)
+def delete_comparison(server: Running, asker: Asker, comparison_id: int) -> None:
+    comparing.delete(server.services, asker, comparison_id)
+
+
+@router.post("/comparisons/{comparison_id}/comments", status_code=201)
+def comment(
+    server: Running,
+    asker: Asker,
+    comparison_id: int,
+    text: Annotated[str, Body(embed=True, max_length=20_000)] = "",
+) -> Json:
+    return {"id": comparing.comment(server.services, asker, comparison_id, text)}
+
+
+@router.delete("/comments/{comment_id}", status_code=204)
+def delete_comment(server: Running, asker: Asker, comment_id: int) -> None:
+    comparing.delete_comment(server.services, asker, comment_id)
 
 
 @router.get("/differences")

@@ -19,7 +19,7 @@ class Server:
     services: Services
     sweeper: Sweeper
     local: bool
-    """Whether it listens on loopback only, so that its one user owns this machine."""
+    """Whether only this machine can reach it, so that it needs no login until it has accounts."""
 
 
 async def _server(request: Request) -> Server:
@@ -28,6 +28,11 @@ async def _server(request: Request) -> Server:
 
 
 Running = Annotated[Server, Depends(_server)]
+
+
+def address_of(request: Request, server: Server, path: str) -> str:
+    """A link for other people."""
+    return str(server.services.config.public_url or request.base_url).rstrip("/") + path
 
 
 def _reading(server: Running) -> Iterator[Session]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from stepwell.arrays.importing import ImportOptions, QuestionTypes
 from stepwell.backend import curating, scoring, uploads
+from stepwell.backend.access import Asker
 from stepwell.backend.api.context import AnyOpened, Reading, Running
 from stepwell.backend.store.tables import Json
 from stepwell.backend.views.datasets import dataset_view, datasets_view
@@ -55,14 +56,14 @@ def datasets(server: Running, session: Reading) -> Json:
 
 
 @router.post("/datasets", status_code=202)
-def add_dataset(server: Running, new: NewDataset) -> Json:
+def add_dataset(server: Running, asker: Asker, new: NewDataset) -> Json:
     """Queue an import. It is listed under `imports` of /api/datasets until it has finished."""
     location = new.location.strip().strip('"')
     if not location:
         raise FieldError({"location": "Choose what to import."})
     name = new.name.strip() or PurePath(location).name.partition(".")[0]
     options = ImportOptions(**{f.name: getattr(new, f.name) for f in fields(ImportOptions)})
-    roots = server.services.config.roots(server.local)
+    roots = server.services.config.roots(asker.id is None)
     return {"import": curating.queue_import(server.services, name, location, options, roots)}
 
 
@@ -84,9 +85,9 @@ def rename_dataset(
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204)
-def delete_dataset(server: Running, dataset_id: int) -> None:
+def delete_dataset(server: Running, asker: Asker, dataset_id: int) -> None:
     """With all that `deleted_with_it` counts."""
-    curating.delete(server.services, dataset_id)
+    curating.delete(server.services, asker, dataset_id)
 
 
 @router.post("/datasets/{dataset_id}/scorings", status_code=201)

@@ -1,6 +1,5 @@
 """Reviewing labels."""
 
-import getpass
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -8,6 +7,7 @@ from fastapi import APIRouter, Body, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from stepwell.backend import launching, reviewing
+from stepwell.backend.access import Asker
 from stepwell.backend.api.context import Offset, Opened, Reading, Running
 from stepwell.backend.api.downloads import TableFormat, table_download
 from stepwell.backend.store.decisions import in_force
@@ -28,7 +28,7 @@ class NewDecision(BaseModel):
     index: int
     action: Literal["keep", "relabel", "exclude"]
     label: int | None = Field(None, description="For `relabel`: the class's number.")
-    who: str = Field("", description="By default, the account that the server runs as.")
+    who: str = Field("", description="Only for a server with no accounts.")
 
 
 @router.get("/review")
@@ -47,8 +47,8 @@ def review(
 
 
 @router.post("/decisions", status_code=201)
-def decide(server: Running, dataset_id: int, new: NewDecision) -> Json:
-    who = clean_name(new.who.strip() or getpass.getuser())
+def decide(server: Running, asker: Asker, dataset_id: int, new: NewDecision) -> Json:
+    who = clean_name((asker.id is None and new.who.strip()) or asker.name)
     decided = (new.split, new.index, new.action, new.label, who)
     return {"id": reviewing.decide(server.services, dataset_id, *decided)}
 
@@ -74,6 +74,6 @@ def make_version(
 
 
 @router.post("/old-against-new", status_code=201)
-def old_against_new(server: Running, dataset_id: int) -> Json:
+def old_against_new(server: Running, asker: Asker, dataset_id: int) -> Json:
     """Launch a study of this version's labels against those before its review."""
-    return {"id": launching.old_against_new(server.services, dataset_id)}
+    return {"id": launching.old_against_new(server.services, dataset_id, asker.name)}

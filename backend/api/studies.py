@@ -5,9 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query
 from fastapi.responses import FileResponse
 
-from stepwell.backend import confirming, launching
+from stepwell.backend import confirming, launching, shelving
+from stepwell.backend.access import Asker
 from stepwell.backend.api.context import Offset, Reading, Running
 from stepwell.backend.store.lookup import get
+from stepwell.backend.store.studies import Search
 from stepwell.backend.store.tables import Json, Run
 from stepwell.backend.views.curves import curves_view
 from stepwell.backend.views.efficiency import efficiency_view
@@ -25,13 +27,19 @@ Document = Annotated[Json, Body(description="A study, in the shape of a study fi
 
 
 @router.get("/studies")
-def studies(session: Reading, page: Offset = 0) -> Json:
-    return studies_view(session, page)
+def studies(
+    session: Reading,
+    page: Offset = 0,
+    q: Annotated[str, Query(description="Words of a name, dataset, author or tag.")] = "",
+    tag: str = "",
+    archived: bool = False,
+) -> Json:
+    return studies_view(session, page, search=Search(q, tag, archived))
 
 
 @router.post("/studies", status_code=201)
-def launch_study(server: Running, document: Document) -> Json:
-    return {"id": launching.launch(server.services, read_design(document))}
+def launch_study(server: Running, asker: Asker, document: Document) -> Json:
+    return {"id": launching.launch(server.services, read_design(document), author=asker.name)}
 
 
 @router.post("/studies/preview")
@@ -43,6 +51,24 @@ def preview_study(server: Running, session: Reading, document: Document) -> Json
 @router.get("/studies/{study_id}")
 def study(server: Running, session: Reading, study_id: int) -> Json:
     return study_view(session, server.services.files, study_id)
+
+
+@router.patch("/studies/{study_id}", status_code=204)
+def change_study(
+    server: Running,
+    study_id: int,
+    name: Annotated[str | None, Body()] = None,
+    tags: Annotated[list[str] | str | None, Body(description="Or one text with commas.")] = None,
+    archived: Annotated[bool | None, Body()] = None,
+) -> None:
+    tags = tags.split(",") if isinstance(tags, str) else tags
+    shelving.change(server.services, study_id, name, tags, archived)
+
+
+@router.delete("/studies/{study_id}", status_code=204)
+def delete_study(server: Running, asker: Asker, study_id: int) -> None:
+    """With its share links, and its runs that no other study has."""
+    shelving.delete(server.services, asker, study_id)
 
 
 @router.get("/studies/{study_id}/curves")
@@ -63,9 +89,9 @@ def bin_orders(server: Running, session: Reading, study_id: int, cell: Offset = 
 
 
 @router.post("/studies/{study_id}/confirm", status_code=201)
-def confirm_order(server: Running, study_id: int, cell: Offset = 0) -> Json:
+def confirm_order(server: Running, asker: Asker, study_id: int, cell: Offset = 0) -> Json:
     """Launch the order that validation chose against its control, on fresh seeds."""
-    return {"id": confirming.confirm(server.services, study_id, cell)}
+    return {"id": confirming.confirm(server.services, study_id, cell, asker.name)}
 
 
 @router.get("/studies/{study_id}/efficiency")

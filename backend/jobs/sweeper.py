@@ -30,7 +30,10 @@ def recover(database: Database) -> None:
         if not any(session.scalar(check.limit(1)) for check in checks):
             return
 
-    reason = f"Its worker vanished {MOST_LOSSES} times without the job getting any further."
+    reason = (
+        f"Its worker vanished {MOST_LOSSES} times, or could not write to the database, without the "
+        "job getting any further."
+    )
     cause = select(func.min(needed.error)).where(*its_failed_needs).scalar_subquery()
     change = update(Job).execution_options(synchronize_session=False)
     # A row that a frozen process has locked is left for a later sweep.

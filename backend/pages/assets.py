@@ -9,7 +9,8 @@ from fastapi import APIRouter, Header, Response
 from fastapi.staticfiles import StaticFiles
 
 from stepwell import frontend
-from stepwell.frontend.reports import plotly_script
+from stepwell.backend.access import ANYONE, allows
+from stepwell.frontend.reports import plotly_script, report_script
 
 router = APIRouter()
 
@@ -28,12 +29,19 @@ def static_files() -> StaticFiles:
 
 
 @router.get("/plotly-{version}.min.js")
+@allows(ANYONE)
 def plotly(accept_encoding: Annotated[str, Header()] = "") -> Response:
     """From the installed package. Its version is in the address, so it is cached for good."""
     headers = {"Cache-Control": "max-age=31536000, immutable", "Vary": "Accept-Encoding"}
     if "gzip" not in accept_encoding:
         return Response(gzip.decompress(_plotly()), 200, headers, "text/javascript")
     return Response(_plotly(), 200, headers | {"Content-Encoding": "gzip"}, "text/javascript")
+
+
+@router.get("/report.js")
+@allows(ANYONE)
+def report() -> Response:
+    return Response(report_script(), 200, {"Cache-Control": "no-cache"}, "text/javascript")
 
 
 @cache

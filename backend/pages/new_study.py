@@ -125,7 +125,7 @@ def _form(
     try:
         design = read_design(document)
         if not mistakes and launch:
-            study_id = launching.launch(server.services, design)
+            study_id = launching.launch(server.services, design, author=request.state.person.name)
             return RedirectResponse(study_page(study_id, design.view), 303)
         if not mistakes:
             preview = preview_view(session, server.services, design)

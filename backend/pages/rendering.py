@@ -14,6 +14,8 @@ def page(
     request: Request, template: str, view: Json, status: int = 200, **more: Any
 ) -> HTMLResponse:
     here = Address(request.url.path, tuple(request.query_params.multi_items()))
-    html = render(template, view=view, here=here, **more)
+    html = render(
+        template, view=view, here=here, person=getattr(request.state, "person", None), **more
+    )
     # So that Back shows the page as it is now, not as it was first loaded.
     return HTMLResponse(html, status, {"Cache-Control": "no-store"})

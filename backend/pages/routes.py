@@ -6,11 +6,23 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse
 
-from stepwell.backend.api import comparisons, datasets, review, samples, studies, takeaways, tasks
+from stepwell.backend.access import allows, role_marked
+from stepwell.backend.api import (
+    comparisons,
+    datasets,
+    people,
+    review,
+    samples,
+    shares,
+    studies,
+    takeaways,
+    tasks,
+)
 from stepwell.backend.api.context import Offset, Reading, Running
 from stepwell.backend.pages.rendering import page
 from stepwell.backend.store.datasets import all_datasets
 from stepwell.backend.store.tables import Json
+from stepwell.backend.store.team_tables import VIEWER
 from stepwell.backend.views.compare import choices_view
 from stepwell.backend.views.orders import cell_of, orders_view
 
@@ -31,6 +43,9 @@ TWINS: dict[str, tuple[str, Callable[..., Json]]] = {
     "/runs/{run_id}/samples": ("predictions", tasks.predictions),
     "/differences": ("differences", comparisons.differences),
     "/runs/{run_id}": ("run", studies.run),
+    "/account": ("account", people.account),
+    "/people": ("people", people.people),
+    "/shares": ("shares", shares.shares),
     "/workers": ("workers", studies.workers),
 }
 """The pages that draw exactly what the same address under /api/ returns."""
@@ -40,7 +55,7 @@ def _twin(template: str, api: Callable[..., Json]) -> Callable[..., HTMLResponse
     def route(request: Request, view: Annotated[Json, Depends(api)]) -> HTMLResponse:
         return page(request, template, view)
 
-    return route
+    return allows(role_marked(api) or VIEWER)(route)
 
 
 for path, twin in TWINS.items():

@@ -1,4 +1,4 @@
-"""Saved comparisons."""
+"""Saved comparisons, and the comments on them."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from stepwell.backend.store.tables import Comparison
+from stepwell.backend.store.team_tables import Comment
 
 
 def all_comparisons(session: Session) -> Sequence[Comparison]:
     return session.scalars(select(Comparison).order_by(Comparison.id.desc())).all()
+
+
+def comments_on(session: Session, comparison_id: int) -> Sequence[Comment]:
+    own = select(Comment).where(Comment.comparison_id == comparison_id)
+    return session.scalars(own.order_by(Comment.id)).all()

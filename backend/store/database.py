@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Double, Engine, create_engine, event, func, make_url, select
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.functions import FunctionElement
@@ -34,8 +34,15 @@ def _postgres_now(*_: Any, **__: Any) -> str:
     return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
 
 
+def is_outage(error: Exception) -> bool:
+    """Whether the database went away, or ended a transaction that had stalled."""
+    lost = isinstance(error, DBAPIError) and error.connection_invalidated
+    return lost or isinstance(error, OperationalError)
+
+
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, idle_seconds: int = 60) -> None:
+        """A process frozen inside a transaction holds its locks for at most `idle_seconds`."""
         try:
             parsed = make_url(url)
         except ArgumentError as error:
@@ -47,10 +54,12 @@ class Database:
             self.engine = create_engine(
                 parsed.set(drivername="postgresql+psycopg"),
                 pool_pre_ping=True,
+                # A request may hold two connections, so a full pool would deadlock under load.
+                max_overflow=-1,
                 connect_args={
                     "connect_timeout": 5,
-                    # A process frozen inside a transaction must not hold its locks for ever.
-                    "options": "-c idle_in_transaction_session_timeout=60s -c lock_timeout=30s",
+                    "options": f"-c idle_in_transaction_session_timeout={idle_seconds}s "
+                    "-c lock_timeout=30s",
                 },
             )
         else:
@@ -81,7 +90,7 @@ class Database:
                 session.execute(select(func.pg_advisory_xact_lock(PLANNING_LOCK)))
             yield session
 
-    def migrate(self) -> None:
+    def migrate(self, revision: str = "head") -> None:
         from alembic import command
         from alembic.config import Config
         from alembic.util import CommandError
@@ -92,7 +101,7 @@ class Database:
         with self.plan() as session:
             config.attributes["connection"] = session.connection()
             try:
-                command.upgrade(config, "head")
+                command.upgrade(config, revision)
             except CommandError as error:
                 raise InputError(
                     f"The database was written by a newer Stepwell. Upgrade this one. ({error})"

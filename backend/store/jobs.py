@@ -69,3 +69,13 @@ def unmet_needs(session: Session, job_ids: Sequence[int]) -> dict[int, Job]:
     needed = select(Need.job_id, Job).join(Job, Need.needed_id == Job.id)
     unmet = needed.where(Need.job_id.in_(job_ids), Job.state != FINISHED)
     return dict(session.execute(unmet).all())
+
+
+def count_by_state(session: Session) -> dict[tuple[str, str], int]:
+    """By queue and state."""
+    counts = select(Job.queue, Job.state, func.count()).group_by(Job.queue, Job.state)
+    return {(queue, state): count for queue, state, count in session.execute(counts)}
+
+
+def oldest_start(session: Session) -> float | None:
+    return session.scalar(select(func.min(Job.started)).where(Job.state == RUNNING))

@@ -1,12 +1,22 @@
-"""Deleting a dataset, and finding what goes with it."""
+"""Deleting a dataset or a study, and finding what goes with it."""
 
 import json
 import re
 
-from sqlalchemy import delete, func, or_, select, update
+from sqlalchemy import delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
-from stepwell.backend.store.tables import Dataset, EpochRow, Job, Need, SnapshotRow
+from stepwell.backend.store.tables import (
+    Dataset,
+    EpochRow,
+    Job,
+    Need,
+    Run,
+    SnapshotRow,
+    Study,
+    StudyJob,
+    StudyRun,
+)
 
 STORED_NAME = re.compile(r'"(arrays/[0-9a-f]{64}\.\w+|checkpoints/[0-9a-f]{64})')
 
@@ -33,7 +43,7 @@ def count_jobs(session: Session, snapshots: list[int], kind: str) -> int:
 
 def delete_dataset(session: Session, dataset: Dataset) -> set[str]:
     """Delete it with its studies and the results on its content. Returns the files left unused."""
-    before, snapshots = _files_in_use(session), own_snapshots(session, dataset)
+    before, snapshots = files_in_use(session), own_snapshots(session, dataset)
     # Versions share embeddings, so a job that another version needs moves to that version.
     needing = aliased(Job)
     shared = (
@@ -47,10 +57,20 @@ def delete_dataset(session: Session, dataset: Dataset) -> set[str]:
             session.execute(update(Job).where(Job.id == job_id).values(snapshot_id=snapshot_id))
     session.execute(delete(Dataset).where(Dataset.id == dataset.id))
     session.execute(delete(SnapshotRow).where(SnapshotRow.id.in_(snapshots)))
-    return before - _files_in_use(session)
+    return before - files_in_use(session)
 
 
-def _files_in_use(session: Session) -> set[str]:
+def delete_study(session: Session, study: Study) -> list[int]:
+    """Returns the jobs that it wanted."""
+    wanted = list(session.scalars(select(StudyJob.job_id).where(StudyJob.study_id == study.id)))
+    runs = session.scalars(select(StudyRun.run_id).where(StudyRun.study_id == study.id)).all()
+    session.execute(delete(Study).where(Study.id == study.id))
+    alone = select(Run.job_id).where(Run.id.in_(runs), ~exists().where(StudyRun.run_id == Run.id))
+    session.execute(delete(Job).where(Job.id.in_(session.scalars(alone).all())))
+    return wanted
+
+
+def files_in_use(session: Session) -> set[str]:
     columns = (
         SnapshotRow.content,
         Dataset.extras,

@@ -2,21 +2,46 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from stepwell.backend.store.tables import Job, Run, Scoring, Study, StudyJob, StudyRun
+from stepwell.backend.store.tables import Dataset, Job, Run, Scoring, Study, StudyJob, StudyRun, Tag
 from stepwell.errors import NotFoundError
 from stepwell.study.expansion import Slot
 
 
+class Search(NamedTuple):
+    words: str = ""
+    tag: str = ""
+    archived: bool = False
+
+
 def recent_studies(
-    session: Session, limit: int, offset: int = 0, dataset_id: int | None = None
+    session: Session,
+    limit: int,
+    offset: int = 0,
+    dataset_id: int | None = None,
+    search: Search | None = None,
 ) -> Sequence[Study]:
     newest = select(Study).order_by(Study.id.desc()).limit(limit).offset(offset)
     chosen = newest if dataset_id is None else newest.where(Study.dataset_id == dataset_id)
+    words, tag, archived = search or Search()
+    chosen = chosen.where(Study.archived == archived)
+    if tag:
+        chosen = chosen.where(Study.tags.any(Tag.name == tag.replace("\0", "").lower()))
+    for word in words.replace("\0", "").split()[:20]:
+        name, author, dataset, tagged = (
+            column.icontains(word, autoescape=True)
+            for column in (Study.name, Study.author, Dataset.name, Tag.name)
+        )
+        chosen = chosen.where(name | author | Study.dataset.has(dataset) | Study.tags.any(tagged))
     return session.scalars(chosen).all()
+
+
+def all_tags(session: Session) -> Sequence[str]:
+    return session.scalars(select(Tag.name).distinct().order_by(Tag.name)).all()
 
 
 def link(session: Session, study: Study, slots: Sequence[Slot], jobs: dict[str, Job]) -> None:

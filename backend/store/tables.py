@@ -2,7 +2,17 @@
 
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, LargeBinary, MetaData, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    MetaData,
+    Text,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from stepwell.arrays.snapshot import Snapshot
@@ -35,7 +45,7 @@ class Table(DeclarativeBase):
     }
 
 
-def _refers(column: str, **options: Any) -> Mapped[int]:
+def refers(column: str, **options: Any) -> Mapped[int]:
     return mapped_column(ForeignKey(column, ondelete="CASCADE"), **options)
 
 
@@ -84,7 +94,7 @@ class Decision(Table):
     __tablename__ = "decisions"
     __table_args__ = NEVER_REUSE_IDS
     id: Mapped[int] = mapped_column(primary_key=True)
-    dataset_id: Mapped[int] = _refers("datasets.id", index=True)
+    dataset_id: Mapped[int] = refers("datasets.id", index=True)
     sample: Mapped[int]
     """The sample's id, which stays the same in every version."""
     split: Mapped[str]
@@ -138,9 +148,9 @@ class Need(Table):
     """A job is ready when all that it needs has finished."""
 
     __tablename__ = "needs"
-    job_id: Mapped[int] = _refers("jobs.id", primary_key=True)
+    job_id: Mapped[int] = refers("jobs.id", primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
-    needed_id: Mapped[int] = _refers("jobs.id", index=True)
+    needed_id: Mapped[int] = refers("jobs.id", index=True)
 
 
 class Run(Table):
@@ -149,14 +159,14 @@ class Run(Table):
     __tablename__ = "runs"
     __table_args__ = NEVER_REUSE_IDS
     id: Mapped[int] = mapped_column(primary_key=True)
-    job_id: Mapped[int] = _refers("jobs.id", unique=True)
+    job_id: Mapped[int] = refers("jobs.id", unique=True)
     environment: Mapped[Json] = mapped_column(default=dict)
     job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
 
 
 class EpochRow(Table):
     __tablename__ = "epochs"
-    run_id: Mapped[int] = _refers("runs.id", primary_key=True)
+    run_id: Mapped[int] = refers("runs.id", primary_key=True)
     epoch: Mapped[int] = mapped_column(primary_key=True)
     lr: Mapped[float]
     samples: Mapped[int]
@@ -178,7 +188,7 @@ class Scoring(Table):
     __tablename__ = "scorings"
     __table_args__ = NEVER_REUSE_IDS
     id: Mapped[int] = mapped_column(primary_key=True)
-    job_id: Mapped[int] = _refers("jobs.id", unique=True)
+    job_id: Mapped[int] = refers("jobs.id", unique=True)
     job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
 
 
@@ -187,7 +197,7 @@ class Study(Table):
     __table_args__ = NEVER_REUSE_IDS
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
-    dataset_id: Mapped[int] = _refers("datasets.id", index=True)
+    dataset_id: Mapped[int] = refers("datasets.id", index=True)
     document: Mapped[Json]
     """The study file, with every setting spelled out."""
     cancelled: Mapped[bool] = mapped_column(default=False)
@@ -196,16 +206,27 @@ class Study(Table):
     confirms_id: Mapped[int | None] = mapped_column(ForeignKey("studies.id", ondelete="SET NULL"))
     confirms_cell: Mapped[int | None]
     """The study and cell whose chosen order this one tries on fresh seeds."""
+    author: Mapped[str | None]
+    archived: Mapped[bool] = mapped_column(default=False, server_default=false())
     created: Mapped[float] = mapped_column(default=Now())
     dataset: Mapped[Dataset] = relationship(lazy="joined", innerjoin=True)
+    tags: Mapped[list["Tag"]] = relationship(
+        lazy="selectin", cascade="all, delete-orphan", order_by="Tag.name"
+    )
+
+
+class Tag(Table):
+    __tablename__ = "tags"
+    study_id: Mapped[int] = refers("studies.id", primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
 
 
 class StudyJob(Table):
     """A study wants a job. Any number of studies may want the same one."""
 
     __tablename__ = "study_jobs"
-    study_id: Mapped[int] = _refers("studies.id", primary_key=True)
-    job_id: Mapped[int] = _refers("jobs.id", primary_key=True, index=True)
+    study_id: Mapped[int] = refers("studies.id", primary_key=True)
+    job_id: Mapped[int] = refers("jobs.id", primary_key=True, index=True)
     reused: Mapped[bool]
     """It had finished before the study asked for it."""
 
@@ -214,11 +235,11 @@ class StudyRun(Table):
     """A run's place in a study, and the scoring whose levels it is viewed on there."""
 
     __tablename__ = "study_runs"
-    study_id: Mapped[int] = _refers("studies.id", primary_key=True)
+    study_id: Mapped[int] = refers("studies.id", primary_key=True)
     cell: Mapped[int] = mapped_column(primary_key=True)
     arm: Mapped[str] = mapped_column(primary_key=True)
     seed: Mapped[int] = mapped_column(primary_key=True)
-    run_id: Mapped[int] = _refers("runs.id", index=True)
+    run_id: Mapped[int] = refers("runs.id", index=True)
     scoring_id: Mapped[int | None] = mapped_column(
         ForeignKey("scorings.id", ondelete="CASCADE"), index=True
     )
@@ -239,6 +260,7 @@ class Comparison(Table):
     notes: Mapped[str]
     items: Mapped[list[str]]
     """Arms as `<study>:<cell>:<arm>` and runs as `run:<id>`. The first is the control."""
+    author: Mapped[str | None]
     created: Mapped[float] = mapped_column(default=Now())
 
 

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.backend.launching import design_of
-from stepwell.backend.store.comparisons import all_comparisons
+from stepwell.backend.store.comparisons import all_comparisons, comments_on
 from stepwell.backend.store.runs import epochs_of
 from stepwell.backend.store.studies import places_of, recent_studies
 from stepwell.backend.store.tables import ACTIVE, Comparison, Json
@@ -80,7 +80,13 @@ def choices_view(session: Session, involved: Collection[int] = ()) -> Json:
 
 
 def saved_record(saved: Comparison) -> Json:
-    return {key: getattr(saved, key) for key in ("id", "title", "notes", "items", "created")}
+    keys = ("id", "title", "notes", "items", "author", "created")
+    return {key: getattr(saved, key) for key in keys}
+
+
+def comment_records(session: Session, comparison_id: int) -> list[Json]:
+    keys, found = ("id", "author", "text", "created"), comments_on(session, comparison_id)
+    return [{key: getattr(comment, key) for key in keys} for comment in found]
 
 
 def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -> Json:

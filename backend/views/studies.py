@@ -14,9 +14,14 @@ from stepwell.backend.views.verdicts import Comparisons, headline
 PAGE = 25
 
 
-def studies_view(session: Session, page: int = 0, dataset_id: int | None = None) -> Json:
+def studies_view(
+    session: Session,
+    page: int = 0,
+    dataset_id: int | None = None,
+    search: studies.Search | None = None,
+) -> Json:
     """The newest studies, each with the answer of its first cell."""
-    found = studies.recent_studies(session, PAGE + 1, page * PAGE, dataset_id)
+    found = studies.recent_studies(session, PAGE + 1, page * PAGE, dataset_id, search)
     ids = [study.id for study in found[:PAGE]]
     states, places = studies.job_states(session, ids), defaultdict(list)
     for place in studies.places_of(session, ids):
@@ -37,4 +42,9 @@ def studies_view(session: Session, page: int = 0, dataset_id: int | None = None)
                 "verdicts": [v for v in verdicts if v["effect"] not in (None, "whole")],
             }
         )
-    return {"studies": rows, "page": page, "more": len(found) > PAGE}
+    return {
+        "studies": rows,
+        "page": page,
+        "more": len(found) > PAGE,
+        "tags": studies.all_tags(session),
+    }

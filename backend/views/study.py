@@ -102,8 +102,13 @@ def study_view(session: Session, files: Files, study_id: int) -> Json:
 
 def heading_of(study: Study) -> Json:
     dataset = {"id": study.dataset_id, "name": study.dataset.name}
-    named = {"id": study.id, "name": study.name, "view": study.document["view"]}
-    return named | {"dataset": dataset, "created": study.created}
+    named: Json = {"id": study.id, "name": study.name, "view": study.document["view"]}
+    named |= {"author": study.author, "archived": study.archived}
+    return named | {
+        "tags": [tag.name for tag in study.tags],
+        "dataset": dataset,
+        "created": study.created,
+    }
 
 
 def _run(place: StudyRun, ends: Sequence[EpochRow], levels: Levels, reused: set[int]) -> Json:

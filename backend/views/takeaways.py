@@ -3,14 +3,18 @@
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
+from stepwell.backend.store.tables import Json
+from stepwell.backend.views.compare import GLIMPSE
 from stepwell.backend.views.curves import curves_view
+from stepwell.backend.views.differences import differences_view
 from stepwell.backend.views.efficiency import efficiency_view
 from stepwell.backend.views.orders import orders_view
 from stepwell.backend.views.record import record_view
+from stepwell.backend.views.sides import Side
 from stepwell.backend.views.study import study_view
 from stepwell.backend.views.tasks import tasks_view
 from stepwell.errors import NotFoundError, suggest
-from stepwell.frontend.reports import study_report
+from stepwell.frontend.reports import report_file
 from stepwell.frontend.tables import STUDY_TABLES, TEXT_FORMATS, written
 from stepwell.study.about import SAMPLES
 
@@ -29,9 +33,17 @@ def takeaway(session: Session, files: Files, study_id: int, name: str) -> str:
     if what in ("study", "methods"):
         text: str = record_view(session, study_id)["study_file" if what == "study" else what]
         return text.rstrip() + "\n"
-    study = study_view(session, files, study_id)
     if what in STUDY_TABLES:
-        return written(STUDY_TABLES[what](study), kind)
+        return written(STUDY_TABLES[what](study_view(session, files, study_id)), kind)
+    return report_file("study", report_context(session, files, study_id))
+
+
+def report_context(session: Session, files: Files, study_id: int, images: bool = False) -> Json:
+    """With `images`, some on which the two sides of the first verdict differ."""
+    study, differing = study_view(session, files, study_id), None
+    if images and (verdict := next((v for v in study["verdicts"] if v["seeds"]), None)):
+        a, b = (Side.open(session, item) for item in verdict["sides"])
+        differing = differences_view(session, files, a, b, size=GLIMPSE)
     details = [
         {
             "curves": curves_view(session, files, study_id, number, [])["arms"],
@@ -43,4 +55,5 @@ def takeaway(session: Session, files: Files, study_id: int, name: str) -> str:
         }
         for number in range(len(study["cells"]))
     ]
-    return study_report(study, details, record_view(session, study_id))
+    own = {"details": details, "record": record_view(session, study_id), "images": differing}
+    return {"title": study["name"], "view": study} | own

@@ -5,15 +5,19 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import fsspec
 import numpy as np
 from fsspec.implementations.local import LocalFileSystem
 
 from stepwell.curriculum.types import Array
+from stepwell.errors import InputError, StorageError
 
 
 def name_of(array: Array) -> str:
@@ -21,6 +25,11 @@ def name_of(array: Array) -> str:
     file = BytesIO()
     np.save(file, np.ascontiguousarray(array), allow_pickle=False)
     return f"arrays/{hashlib.sha256(file.getbuffer()).hexdigest()}.npy"
+
+
+class Stored(NamedTuple):
+    size: int
+    written: float
 
 
 class Files:
@@ -31,7 +40,7 @@ class Files:
     """
 
     def __init__(self, url: str, cache: Path) -> None:
-        self._fs, self._root = fsspec.url_to_fs(url)
+        self._fs, self._root = _opened(url)
         self._remote = not isinstance(self._fs, LocalFileSystem)
         self._folder = cache if self._remote else Path(self._root)
 
@@ -50,8 +59,8 @@ class Files:
             # A row will point here, and the database's own writes survive a power cut.
             os.fsync(file.fileno())
         if self._remote:
-            self._fs.makedirs(f"{self._root}/{name}".rpartition("/")[0], exist_ok=True)
-            self._fs.put_file(str(path), f"{self._root}/{name}")
+            with _reaching():
+                self._fs.put_file(str(path), f"{self._root}/{name}")
         self._keep(path, name)
         return name
 
@@ -59,18 +68,33 @@ class Files:
         """The file's path on this machine, fetched if it is not here yet."""
         path = self._folder / name
         if self._remote and not path.exists():
-            with self.scratch() as folder:
+            with self.scratch() as folder, _reaching():
                 self._fs.get_file(f"{self._root}/{name}", str(folder / "fetched"))
                 self._keep(folder / "fetched", name)
         return path
 
     def remove(self, name: str) -> None:
         """Remove a file, or a folder of them, that nothing refers to any more."""
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), _reaching():
             self._fs.rm(f"{self._root}/{name}", recursive=True)
         with suppress(FileNotFoundError):
             path = self._folder / name
             shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def listing(self, below: str = "") -> dict[str, Stored]:
+        """By name. `below` is a folder, or one file."""
+        with _reaching():
+            found = self._fs.find(f"{self._root}/{below}".rstrip("/"), detail=True)
+        return {
+            path.removeprefix(f"{self._root}/"): Stored(
+                info["size"], info["mtime"] if "mtime" in info else info["LastModified"].timestamp()
+            )
+            for path, info in found.items()
+        }
+
+    def on_this_machine(self) -> "Files":
+        """The cache of a bucket, or else the very same files."""
+        return Files(str(self._folder), self._folder) if self._remote else self
 
     def save(self, array: Array) -> str:
         with self.scratch() as folder:
@@ -84,3 +108,40 @@ class Files:
         target = self._folder / name
         target.parent.mkdir(parents=True, exist_ok=True)
         path.replace(target)
+
+
+def _opened(url: str) -> tuple[Any, str]:
+    """A bucket is s3://[key:secret@]bucket[/folder][?endpoint=URL&region=NAME]."""
+    parts = urlsplit(url)
+    if parts.scheme != "s3":
+        try:
+            found, root = fsspec.url_to_fs(url)
+        except (ValueError, ImportError) as error:
+            raise InputError(
+                "STEPWELL_STORAGE_URL must be a folder, or start with s3://."
+            ) from error
+        return found, root.rstrip("/")
+    if find_spec("s3fs") is None:
+        raise InputError("Storage in a bucket needs an extra: pip install 'stepwell[s3]'.")
+    query = dict(parse_qsl(parts.query))
+    bucket = fsspec.filesystem(
+        "s3",
+        key=unquote(parts.username or "") or None,
+        secret=unquote(parts.password or "") or None,
+        endpoint_url=query.get("endpoint"),
+        client_kwargs={"region_name": query.get("region")},
+        config_kwargs={"retries": {"max_attempts": 1}},
+        use_listings_cache=False,
+    )
+    return bucket, f"{parts.hostname}{parts.path}".rstrip("/")
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    """The libraries behind a bucket each have errors of their own."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise
+    except Exception as error:
+        raise StorageError(f"the storage cannot be reached or refuses: {error}") from error

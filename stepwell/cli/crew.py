@@ -19,6 +19,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def cards() -> int:
+    """The CUDA devices, counted in another process so that this one never loads torch."""
+    code = "import torch; print(torch.cuda.device_count())"
+    return int(subprocess.run([sys.executable, "-c", code], capture_output=True).stdout or 0)
+
+
 def usual_count() -> int:
     """Several one-thread runs get more from a CPU than one run with several threads."""
     return min(cores(), MOST_WORKERS)

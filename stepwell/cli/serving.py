@@ -6,12 +6,14 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stepwell.cli.crew import cores, own_workers, usual_count
+from stepwell.cli.crew import cards, cores, own_workers, usual_count
+from stepwell.cli.logs import start_logging
 from stepwell.cli.terminal import err, open_services
 from stepwell.errors import InputError
 
@@ -43,17 +45,30 @@ def serve(
 def worker(
     device: Annotated[str, typer.Option(help="cpu, cuda:0, mps, or the best there is.")] = "auto",
     threads: Annotated[int | None, typer.Option(min=1, help="By default one a core.")] = None,
+    each_gpu: Annotated[bool, typer.Option("--each-gpu", help="Start one for each card.")] = False,
     slot: Annotated[int, typer.Option(hidden=True)] = 0,
     attached: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Take jobs from the queue, one at a time."""
-    _start_logging(logging.WARNING if attached else logging.INFO)
+    services = open_services()
+    start_logging(services.config.log_format, logging.WARNING if attached else logging.INFO)
     if attached:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    if each_gpu:
+        _one_for_each_gpu()
     from stepwell.worker.jobs.consumer import Consumer
 
-    Consumer(open_services(), device, threads or cores(), slot).serve()
+    Consumer(services, device, threads or cores(), slot).serve()
+
+
+def _one_for_each_gpu() -> None:
+    if not (count := cards()):
+        raise InputError("There is no CUDA device here. `stepwell doctor` says what there is.")
+    with own_workers(count) as crew:
+        while not crew.gone:
+            time.sleep(1)
+    raise InputError("The workers stopped.")
 
 
 def _serve(
@@ -63,20 +78,26 @@ def _serve(
 
     from stepwell.backend.app import create_app
     from stepwell.backend.guard import is_loopback
+    from stepwell.backend.store.accounts import has_users
 
-    _start_logging(logging.WARNING)
     services, listener, local = open_services(), _listen(host, port), is_loopback(host)
+    start_logging(services.config.log_format, logging.WARNING)
+    with services.database.read() as session:
+        locked_out = not has_users(session) and (not local or services.config.public_url)
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     config = uvicorn.Config(
-        create_app(services, local), log_level="warning", timeout_graceful_shutdown=3
+        create_app(services, local),
+        log_config=None,
+        log_level="warning",
+        timeout_graceful_shutdown=3,
     )
     # Uvicorn raises the signal again once it has stopped; the workers must be stopped first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with own_workers(workers):
         page = first(services) if first else ""
         print(f"Stepwell is at {address}{page}  (Ctrl-C stops it)", flush=True)
-        if not local:
-            err.print("There are no accounts: anyone who can reach this address can use it.")
+        if locked_out:
+            logging.warning("Nobody can sign in yet. Run: stepwell user add NAME --role admin")
         try:
             uvicorn.Server(config).run([listener])
         except KeyboardInterrupt:
@@ -100,8 +121,3 @@ def _stop_with_parent() -> None:
     while os.read(0, 1):
         pass
     os.kill(os.getpid(), signal.SIGTERM)
-
-
-def _start_logging(level: int) -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("stepwell").setLevel(level)

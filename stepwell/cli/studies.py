@@ -1,5 +1,6 @@
 """`stepwell study`."""
 
+import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -33,7 +34,7 @@ def run(
     for caution in cautions:
         if caution["kind"] != "no-worker":
             err.print(f"Note: {caution['text']}")
-    study_id = launching.launch(services, design)
+    study_id = launching.launch(services, design, author=getpass.getuser())
 
     def look(session: Any) -> tuple[list[Job], bool]:
         cancelled = get(session, Study, study_id).cancelled

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from stepwell.errors import InputError, suggest
+from stepwell.errors import FieldError, InputError, suggest
 from stepwell.study.about import Setting
 from stepwell.study.models import TIMM, TIMM_NAME
 
@@ -22,6 +22,13 @@ def clean_name(given: Any) -> str:
     if len(name) > LONGEST_NAME or "\0" in name:
         raise InputError(f"A name has at most {LONGEST_NAME} printable characters.")
     return name
+
+
+def named(field: str, given: Any) -> str:
+    try:
+        return clean_name(given)
+    except InputError as error:
+        raise FieldError({field: str(error)}) from error
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from stepwell.arrays.importing import ImportOptions
-from stepwell.backend import launching
+from stepwell.backend import backups, launching
 from stepwell.backend.config import Config
 from stepwell.backend.jobs.leases import claim
 from stepwell.backend.jobs.sweeper import recover
@@ -59,8 +59,13 @@ class Installation:
         own = {f"STEPWELL_{name.upper()}": str(value) for name, value in self.settings.items()}
         return {k: v for k, v in os.environ.items() if not k.startswith("STEPWELL_")} | own
 
-    def run(self, *arguments, check=True):
-        options = {"env": self.environment, "cwd": self.folder, "capture_output": True}
+    def run(self, *arguments, check=True, typed=""):
+        options = {
+            "env": self.environment,
+            "cwd": self.folder,
+            "capture_output": True,
+            "input": typed,
+        }
         done = subprocess.run([*self.command, *map(str, arguments)], text=True, **options)
         assert not check or done.returncode == 0, done.stderr
         return done
@@ -68,14 +73,16 @@ class Installation:
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--json").stdout)
 
-    def start(self, *arguments):
-        options = {"env": self.environment, "cwd": self.folder, "stdout": subprocess.PIPE}
+    def start(self, *arguments, log=None, **settings):
+        own = {f"STEPWELL_{name.upper()}": str(value) for name, value in settings.items()}
+        options = {"env": self.environment | own, "cwd": self.folder, "stdout": subprocess.PIPE}
+        options |= {"stderr": log}
         process = subprocess.Popen([*self.command, *map(str, arguments)], text=True, **options)
         self._processes.append(process)
         return process
 
-    def start_worker(self):
-        return self.start("worker", "--device", "cpu", "--threads", 1)
+    def start_worker(self, **settings):
+        return self.start("worker", "--device", "cpu", "--threads", 1, **settings)
 
     def serve(self, *arguments):
         """The process, and the address that it prints."""
@@ -89,6 +96,11 @@ class Installation:
             process.communicate(timeout=60)
         if "services" in vars(self):
             self.services.database.engine.dispose()
+
+    def copy_of(self, other):
+        """Take on another's work, through a backup."""
+        backups.back_up(other.services, self.folder / "copy.zip", lambda _: None)
+        return backups.restore(self.services, self.folder / "copy.zip", lambda _: None)
 
     def add_dataset(self, name="tiny", arrays=None):
         np.savez(self.folder / "data.npz", **(arrays or clothes()))

@@ -1,21 +1,26 @@
-"""Postgres, Redis and Chromium: found on this machine, and started on free ports."""
+"""The programs that tests need: found on this machine, and started on free ports."""
 
+import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
+
+TOOLS = Path(__file__).parents[2] / ".tools" / "bin"
 
 
 def program(*names):
     """A missing program skips the test on a laptop, and fails it in CI."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    path = os.pathsep.join([os.environ["PATH"], *map(str, debian)])
+    path = os.pathsep.join([os.environ["PATH"], *map(str, debian), str(TOOLS)])
     for name in names:
         if found := shutil.which(name, path=path):
             return found
@@ -37,56 +42,131 @@ def until(condition, seconds=120):
     return found
 
 
-@contextmanager
-def postgres():
-    """Yields the server's URL without a database."""
-    import psycopg
+class Program:
+    """A server that can be stopped and started again, on the same port and data."""
 
-    initdb, port = program("initdb"), free_port()
-    # Postgres refuses to run as root.
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-        quietly = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
-        options = ["-U", "stepwell", "-A", "trust", "-E", "UTF8", "--no-sync", "--no-locale"]
-        subprocess.run([initdb, "-D", f"{folder}/data", *options], check=True, **quietly)
-        options = ["-p", str(port), "-h", "127.0.0.1", "-k", folder, "-F"]
-        command = [program("postgres"), "-D", f"{folder}/data", *options]
-        url = f"postgresql://stepwell@127.0.0.1:{port}"
-
-        def answers():
-            try:
-                psycopg.connect(f"{url}/postgres").close()
-            except psycopg.OperationalError:
-                return False
-            return True
-
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL, **quietly) as server:
-            try:
-                until(answers)
-                yield url
-            finally:
-                server.send_signal(2)
-
-
-class Redis:
-    """It keeps nothing on disk, so a restart loses every message."""
+    user, stop_signal = None, signal.SIGKILL
 
     def __init__(self):
-        self._program, self._port = program("redis-server"), free_port()
-        self.url = f"redis://127.0.0.1:{self._port}/0"
-        self._server = None
+        self.port, self.folder = free_port(), Path(tempfile.mkdtemp())
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
 
     def start(self):
-        options = ["--port", str(self._port), "--bind", "127.0.0.1", "--save", ""]
-        self._server = subprocess.Popen([self._program, *options], stdout=subprocess.DEVNULL)
-        until(self._answers)
+        quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        command = list(map(str, self.command))
+        self.process = subprocess.Popen(command, user=self.user, cwd=self.folder, **quietly)
+        until(lambda: self.process.poll() is not None or self.answers())
+        assert self.process.poll() is None, f"{command[0]} did not start"
 
     def stop(self):
-        self._server.kill()
-        self._server.wait()
+        self.process.send_signal(self.stop_signal)
+        self.process.wait()
 
-    def _answers(self):
+    def answers(self):
         with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", self._port)) == 0
+            return client.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class Postgres(Program):
+    # It refuses to run as root.
+    user, stop_signal = "nobody" if os.geteuid() == 0 else None, signal.SIGINT
+
+    def __init__(self, password="secret"):
+        initdb = program("initdb")
+        super().__init__()
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        (self.folder / "password").write_text(password)
+        options = ["-U", "stepwell", "-A", "password", "--pwfile=password", "-E", "UTF8"]
+        command = [initdb, "-D", "data", *options, "--no-sync", "--no-locale"]
+        subprocess.run(command, check=True, user=self.user, cwd=self.folder, capture_output=True)
+        options = ["-p", self.port, "-h", "127.0.0.1", "-k", self.folder, "-F"]
+        self.command = [program("postgres"), "-D", "data", *options]
+        self._url = f"postgresql://stepwell:{password}@127.0.0.1:{self.port}"
+
+    def answers(self):
+        import psycopg
+
+        try:
+            psycopg.connect(f"{self._url}/postgres").close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def new_database(self, name=None):
+        import psycopg
+
+        name = name or f"test_{uuid4().hex}"
+        with psycopg.connect(f"{self._url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self._url}/{name}"
+
+
+class Redis(Program):
+    """It keeps nothing on disk, so a restart loses every message."""
+
+    def __init__(self, *options):
+        path = program("redis-server")
+        super().__init__()
+        self.command = [
+            path,
+            *(options or ["--save", ""]),
+            "--port",
+            self.port,
+            "--bind",
+            "127.0.0.1",
+        ]
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+
+class Bucket(Program):
+    """SeaweedFS, as an S3 server that wants a key."""
+
+    def __init__(self):
+        path = program("weed")
+        super().__init__()
+        keys = {"accessKey": "key", "secretKey": "a/secret"}
+        identity = {
+            "name": "test",
+            "credentials": [keys],
+            "actions": ["Admin", "Read", "Write", "List"],
+        }
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        ports = [
+            f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")
+        ]
+        self.command = [
+            path, "server", "-s3", "-s3.config=s3.json", f"-dir={self.folder}", "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64",
+            "-master.electionTimeout=500ms", "-master.heartbeatInterval=100ms",
+            "-volume.max=20", "-volume.minFreeSpace=0", "-s3.port.iceberg=0",
+            f"-s3.port={self.port}",
+            *(f"-{part}.localSocket={self.folder}/{part}.sock" for part in ("s3", "filer")),
+            *(f"-{name}={free_port()}" for name in (*ports, "s3.port.grpc")),
+        ]  # fmt: skip
+
+    def answers(self):
+        import s3fs
+
+        if not super().answers():
+            return False
+        bucket = s3fs.S3FileSystem(key="key", secret="a/secret", endpoint_url=self._endpoint)
+        with suppress(OSError):
+            bucket.makedirs("stepwell", exist_ok=True)
+            bucket.pipe_file("stepwell/ready", b"yes")
+            return True
+        return False
+
+    def new_url(self):
+        return f"s3://key:a%2Fsecret@stepwell/{uuid4().hex}?endpoint={self._endpoint}"
+
+    @property
+    def _endpoint(self):
+        return f"http://127.0.0.1:{self.port}"

@@ -23,14 +23,16 @@ def main(device: str, threads: int, slot: int) -> None:
     orders: SimpleQueue[str] = SimpleQueue()
     threading.Thread(target=_listen, args=(orders,), daemon=True).start()
 
+    from stepwell.backend.config import read_config
     from stepwell.backend.jobs.leases import Lease, LeaseLostError
     from stepwell.backend.services import Services
+    from stepwell.backend.store.database import is_outage
     from stepwell.worker.jobs.assignment import Assignment
     from stepwell.worker.jobs.kinds import HANDLERS
     from stepwell.worker.training.hardware import Hardware
 
     try:
-        services, hardware = Services.open(), Hardware.find(device, threads, slot)
+        services, hardware = Services.unopened(read_config()), Hardware.find(device, threads, slot)
     except InputError as error:
         print(json.dumps({"error": str(error)}), file=answers)
         return
@@ -48,21 +50,21 @@ def main(device: str, threads: int, slot: int) -> None:
         except InputError as error:
             outcome = {"reason": str(error)}
         except Exception as error:
-            outcome = {"reason": _explain(error), "details": traceback.format_exc()}
+            # Without the database, the lease lapses and the job later carries on from a checkpoint.
+            if not is_outage(error):
+                outcome = {"reason": _explain(error), "details": traceback.format_exc()}
         hardware.free_memory()
         print(json.dumps(outcome), file=answers)
 
 
 def _explain(error: Exception) -> str:
     import torch
-    from sqlalchemy.exc import OperationalError
+    from safetensors import SafetensorError
 
     first_line = str(error).partition("\n")[0]
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate" in first_line:
         return "The device ran out of memory. Try a smaller batch, model or image size."
-    if isinstance(error, OperationalError):
-        return f"The database could not be reached: {first_line}"
-    if isinstance(error, OSError):
+    if isinstance(error, OSError | SafetensorError):
         return f"A file could not be read or written: {first_line}"
     return f"Something unexpected went wrong: {type(error).__name__}: {first_line}"
 

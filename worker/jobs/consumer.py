@@ -71,24 +71,29 @@ class Consumer:
 
     def _wake(self) -> None:
         """Do ready jobs until there are none."""
-        database, seconds = self._services.database, self._config.lease_seconds
-        while not self._stopping.is_set():
-            if not self._child.alive:
-                self._replace_child()
-            self._child.environment()
-            lease = claim(database, self._name, self._queues, seconds)
-            if lease is None:
-                return
-            self._sweeper.nudge()
-            with suppress(LeaseLostError):
-                self._see_through(lease)
+        try:
+            while not self._stopping.is_set() and (lease := self._claim()):
+                self._sweeper.nudge()
+                with suppress(LeaseLostError):
+                    self._see_through(lease)
+        except (DBAPIError, ChildDiedError) as error:
+            logger.warning("Stopped until the next call: %s", str(error).partition("\n")[0])
+
+    def _claim(self) -> Lease | None:
+        if not self._child.alive:
+            self._replace_child()
+        self._child.environment()
+        return claim(self._services.database, self._name, self._queues, self._config.lease_seconds)
 
     def _see_through(self, lease: Lease) -> None:
+        facts = {"worker": self._name, "job": lease.job_id, "attempt": lease.attempt}
+        logger.info("job started", extra={"facts": facts})
         self._child.start(lease.job_id, lease.attempt)
         try:
             outcome = self._await_outcome(lease)
         except ChildDiedError as error:
             outcome = {"reason": str(error), "details": ""}
+        logger.info("job ended", extra={"facts": facts | {"error": (outcome or {}).get("reason")}})
         # After a cancel or anything unexpected, the child's state is not to be trusted.
         if outcome is None or "details" in outcome:
             self._replace_child()

@@ -1,5 +1,6 @@
 // A `data-api="METHOD address"` form sends its fields to the API as JSON. Then it goes to
 // `data-then`, filled from the reply, or refreshes the page. Errors stand beside their fields.
+// A `secret` in the reply is shown once, in the element that `data-shows` names.
 
 import { filled, refresh, toast } from "./navigation.js";
 import { forgetUploads, uploadsOf } from "./uploads.js";
@@ -33,6 +34,8 @@ async function send(form) {
   const reply = response.status === 204 ? {} : await response.json();
   if (!response.ok) return showErrors(form, reply);
   if (form.dataset.then) return location.assign(filled(form.dataset.then, reply));
+  if (form.dataset.shows) document.getElementById(form.dataset.shows).textContent = reply.secret;
+  if (form.dataset.says) toast(form.dataset.says);
   form.closest(".menu")?.removeAttribute("open");
   forgetUploads(form);
   form.reset();
@@ -43,8 +46,10 @@ async function send(form) {
 /** The fields that are filled in and in view. A name such as `teacher.kind` is nested. */
 function fieldsOf(form) {
   const body = {};
-  for (const field of form.querySelectorAll("[name]:not([type=file], [type=radio]:not(:checked))")) {
-    if (field.value === "" || field.closest("[data-kinds]")?.checkVisibility() === false) continue;
+  const unticked = ":is([type=radio], [type=checkbox]):not(:checked)";
+  for (const field of form.querySelectorAll(`[name]:not([type=file], ${unticked})`)) {
+    const blank = field.value === "" && !("clears" in field.dataset);
+    if (blank || field.closest("[data-kinds]")?.checkVisibility() === false) continue;
     const [first, second] = field.name.split(".");
     body[first] = second ? { ...body[first], [second]: field.value } : field.value;
   }

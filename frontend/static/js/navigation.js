@@ -31,7 +31,9 @@ export async function refresh({ resetForms = false } = {}) {
   shown = location.pathname + location.search;
   pending++;
   try {
-    const html = await (await fetch(shown)).text();
+    const response = await fetch(shown);
+    if (response.redirected) return location.assign(response.url);
+    const html = await response.text();
     if (ticket !== latest) return;
     const page = new DOMParser().parseFromString(html, "text/html");
     document.title = page.title;

@@ -15,12 +15,16 @@ PAGES = [
     *("/", "/datasets/1", "/studies/new", "/compare", "/compare?item=1:0:baseline&item=run:1"),
     *(f"/studies/1{tab}" for tab in ("", "/orders", "/efficiency", "/export")),
 ]
-PAGES = [path for path in PAGES if not re.search("differences|questions|1/samples$", path)]
+PAGES = [
+    path for path in PAGES if not re.search("differences|questions|1/samples$|account|shares", path)
+]
 VARIANTS = [
     "/differences?a=1:0:curriculum&b=1:0:pacing",
     "/differences?a=run:1&b=1:0:pacing&level=2&label=3&epoch=2&page=9",
     "/compare?item=1:0:pacing&item=1:0:curriculum&item=1:0:12345&item=9:0:gone&against=updates",
     "/studies/1/efficiency?percent=100",
+    "/shares?kind=study&id=1",
+    "/?q=nothing&archived=true",
     *(f"/studies/new?preset={name}&scale=paper" for name in ("bin-orders", "pacing-functions")),
     "/studies/1?against=updates&arm=pacing&arm=23451&stage=3",
     "/studies/new?clone=1",

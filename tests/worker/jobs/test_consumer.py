@@ -52,23 +52,24 @@ def undisturbed(tmp_path_factory):
     return numbers_of(stepwell, study)
 
 
-def test_a_run_whose_worker_is_killed_ends_with_the_undisturbed_numbers(either, undisturbed):
-    either.settings |= {"lease_seconds": 3, "checkpoint_seconds": 0}
-    either.add_dataset()
-    study, worker = either.launch(**LONG), either.start_worker()
-    until(lambda: first_run(either, study)["done"] >= 15)
+def test_a_run_whose_worker_is_killed_ends_with_the_undisturbed_numbers(laptop, undisturbed):
+    """On a team's servers, this is one of the faults in tests/test_faults.py."""
+    laptop.settings |= {"lease_seconds": 3, "checkpoint_seconds": 0}
+    laptop.add_dataset()
+    study, worker = laptop.launch(**LONG), laptop.start_worker()
+    until(lambda: first_run(laptop, study)["done"] >= 15)
     children = descendants(worker.pid)
     worker.kill()
     assert children
     until(lambda: not any(map(alive, children)))
-    assert first_run(either, study)["state"] == "running"
+    assert first_run(laptop, study)["state"] == "running"
 
-    either.start_worker()
-    until(lambda: either.study(study)["state"] == "finished")
-    assert "Its worker vanished" in log_of(either, study)
-    assert "Resuming after epoch" in log_of(either, study)
-    assert numbers_of(either, study) == undisturbed
-    assert not list((either.services.config.folder / "files").glob("checkpoints/*/*"))
+    laptop.start_worker()
+    until(lambda: laptop.study(study)["state"] == "finished")
+    assert "Its worker vanished" in log_of(laptop, study)
+    assert "Resuming after epoch" in log_of(laptop, study)
+    assert numbers_of(laptop, study) == undisturbed
+    assert not list((laptop.services.config.folder / "files").glob("checkpoints/*/*"))
 
 
 def test_a_worker_outlives_a_killed_job_a_cancel_and_a_nan_and_hands_back_its_last_job(laptop):

@@ -1,0 +1,36 @@
+"""`stepwell user`."""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from stepwell.cli.terminal import open_services
+
+app = typer.Typer(help="Make the first admin, or let one back in.", no_args_is_help=True)
+
+
+@app.command()
+def add(
+    name: str, role: Annotated[Literal["admin", "member", "viewer"], typer.Option()] = "admin"
+) -> None:
+    """Add an account. The password is asked for, or read from standard input."""
+    from stepwell.backend import accounts
+
+    accounts.add_user(open_services(), name, _password(), role)
+    print(f"Added the {role} “{name}”. Everyone now has to sign in.")
+
+
+@app.command()
+def password(name: str) -> None:
+    """Set an account's password, and end its sessions."""
+    from stepwell.backend import accounts
+
+    accounts.set_password(open_services(), name, _password())
+    print(f"“{name}” has a new password.")
+
+
+def _password() -> str:
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
