@@ -22,9 +22,14 @@ from stepwell.errors import InputError, StorageError
 
 def name_of(array: Array) -> str:
     """The name that `Files.save` would give it."""
+    return f"arrays/{hashlib.sha256(_npy(array)).hexdigest()}.npy"
+
+
+def _npy(array: Array) -> memoryview:
+    """In memory first: when a disk fills up, `np.save` can leave a short file and not say so."""
     file = BytesIO()
     np.save(file, np.ascontiguousarray(array), allow_pickle=False)
-    return f"arrays/{hashlib.sha256(file.getbuffer()).hexdigest()}.npy"
+    return file.getbuffer()
 
 
 class Stored(NamedTuple):
@@ -98,7 +103,7 @@ class Files:
 
     def save(self, array: Array) -> str:
         with self.scratch() as folder:
-            np.save(folder / "array.npy", np.ascontiguousarray(array), allow_pickle=False)
+            (folder / "array.npy").write_bytes(_npy(array))
             return self.put(folder / "array.npy")
 
     def load(self, name: str) -> Array:

@@ -1,3 +1,5 @@
+import resource
+
 import numpy as np
 import pytest
 
@@ -54,3 +56,14 @@ def test_blobs_come_back_by_sample(files):
             growing.append(blob)
         stored = Blobs(files, growing.store(files))
     assert [stored[sample] for sample in range(3)] == blobs
+
+
+def test_an_array_that_does_not_fit_on_the_disk_is_never_stored_in_part(tmp_path):
+    files, limits = Files(str(tmp_path), tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            files.save(np.arange(200))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not files.listing()
