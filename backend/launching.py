@@ -1,6 +1,8 @@
 """What people do to studies. Each action is one transaction, and none waits for the broker."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -39,6 +41,17 @@ def check_size(services: Services, runs: int) -> None:
         services.config.limits.check("max_runs", runs, "runs in one study")
     if mistakes:
         raise FieldError(mistakes)
+
+
+def check_folders(design: Design, roots: list[str] | None) -> None:
+    """Weights on a worker's disk are held to the folders that imports are."""
+    changed = (arm.changes.get("student.weights", "") for arm in design.own_arms.values())
+    for weights in (*design.grid.get("student.weights", []), *changed):
+        if roots is None or re.fullmatch(r"(\w[\w.-]*/)?(\w[\w.-]*)?", weights):
+            continue
+        if not any(Path(weights).resolve().is_relative_to(root) for root in roots):
+            reason = "That folder is outside those that this server may read."
+            raise FieldError({"student.weights": reason})
 
 
 def design_of(study: Study) -> Design:

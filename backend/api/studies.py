@@ -39,7 +39,9 @@ def studies(
 
 @router.post("/studies", status_code=201)
 def launch_study(server: Running, asker: Asker, document: Document) -> Json:
-    return {"id": launching.launch(server.services, read_design(document), author=asker.name)}
+    design = read_design(document)
+    launching.check_folders(design, server.services.config.roots(asker.id is None))
+    return {"id": launching.launch(server.services, design, author=asker.name)}
 
 
 @router.post("/studies/preview")

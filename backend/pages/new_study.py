@@ -123,9 +123,10 @@ def _form(
     mistakes: dict[str, str] = {}
     document, preview = document_of(values, mistakes), None
     try:
-        design = read_design(document)
+        design, asker = read_design(document), request.state.person
+        launching.check_folders(design, server.services.config.roots(asker.id is None))
         if not mistakes and launch:
-            study_id = launching.launch(server.services, design, author=request.state.person.name)
+            study_id = launching.launch(server.services, design, author=asker.name)
             return RedirectResponse(study_page(study_id, design.view), 303)
         if not mistakes:
             preview = preview_view(session, server.services, design)

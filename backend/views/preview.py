@@ -68,6 +68,7 @@ def preview_view(session: Session, services: Services, design: Design) -> Json:
         "teachers": {"new": len(teachers - done), "reused": len(teachers & done)},
         "cells": len(cells),
         "seconds": seconds,
+        "warm_up": cell.warms_up,
         "stage_ends": cell.stage_ends,
         "arms": arms,
         "schedules": schedules(design, first),

@@ -51,6 +51,7 @@ def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None
         "environment": run.environment,
         "scoring": scoring_summary(scoring) if scoring else None,
         "scorings": [scoring_summary(s) for s in scorings.values() if s.job.state == FINISHED],
+        "warm_up": bool(plan.tasks and not plan.tasks.groups),
         "stage_ends": [stage.stop for stage in stages if stage],
         "epochs": epochs,
         "curves": mean_curves([epochs]) | {"level_names": levels.names},

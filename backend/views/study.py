@@ -67,6 +67,7 @@ def study_view(session: Session, files: Files, study_id: int) -> Json:
                 "pacing": cell.curriculum.pacing,
                 "ramp": _ramp(cell, data.sizes["train"]),
                 "scoring": scoring_summary(scoring) if scoring else None,
+                "warm_up": cell.warms_up,
                 "stage_ends": cell.stage_ends,
                 "headline": headline(judged),
                 "arms": [

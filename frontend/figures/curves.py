@@ -25,7 +25,9 @@ HEADER = ("epoch", "updates", "seeds", "mean", "lowest", "highest")
 MOST_STAGE_LABELS = 8
 
 
-def metric(arms: Sequence[Json], name: str, against: str | None, ends: Sequence[int]) -> Json:
+def metric(
+    arms: Sequence[Json], name: str, against: str | None, ends: Sequence[int], warm_up: bool = False
+) -> Json:
     """One line for each arm, against `epoch` or `updates`."""
     x, scale = _x(against), 100 if "accuracy" in name else 1
     data = [
@@ -35,12 +37,12 @@ def metric(arms: Sequence[Json], name: str, against: str | None, ends: Sequence[
     ]
     # Arms reach a stage after different numbers of updates.
     staged = x == "epoch" and all(len(arm["epoch"]) <= max(ends, default=0) for arm in arms)
-    layout = _layout(x, TITLES[name], ends if staged else [], len(arms) > 1)
+    layout = _layout(x, TITLES[name], ends if staged else [], len(arms) > 1, warm_up)
     rows = ([arm["arm"], *row] for arm in arms for row in _rows(arm, arm[name]))
     return chart(data, layout, ["arm", *HEADER], rows)
 
 
-def levels(arm: Json, against: str | None, ends: Sequence[int]) -> Json:
+def levels(arm: Json, against: str | None, ends: Sequence[int], warm_up: bool = False) -> Json:
     """One arm's accuracy on each level."""
     x, colours = _x(against), level_colours(len(arm["levels"]))
     bands = list(zip(arm["level_names"], arm["levels"], strict=True))
@@ -52,13 +54,13 @@ def levels(arm: Json, against: str | None, ends: Sequence[int]) -> Json:
     ends = ends if len(arm["epoch"]) <= max(ends, default=0) else []
     if x == "updates":
         ends = [arm["updates"][end - 1] for end in ends if end <= len(arm["updates"])]
-    layout = _layout(x, TITLES["accuracy"], ends, legend=True)
+    layout = _layout(x, TITLES["accuracy"], ends, True, warm_up)
     layout["yaxis"]["range"] = [-2, 102]
     rows = ([name, *row] for name, band in bands for row in _rows(arm, band))
     return chart(data, layout, ["level", *HEADER], rows)
 
 
-def schedule(lines: Sequence[Json], key: str, ends: Sequence[int]) -> Json:
+def schedule(lines: Sequence[Json], key: str, ends: Sequence[int], warm_up: bool = False) -> Json:
     """What is set once an epoch. Each line has its `arm`, and may have another `name`."""
     names: list[str] = [line.get("name") or line["arm"] for line in lines]
     arms = [
@@ -77,7 +79,9 @@ def schedule(lines: Sequence[Json], key: str, ends: Sequence[int]) -> Json:
         for name, line, look in zip(names, lines, _lines(arms), strict=True)
     ]
     longest = max(len(line[key]) for line in lines)
-    layout = _layout("epoch", TITLES[key], ends if longest in ends[-1:] else [], len(lines) > 1)
+    layout = _layout(
+        "epoch", TITLES[key], ends if longest in ends[-1:] else [], len(lines) > 1, warm_up
+    )
     layout["yaxis"]["rangemode"] = "tozero"
     rows = (
         [n, *each] for n, line in zip(names, lines, strict=True) for each in enumerate(line[key], 1)
@@ -120,7 +124,7 @@ def _rows(arm: Json, band: Json) -> list[tuple[float, ...]]:
     return list(zip(*columns, strict=True))
 
 
-def _layout(x: str, title: str, ends: Sequence[int], legend: bool) -> Json:
+def _layout(x: str, title: str, ends: Sequence[int], legend: bool, warm_up: bool) -> Json:
     stages = list(pairwise([0, *ends])) if 1 < len(ends) <= MOST_STAGE_LABELS else []
     whole_run = (
         {"range": [0, ends[-1] * 1.02]} if ends and x == "epoch" else {"rangemode": "tozero"}
@@ -129,7 +133,10 @@ def _layout(x: str, title: str, ends: Sequence[int], legend: bool) -> Json:
         "xaxis": axis(x.capitalize(), showgrid=False) | whole_run,
         "yaxis": axis(title),
         "shapes": [marker_line(end) for end in ends[:-1]],
-        "annotations": [top_label((a + b) / 2, f"S{n}") for n, (a, b) in enumerate(stages, 1)],
+        "annotations": [
+            top_label((a + b) / 2, f"S{n}" if n else "W")
+            for n, (a, b) in enumerate(stages, 0 if warm_up else 1)
+        ],
         "hovermode": "x unified",
         "showlegend": legend,
     }

@@ -27,7 +27,7 @@ def losses(found: Json, address: object) -> Json:
     layout = {
         "xaxis": axis("Loss", showgrid=False, range=[edges[used[0]], edges[used[-1] + 1]]),
         "yaxis": axis("Samples", fixedrange=True),
-        "showlegend": True,
+        "showlegend": False,
         "dragmode": "select",
         "selectdirection": "h",
         "hovermode": "x",

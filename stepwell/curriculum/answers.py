@@ -8,6 +8,8 @@ import numpy as np
 from stepwell.curriculum.types import Array, Ints
 
 ANSWER_TYPES = ("Yes/No", "Number", "Other")
+OFTEN_ENOUGH = 12
+"""The usual vocabulary asks for 9, and a tenth of the training set is then held out."""
 MARKS = ';/[]"{}()=+\\_-><@`,?!'
 NUMBERS = "zero one two three four five six seven eight nine ten"
 AUXILIARIES = (
@@ -76,18 +78,22 @@ def vocabulary(main_answers: Ints, least: int) -> Ints:
 def changed_priors(types: Ints, main_answers: Ints, share: float = 1 / 3) -> Array:
     """Marks a test set in which each type has other answers than in training, as in VQA-CP.
 
-    Questions are grouped by (type, answer), and the groups placed from the largest. One goes to the
-    test set if its type has less than `share` there so far, and its answer is already in training
-    under another type, so that a model could give it.
+    Questions are grouped by (type, answer). From the largest, a group goes to the test set if its
+    type has less than `share` there so far. Then an answer that training has too seldom for a
+    model to give it takes its groups back, from the smallest.
     """
     pairs, group, sizes = np.unique(
         np.stack([types, main_answers], axis=1), axis=0, return_inverse=True, return_counts=True
     )
-    placed, trained = np.zeros((int(types.max()) + 1, 2)), set()
-    tested = np.zeros(len(pairs), dtype=bool)
-    for number in np.argsort(-sizes, kind="stable"):
+    placed, trained = np.zeros((int(types.max()) + 1, 2)), np.zeros(int(main_answers.max()) + 1)
+    tested, largest_first = np.zeros(len(pairs), dtype=bool), np.argsort(-sizes, kind="stable")
+    for number in largest_first:
         kind, answer = pairs[number]
-        tested[number] = answer in trained and placed[kind, 1] < share * placed[kind].sum()
+        tested[number] = placed[kind, 1] < share * placed[kind].sum()
         placed[kind, int(tested[number])] += sizes[number]
-        trained.add(answer)
+        trained[answer] += 0 if tested[number] else sizes[number]
+    for number in largest_first[::-1]:
+        if tested[number] and trained[answer := pairs[number, 1]] < OFTEN_ENOUGH:
+            tested[number] = False
+            trained[answer] += sizes[number]
     return np.asarray(tested[group.ravel()])

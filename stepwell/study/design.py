@@ -35,12 +35,16 @@ class Cell:
         return self.curriculum.bins if self.subject == SAMPLES else self.tasks.group_count
 
     @property
+    def warms_up(self) -> bool:
+        """Whether the first of its stages is the warm-up of a task curriculum."""
+        return self.subject != SAMPLES and self.student.epochs == self.tasks.stage_ends[-1]
+
+    @property
     def stage_ends(self) -> list[int]:
         """The last epoch of each stage, counted from 1."""
-        epochs = self.student.epochs
-        if self.subject != SAMPLES and epochs == self.tasks.stage_ends[-1]:
+        if self.warms_up:
             return self.tasks.stage_ends
-        return [stage.stop for stage in stage_epochs(epochs, self.bins) if stage]
+        return [stage.stop for stage in stage_epochs(self.student.epochs, self.bins) if stage]
 
     @property
     def label(self) -> str:
@@ -59,7 +63,8 @@ class Cell:
     def filled(self) -> "Cell":
         if not self.left_open:
             return self
-        own = dict(VQA_RECIPES.get(self.student.model, {}), epochs=self.tasks.stage_ends[-1])
+        own: dict[str, Any] = {"epochs": self.tasks.stage_ends[-1]}
+        own |= VQA_RECIPES.get(self.student.model, {})
         return replace(self, student=replace(self.student, **{n: own[n] for n in self.left_open}))
 
     def settings(self) -> dict[str, Any]:

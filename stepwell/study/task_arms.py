@@ -85,6 +85,5 @@ def with_labels(rules: TaskRules, cell: Cell, names: Sequence[str], labels: Ints
 
 def check_restarts(cell: Cell) -> None:
     lengths = {b - a for a, b in pairwise([0, *cell.stage_ends])}
-    by_tasks = cell.stage_ends == cell.tasks.stage_ends
-    if cell.student.lr_schedule == "stage-cosine" and by_tasks and len(lengths) > 1:
+    if cell.student.lr_schedule == "stage-cosine" and cell.warms_up and len(lengths) > 1:
         raise FieldError({"student.lr_schedule": "It needs a warm-up as long as a stage."})

@@ -5,6 +5,7 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
+from tests.support.shapes import STUDY
 from tests.support.team import PASSWORD, enrol
 
 OPEN = {
@@ -131,3 +132,13 @@ def test_an_invitation_works_once_and_an_admin_can_reset_or_disable_the_account(
     assert "no admin" in client.patch("/api/people/1", json={"role": "member"}, headers=admin).text
     assert client.delete("/api/account/tokens/1", headers=admin).status_code == 204
     assert client.get("/api/account", headers=admin).status_code == 401
+
+
+def test_members_reach_only_the_folders_that_the_operator_lists(laptop, client_of):
+    laptop.settings["import_roots"] = str(listed := laptop.folder / "listed")
+    laptop.add_questions()
+    client = client_of(laptop)
+    client.headers.update(enrol(laptop, "member", "member"))
+    for weights, status in [(listed / "a", 201), ("some/name", 201), (listed / ".." / "b", 422)]:
+        study = STUDY | {"student": {"model": "lxmert", "weights": str(weights)}}
+        assert client.post("/api/studies", json=study).status_code == status

@@ -83,8 +83,15 @@ def test_prefixes_are_found_in_any_language():
 @seeded
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1, max_size=200))
 def test_changed_priors_test_a_type_only_on_answers_that_other_types_trained(pairs):
+    pairs *= 5
     tested = changed_priors(*np.array(pairs).T)
     train, test = ({p for p, t in zip(pairs, tested, strict=True) if t == side} for side in (0, 1))
     assert not train & test
     assert {answer for _, answer in test} <= {answer for _, answer in train}
     assert {kind for kind, _ in pairs} == {kind for kind, _ in train}
+
+
+def test_the_largest_type_changes_its_priors_too():
+    counts = {(0, 1): 500, (0, 2): 400, (0, 3): 5, (1, 1): 30, (1, 2): 20}
+    pairs = np.repeat(list(counts), list(counts.values()), axis=0)
+    assert {*map(tuple, pairs[changed_priors(*pairs.T)])} == {(0, 2)}

@@ -135,8 +135,8 @@ def test_changed_priors_give_two_tests_that_a_language_prior_tells_apart(laptop,
     rows = {
         row["name"]: row["shares"] for row in client.get("/api/datasets/2").json()["types"]["rows"]
     }
-    assert any(rows["is there a"]["test"])
-    assert not np.multiply(*rows["is there a"].values()).any()
+    assert any(rows["is the"]["test"])
+    assert not np.multiply(*rows["is the"].values()).any()
     student = STUDY["student"] | {"model": "question-only", "epochs": 8, "min_answer_count": 1}
     study = laptop.launch_questions(dataset="shapes-cp", arms=["baseline"], student=student)
     assert laptop.work_off() == 2

@@ -121,13 +121,13 @@ def test_vqa_and_vqa_cp_are_joined_by_id_and_find_their_images(folder, load, bar
         (
             "a.csv",
             "\ufeffMy data\r\n\r\nImage; Question;ANSWER;Split\r\n"
-            "C:\\x\\9.png;What is it?;cat, dog;Train\r\n;;;\r\n25;Is it?;no;test\r\n",
+            "C:\\x\\9.png;What is it?;cat, dog;Train\r\n;;;\r\n25.0;Is it?;no;test\r\n",
         ),
         (
             "a.jsonl",
             '{"image": "9.png", "question": "What is it?", "answer": "cat, dog", '
             '"split": "train"}\n\n'
-            '{"Image": 25, "Question": "Is it?", "answers": [false], "split": "test"}',
+            '{"Image": 25.0, "Question": "Is it?", "answers": [false], "split": "test"}',
         ),
     ],
 )

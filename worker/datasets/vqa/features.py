@@ -26,7 +26,7 @@ PLAIN_OPCODES = re.compile(
 def image_key(name: str) -> str:
     """What an id, a file and a row of features share: 42 for COCO_val2014_000000000042.jpg."""
     stem = re.sub(r"\.[A-Za-z]\w{1,4}$", "", (path_parts(name) or [""])[-1])
-    number = re.fullmatch(r"(?:.*_(?=\d{12}$))?0*(\d+)", stem, re.ASCII)
+    number = re.fullmatch(r"(?:.*_(?=\d{12}$))?0*(\d+)(\.0+)?", stem, re.ASCII)
     return number[1] if number else stem
 
 

@@ -144,6 +144,7 @@ def _record(table: Table, row: int, fields: dict[str, Any]) -> Record:
         if isinstance(value, dict | list):
             raise table.error(row, "a field that should be text holds a list or a record.")
         value = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
         return "" if value is None else sys.intern(as_text(" ".join(str(value).split())))
 
     given = fields.pop("answers", [])
