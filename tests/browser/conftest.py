@@ -17,6 +17,13 @@ OFFLINE = [
     "--no-first-run",
 ]
 PATIENCE = 120_000
+HIDDEN_UNTIL_READY = """{
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("html { visibility: hidden }");
+  document.adoptedStyleSheets = [sheet];
+  addEventListener("DOMContentLoaded", () => (document.adoptedStyleSheets = []));
+}"""
+"""A test is quicker than any person, and would use a control before its script has loaded."""
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +47,7 @@ def dashboard(browser, server):
     address, troubles = server[1], []
     with browser.new_context(base_url=address, viewport={"width": 1280, "height": 900}) as context:
         context.set_default_timeout(PATIENCE)
+        context.add_init_script(HIDDEN_UNTIL_READY)
         page = context.new_page()
         page.on("pageerror", lambda error: troubles.append(str(error)))
         page.on("console", lambda line: line.type == "error" and troubles.append(line.text))

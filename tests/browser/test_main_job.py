@@ -17,7 +17,7 @@ def launch_from_the_form(dashboard):
     page = dashboard.page
     page.goto("/")
     page.get_by_role("link", name="New study").click()
-    page.get_by_label("Name").fill("From the form")
+    page.locator("#name").fill("From the form")
     page.get_by_label("Seeds").fill("0-1")
     page.get_by_label("Other bin orders").fill("23451")
     page.locator("#teacher-settings").get_by_label("Epochs").fill("4")

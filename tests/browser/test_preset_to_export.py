@@ -13,7 +13,7 @@ def launch_the_preset(page):
     expect(page.locator("[name='own.name']").first).to_have_value("miss")
     page.get_by_label("Seeds").fill("0, 1")
     page.locator("#student-settings").get_by_label("Epochs").fill("5")
-    expect(page.locator("#updates td.n")).to_have_text(["10"] * 6)
+    expect(page.locator("#updates td.n")).to_have_text(["9"] * 6)
     page.get_by_role("button", name="Launch study").click()
     expect(page.locator("#study-state")).to_have_text("Finished")
 

@@ -14,9 +14,9 @@ def invite_and_join(page):
     expect(page.locator("#link")).to_contain_text("/join/")
     link = page.locator("#link").inner_text()
     page.goto("/account")
-    page.get_by_label("What it is for").fill("A script")
+    page.get_by_label("What it is for").fill("Prometheus")
     page.get_by_role("button", name="Make a token").click()
-    expect(page.locator("#tokens")).to_contain_text("A script")
+    expect(page.locator("#tokens")).to_contain_text("Prometheus")
     token = {"Authorization": f"Bearer {page.locator('#token').inner_text()}"}
     assert page.request.get("/api/people", headers=token).status == 200
     page.get_by_role("button", name="Sign out").click()

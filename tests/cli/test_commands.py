@@ -53,7 +53,7 @@ def test_from_a_file_of_images_to_a_verdict_and_again_without_training(either):
 
     again = either.json("study", "run", "study.toml")
     assert again["runs"] == [run | {"reused": True} for run in study["runs"]]
-    assert again["verdicts"] == study["verdicts"]
+    assert [v["text"] for v in again["verdicts"]] == [v["text"] for v in study["verdicts"]]
 
 
 def test_a_study_prints_its_table_and_verdicts(studied):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.installation import TINY, clothes
+from tests.support.team import enrol
 
 
 @pytest.fixture
@@ -87,6 +88,7 @@ def test_a_shared_server_imports_only_from_the_listed_folders(laptop, client_of,
         np.savez(tmp_path / path, **clothes())
     laptop.settings["import_roots"] = str(tmp_path / "open")
     client = client_of(laptop, local=False)
+    client.headers.update(enrol(laptop, "member", "member"))
     for path in ("open/a.npz", "open/../b.npz"):
         client.post("/api/datasets", json={"location": str(tmp_path / path)})
     laptop.work_off()

@@ -1,5 +1,6 @@
 """Finding and decoding the images that questions are about."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -28,7 +29,9 @@ def photo_files(tree: Tree, records: Sequence[Record], request: Request) -> list
 
     def find(record: Record) -> str | None:
         if record.image:
-            file, problem = finder.find(record.image, "", record.split, record.table, record.row)
+            # Pandas writes the id 25 as 25.0 in a column with gaps.
+            cell = re.sub(r"^(\d+)\.0+$", r"\1", record.image)
+            file, problem = finder.find(cell, "", record.split, record.table, record.row)
             if not problem:
                 return file
         found = by_key.get(image_key(record.image or record.image_id), [])
