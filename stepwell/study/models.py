@@ -15,7 +15,7 @@ SMALL_IMAGE = 64
 class ModelFacts:
     about: str
     cpu_seconds: float
-    """To train on one 32×32 sample with one thread, as measured in docs/performance.md."""
+    """To train on one 32×32 sample with one thread: the guess until a run has been timed."""
     gpu_seconds: float
     """The same on a recent card, as a rough guess."""
 
