@@ -90,7 +90,7 @@ class Database:
                 session.execute(select(func.pg_advisory_xact_lock(PLANNING_LOCK)))
             yield session
 
-    def migrate(self, revision: str = "head") -> None:
+    def migrate(self) -> None:
         from alembic import command
         from alembic.config import Config
         from alembic.util import CommandError
@@ -101,7 +101,7 @@ class Database:
         with self.plan() as session:
             config.attributes["connection"] = session.connection()
             try:
-                command.upgrade(config, revision)
+                command.upgrade(config, "head")
             except CommandError as error:
                 raise InputError(
                     f"The database was written by a newer Stepwell. Upgrade this one. ({error})"
