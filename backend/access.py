@@ -1,83 +1,67 @@
-"""Who is asking, and whether they may.
+"""Who is asking, and whether the route's permission lets them."""
 
-Reading takes a viewer and any change a member, unless the route is marked otherwise. So a new route
-is closed to strangers from the start.
-"""
-
-import getpass
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
+from urllib.parse import parse_qsl, urlsplit
 
 from fastapi import Depends, Request
+from fastapi.routing import iter_route_contexts
+from sqlalchemy.orm import Session
 
 from stepwell.backend.api.context import Running, Server
+from stepwell.backend.permissions import ANYONE, Person, permission_for
 from stepwell.backend.store import accounts
-from stepwell.backend.store.team_tables import ADMIN, MEMBER, ROLES, SESSION, TOKEN, VIEWER
+from stepwell.backend.store.team_tables import SESSION, TOKEN
 from stepwell.errors import RefusedError
 
-ANYONE = "anyone"
 COOKIE = "stepwell_session"
-Route = TypeVar("Route", bound=Callable[..., Any])
-_MARKED: dict[Callable[..., Any], str] = {}
-
-
-@dataclass(frozen=True)
-class Person:
-    name: str
-    role: str
-    id: int | None = None
-    """None for the one user of a server that needs no login."""
-    credential: int | None = None
-
-    def may(self, role: str) -> bool:
-        return ROLES.index(self.role) >= ROLES.index(role)
-
-    def check_owns(self, author: str | None, what: str) -> None:
-        if author != self.name and self.role != ADMIN:
-            raise RefusedError(f"Only its author or an admin can {what}.")
-
-
-def allows(role: str) -> Callable[[Route], Route]:
-    def mark(route: Route) -> Route:
-        _MARKED[route] = role
-        return route
-
-    return mark
-
-
-def role_marked(route: Callable[..., Any]) -> str | None:
-    return _MARKED.get(route)
 
 
 def authorise(request: Request, server: Running) -> None:
-    reads = request.method in ("GET", "HEAD")
-    needed = role_marked(request.scope["endpoint"]) or (VIEWER if reads else MEMBER)
-    if needed == ANYONE:
+    permission = permission_for(request.scope["endpoint"], request.method)
+    if permission.role == ANYONE:
         return
-    person = request.state.person = _identified(request, server)
-    if person is None:
-        raise RefusedError("Sign in, or send an API token as “Authorization: Bearer …”.", 401)
-    if not person.may(needed):
-        raise RefusedError(f"That takes the role {needed}, and yours is {person.role}.")
+    with server.services.database.read() as session:
+        person = request.state.person = _identified(request, server, session)
+        if person is None:
+            raise RefusedError(_how_to_sign_in(request), 401)
+        parameters = {**request.query_params, **request.path_params}
+        if refusal := permission.refusal(session, person, parameters):
+            raise RefusedError(refusal)
     # The guard has refused another site's Origin. A browser always sends one with a change.
     by_cookie = person.id is not None and _bearer(request) is None
-    if by_cookie and not reads and "origin" not in request.headers:
+    if by_cookie and request.method not in ("GET", "HEAD") and "origin" not in request.headers:
         raise RefusedError("A change by cookie needs an Origin header. Scripts use an API token.")
 
 
-def _identified(request: Request, server: Server) -> Person | None:
-    with server.services.database.read() as session:
-        if server.local and not accounts.has_users(session):
-            return Person(getpass.getuser(), ADMIN)
-        token = _bearer(request)
-        kind, secret = (
-            (SESSION, request.cookies.get(COOKIE, "")) if token is None else (TOKEN, token)
-        )
-        found = accounts.credential_of(session, kind, secret)
-        if found is None or found.user is None:
-            return None
-        return Person(found.user.name, found.user.role, found.user.id, found.id)
+def may(request: Request, session: Session, method: str, address: object) -> bool:
+    """Whether `authorise` would let the person who asked for a page make that request too."""
+    person, parts = getattr(request.state, "person", None), urlsplit(str(address))
+    for route in iter_route_contexts(request.app.routes):
+        match = method in (route.methods or ()) and route.path_regex.match(parts.path)
+        if match and route.endpoint:
+            permission = permission_for(route.endpoint, method)
+            parameters = dict(parse_qsl(parts.query)) | match.groupdict()
+            return person is not None and not permission.refusal(session, person, parameters)
+    raise LookupError(f"A page offers {method} {address}, which no route answers.")
+
+
+def _identified(request: Request, server: Server, session: Session) -> Person | None:
+    if server.local and not accounts.has_users(session):
+        return Person.local()
+    token = _bearer(request)
+    kind, secret = (SESSION, request.cookies.get(COOKIE, "")) if token is None else (TOKEN, token)
+    found = accounts.credential_of(session, kind, secret)
+    if found is None or found.user is None:
+        return None
+    return Person(found.user.name, found.user.role, found.user.id, found.id)
+
+
+def _how_to_sign_in(request: Request) -> str:
+    if _bearer(request) is not None:
+        return "That API token is unknown or has been revoked. Make one on the Account page."
+    if "origin" in request.headers or COOKIE in request.cookies:
+        return "Your session has ended. Sign in again, in another tab to keep what you have typed."
+    return "Sign in, or send an API token as “Authorization: Bearer …”."
 
 
 def _bearer(request: Request) -> str | None:

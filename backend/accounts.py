@@ -5,6 +5,7 @@ from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
+from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from stepwell.backend.services import Services
@@ -37,12 +38,15 @@ def add_user(services: Services, name: str, password: str, role: str) -> None:
         _new_user(session, name, hashed, role)
 
 
-def set_password(services: Services, name: str, password: str) -> None:
+def set_password(services: Services, name: str, password: str, revoke_tokens: bool) -> int:
+    """Returns the number of API tokens that the account had."""
     hashed = _hashed(password)
     with services.database.plan() as session:
         if (user := accounts.user_with_login(session, _login(name))) is None:
             raise NotFoundError(f"There is no account “{name}”.")
-        _replace_password(session, user, hashed)
+        tokens = len(accounts.credentials(session, TOKEN, user.id))
+        _replace_password(session, user, hashed, revoke_tokens)
+        return tokens
 
 
 def sign_in(services: Services, name: str, password: str, address: str) -> str:
@@ -67,13 +71,15 @@ def sign_in(services: Services, name: str, password: str, address: str) -> str:
         return accounts.issue(session, SESSION, user.id, "", SESSION_SECONDS)
 
 
-def invite(services: Services, role: str, user_id: int | None = None) -> str:
+def invite(services: Services, author_id: int, role: str, user_id: int | None = None) -> str:
     """The secret of a link that works once: for a new account, or to set an old one's password."""
-    with services.database.write() as session:
+    with services.database.plan() as session:
+        if not _is_active_admin(get(session, User, author_id)):
+            raise RefusedError("Only an admin can make this link.")
         if user_id is not None:
             role = get(session, User, user_id).role
             accounts.withdraw(session, user_id, INVITATION)
-        return accounts.issue(session, INVITATION, user_id, role, INVITATION_SECONDS)
+        return accounts.issue(session, INVITATION, user_id, role, INVITATION_SECONDS, author_id)
 
 
 def invitation(session: Session, secret: str) -> Credential:
@@ -91,7 +97,7 @@ def join(services: Services, secret: str, name: str, password: str) -> str:
         found = invitation(session, secret)
         user = found.user or _new_user(session, name, hashed, found.label)
         session.delete(found)
-        _replace_password(session, user, hashed)
+        _replace_password(session, user, hashed, revoke_tokens=True)
         return accounts.issue(session, SESSION, user.id, "", SESSION_SECONDS)
 
 
@@ -111,16 +117,21 @@ def revoke(services: Services, credential_id: int, kind: str, user_id: int | Non
 def change_user(services: Services, user_id: int, role: str | None, disabled: bool | None) -> None:
     with services.database.plan() as session:
         user = get(session, User, user_id)
+        was_admin = _is_active_admin(user)
         user.role, user.disabled = (
             role or user.role,
             user.disabled if disabled is None else disabled,
         )
-        if not any(
-            each.role == ADMIN and not each.disabled for each in accounts.all_users(session)
-        ):
+        if not any(map(_is_active_admin, accounts.all_users(session))):
             raise InputError("That would leave no admin. Make someone else one first.")
         if user.disabled:
             accounts.withdraw(session, user.id, SESSION, TOKEN, INVITATION)
+        if was_admin and not _is_active_admin(user):
+            accounts.withdraw_invitations_by(session, user.id)
+
+
+def _is_active_admin(user: User) -> bool:
+    return user.role == ADMIN and not user.disabled
 
 
 def _new_user(session: Session, name: str, hashed: str, role: str) -> User:
@@ -132,9 +143,12 @@ def _new_user(session: Session, name: str, hashed: str, role: str) -> User:
     return user
 
 
-def _replace_password(session: Session, user: User, hashed: str) -> None:
+def _replace_password(session: Session, user: User, hashed: str, revoke_tokens: bool) -> None:
+    """Whoever knew the old one may have made tokens, and an admin's invitations."""
     user.password = hashed
-    accounts.withdraw(session, user.id, SESSION, INVITATION)
+    accounts.withdraw(session, user.id, SESSION, INVITATION, *[TOKEN] * revoke_tokens)
+    if revoke_tokens:
+        session.execute(delete(Credential).where(Credential.author_id == user.id))
     accounts.forget_attempts(session, user.login)
 
 

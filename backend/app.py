@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from stepwell import __version__
 from stepwell.backend import failures
-from stepwell.backend.access import ANYONE, allows, authorise
+from stepwell.backend.access import authorise
 from stepwell.backend.api import (
     comparisons,
     datasets,
@@ -27,6 +27,7 @@ from stepwell.backend.guard import Guard
 from stepwell.backend.jobs.sweeper import Sweeper
 from stepwell.backend.monitoring import Observer, QueueCollector
 from stepwell.backend.pages import assets, doors, new_study, routes
+from stepwell.backend.permissions import ANYONE, allows
 from stepwell.backend.services import Services
 
 

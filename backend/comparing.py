@@ -1,32 +1,42 @@
 """Saving comparisons and commenting on them. One keeps its items, so it follows their studies."""
 
-from stepwell.backend.access import Person
+from stepwell.backend.permissions import Person
 from stepwell.backend.services import Services
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.tables import Comparison
 from stepwell.backend.store.team_tables import Comment
-from stepwell.errors import FieldError, InputError
+from stepwell.errors import FieldError, InputError, RefusedError
 from stepwell.study.values import named
+
+CONFLICT = (
+    "This comparison was saved again after you opened it, so yours was not saved over it. "
+    "Save a copy to keep both, or reload to see the newer one."
+)
 
 
 def save(
-    services: Services, who: Person, saved_id: int | None, items: list[str], title: str, notes: str
-) -> int:
+    services: Services, who: Person, saved_id: int | None, items: list[str], title: str, notes: str,
+    revision: int | None,
+) -> int:  # fmt: skip
+    """With a `revision`, the saved comparison is changed only if that is still its own."""
     if len(items) < 2:
         raise InputError("A comparison needs at least two arms or runs.")
-    with services.database.write() as session:
-        saved = get(session, Comparison, saved_id) if saved_id else Comparison(author=who.name)
-        who.check_owns(saved.author, "change a comparison")
+    with services.database.plan() as session:
+        if saved_id is None:
+            saved = Comparison(author=who.name, author_id=who.id)
+        else:
+            saved = get(session, Comparison, saved_id)
+            if revision not in (None, saved.revision):
+                raise RefusedError(CONFLICT, 409)
+            saved.revision += 1
         saved.items, saved.title, saved.notes = items, named("title", title), _prose(notes)
         session.add(saved)
     return saved.id
 
 
-def delete(services: Services, who: Person, comparison_id: int) -> None:
+def delete(services: Services, comparison_id: int) -> None:
     with services.database.write() as session:
-        saved = get(session, Comparison, comparison_id)
-        who.check_owns(saved.author, "delete a comparison")
-        session.delete(saved)
+        session.delete(get(session, Comparison, comparison_id))
 
 
 def comment(services: Services, who: Person, comparison_id: int, text: str) -> int:
@@ -34,15 +44,14 @@ def comment(services: Services, who: Person, comparison_id: int, text: str) -> i
         raise FieldError({"text": "Write something first."})
     with services.database.write() as session:
         on = get(session, Comparison, comparison_id)
-        session.add(made := Comment(comparison_id=on.id, author=who.name, text=_prose(text)))
+        made = Comment(comparison_id=on.id, author=who.name, author_id=who.id, text=_prose(text))
+        session.add(made)
     return made.id
 
 
-def delete_comment(services: Services, who: Person, comment_id: int) -> None:
+def delete_comment(services: Services, comment_id: int) -> None:
     with services.database.write() as session:
-        found = get(session, Comment, comment_id)
-        who.check_owns(found.author, "delete a comment")
-        session.delete(found)
+        session.delete(get(session, Comment, comment_id))
 
 
 def _prose(text: str) -> str:

@@ -11,7 +11,6 @@ from stepwell.arrays.growing import Blobs
 from stepwell.arrays.logged import read_predictions
 from stepwell.arrays.marks import mean_mark, packed
 from stepwell.arrays.matching import Matching
-from stepwell.backend.access import Person
 from stepwell.backend.launching import check_size, design_of
 from stepwell.backend.services import Services
 from stepwell.backend.store import studies
@@ -61,14 +60,11 @@ class LoggedRun(BaseModel):
         return self
 
 
-def log_run(
-    services: Services, who: Person, study_id: int, run: LoggedRun, path: Path
-) -> int | None:
+def log_run(services: Services, study_id: int, run: LoggedRun, path: Path) -> int | None:
     """Returns the run's id, or None if it was only checked."""
     files, arm, count = services.files, run.arm.strip().lower(), run.planned or len(run.epochs)
     with services.database.read() as session:
         study = get(session, Study, study_id)
-        who.check_owns(study.author, "add an arm to a study")
         dataset, data = study.dataset, studies.places_in_cell(session, study_id, run.cell)[0].data
         _with_arm(services, session, study, run, arm, count)
     truth = data.open(files, "test").labels
@@ -91,10 +87,9 @@ def log_run(
         return place.run_id
 
 
-def remove_arm(services: Services, who: Person, study_id: int, arm: str) -> None:
+def remove_arm(services: Services, study_id: int, arm: str) -> None:
     with services.database.plan() as session:
         study = get(session, Study, study_id)
-        who.check_owns(study.author, "take an arm out of a study")
         design = design_of(study)
         if arm not in design.arms or design.arm(arm).like != LOGGED:
             raise NotFoundError(f"Study {study_id} has no arm “{arm}” that was trained elsewhere.")

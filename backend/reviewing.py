@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot
+from stepwell.backend.permissions import Person
 from stepwell.backend.services import Services
 from stepwell.backend.store.database import Now
 from stepwell.backend.store.datasets import find_dataset, free_name, snapshot_row
@@ -18,29 +19,30 @@ from stepwell.backend.store.lookup import get
 from stepwell.backend.store.tables import Dataset, Decision
 from stepwell.errors import FieldError, InputError, NotFoundError
 
-COPIED = ("sample", "split", "action", "was", "label", "who", "created")
+COPIED = ("sample", "split", "action", "was", "label", "who", "author_id", "created")
 
 
 def decide(
     services: Services, dataset_id: int, split: str, index: int, action: str, label: int | None,
-    who: str,
+    who: Person,
 ) -> int:  # fmt: skip
-    with services.database.write() as session:
+    with services.database.read() as session:
         dataset = get(session, Dataset, dataset_id)
-        if dataset.snapshot.value.questions:
-            raise InputError("Questions have no labels to review.")
-        data = dataset.snapshot.value.open(services.files, split)
-        if not 0 <= index < len(data.ids):
-            raise NotFoundError(f"There is no {split} sample {index}.")
-        was = int(data.labels[index])
-        if action != RELABEL:
-            label = was
-        elif label is None or not 0 <= label < len(dataset.classes):
-            raise FieldError({"label": "Choose one of the dataset's classes."})
-        action = KEEP if action == RELABEL and label == was else action
+    if dataset.snapshot.value.questions:
+        raise InputError("Questions have no labels to review.")
+    data = dataset.snapshot.value.open(services.files, split)
+    if not 0 <= index < len(data.ids):
+        raise NotFoundError(f"There is no {split} sample {index}.")
+    was = int(data.labels[index])
+    if action != RELABEL:
+        label = was
+    elif label is None or not 0 <= label < len(dataset.classes):
+        raise FieldError({"label": "Choose one of the dataset's classes."})
+    action = KEEP if action == RELABEL and label == was else action
+    with services.database.write() as session:
         decision = Decision(
-            dataset_id=dataset_id, sample=int(data.ids[index]), split=split, action=action,
-            was=was, label=label, who=who,
+            dataset_id=get(session, Dataset, dataset_id).id, sample=int(data.ids[index]),
+            split=split, action=action, was=was, label=label, who=who.name, author_id=who.id,
         )  # fmt: skip
         session.add(decision)
     return decision.id

@@ -13,15 +13,16 @@ from stepwell.frontend.reports import report_body
 
 
 def share(
-    services: Services, kind: str, subject_id: int, images: bool, days: float | None, author: str
-) -> str:
-    """`kind` is `study` or `comparison`. Returns the link's token."""
+    services: Services, kind: str, subject_id: int, images: bool, days: float | None, author: str,
+    items: list[str] | None = None,
+) -> str:  # fmt: skip
+    """`kind` is `study` or `comparison`, whose saved arms `items` replace. Returns the token."""
     with services.database.read() as session:
         if kind == "study":
             context = report_context(session, services.files, subject_id, images)
         else:
             saved = saved_record(get(session, Comparison, subject_id))
-            view = compare_view(session, services.files, saved["items"]) | {"saved": saved}
+            view = compare_view(session, services.files, items or saved["items"]) | {"saved": saved}
             context = {"title": saved["title"], "view": view | ({} if images else {"images": None})}
     made = Share(
         token=secrets.token_urlsafe(24),

@@ -1,6 +1,5 @@
 """Keeping studies in order: names, tags, the archive, and deleting."""
 
-from stepwell.backend.access import Person
 from stepwell.backend.jobs.planning import cancel_unwanted
 from stepwell.backend.services import Services
 from stepwell.backend.store import removal
@@ -31,9 +30,7 @@ def change(
             study.tags = [old.get(each) or Tag(name=each) for each in names]
 
 
-def delete(services: Services, who: Person, study_id: int) -> None:
+def delete(services: Services, study_id: int) -> None:
     """With the students' runs that no other study has. Teachers and scorings are the dataset's."""
     with services.database.plan() as session:
-        study = get(session, Study, study_id)
-        who.check_owns(study.author, "delete a study")
-        cancel_unwanted(session, removal.delete_study(session, study))
+        cancel_unwanted(session, removal.delete_study(session, get(session, Study, study_id)))

@@ -1,5 +1,7 @@
 """The Jinja environment, and all that templates may call."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -19,6 +21,9 @@ from stepwell.study.settings import CATALOGUE, about_score
 
 STYLE_SHEETS = ("base", "controls", "panels", "samples")
 FILTERS = ("counted", "duration", "interval", "moment", "number", "percent", "significant")
+May = Callable[[str, object], bool]
+_MAY = ContextVar[May]("may")
+"""Not in the templates' context, which an imported macro does not see."""
 
 
 @cache
@@ -34,6 +39,7 @@ def environment() -> Environment:
     jinja.filters |= {"points": points, "tojson": _json}
     jinja.globals |= {
         "url": url,
+        "may": lambda method, address: _MAY.get()(method, address),
         "study_page": study_page,
         "arm_colour": colours.arm_colour,
         "level_colours": colours.level_colours,
@@ -60,5 +66,10 @@ def _json(value: object) -> str:
     return htmlsafe_json_dumps(value, separators=(",", ":"), allow_nan=False)
 
 
-def render(template: str, **context: Any) -> str:
-    return environment().get_template(f"{template}.html").render(context)
+def render(template: str, may: May = lambda *_: False, /, **context: Any) -> str:
+    """`may` says whether the reader may send a method to an address. Only that is offered."""
+    token = _MAY.set(may)
+    try:
+        return environment().get_template(f"{template}.html").render(context)
+    finally:
+        _MAY.reset(token)

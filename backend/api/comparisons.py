@@ -9,8 +9,10 @@ from stepwell.backend import comparing
 from stepwell.backend.access import Asker
 from stepwell.backend.api.context import Offset, Reading, Running
 from stepwell.backend.api.downloads import text_download
+from stepwell.backend.permissions import allows_author
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.tables import Comparison, Json
+from stepwell.backend.store.team_tables import Comment
 from stepwell.backend.views.compare import choices_view, comment_records, compare_view, saved_record
 from stepwell.backend.views.differences import differences_view
 from stepwell.backend.views.sides import Side
@@ -27,6 +29,7 @@ class Wording(BaseModel):
 
     title: str = ""
     notes: str = Field("", max_length=20_000)
+    revision: int | None = Field(None, description="As last read. An older one gets a 409.")
 
 
 @router.get("/compare")
@@ -38,7 +41,8 @@ def compare(
     ] = None,
     saved: Annotated[int | None, Query(description="A saved comparison, for its items.")] = None,
 ) -> Json:
-    found = None if saved is None else saved_record(get(session, Comparison, saved))
+    row = None if saved is None else get(session, Comparison, saved)
+    found = saved_record(row) | {"revision": row.revision} if row else None
     items = item or (found["items"] if found else [])
     own = {"saved": found, "comments": comment_records(session, saved) if saved else []}
     return compare_view(session, server.services.files, items) | own
@@ -65,15 +69,18 @@ def choices(session: Reading) -> Json:
 
 
 @router.post("/comparisons", status_code=201)
+@allows_author(Comparison.id, "saved", "change a comparison")
 def save_comparison(server: Running, asker: Asker, view: Compared, wording: Wording) -> Json:
     """With `saved`, that comparison is changed."""
-    saved, own = view["saved"]["id"] if view["saved"] else None, (wording.title, wording.notes)
+    saved = view["saved"]["id"] if view["saved"] else None
+    own = wording.title, wording.notes, wording.revision
     return {"id": comparing.save(server.services, asker, saved, view["items"], *own)}
 
 
 @router.delete("/comparisons/{comparison_id}", status_code=204)
-def delete_comparison(server: Running, asker: Asker, comparison_id: int) -> None:
-    comparing.delete(server.services, asker, comparison_id)
+@allows_author(Comparison.id, "comparison_id", "delete a comparison")
+def delete_comparison(server: Running, comparison_id: int) -> None:
+    comparing.delete(server.services, comparison_id)
 
 
 @router.post("/comparisons/{comparison_id}/comments", status_code=201)
@@ -87,8 +94,9 @@ def comment(
 
 
 @router.delete("/comments/{comment_id}", status_code=204)
-def delete_comment(server: Running, asker: Asker, comment_id: int) -> None:
-    comparing.delete_comment(server.services, asker, comment_id)
+@allows_author(Comment.id, "comment_id", "delete a comment")
+def delete_comment(server: Running, comment_id: int) -> None:
+    comparing.delete_comment(server.services, comment_id)
 
 
 @router.get("/differences")

@@ -5,10 +5,10 @@ import json
 from fastapi import APIRouter, Response
 
 from stepwell.backend import logging_runs, uploads
-from stepwell.backend.access import Asker
 from stepwell.backend.api.context import Reading, Running
 from stepwell.backend.api.downloads import text_download
-from stepwell.backend.store.tables import Json
+from stepwell.backend.permissions import allows_author
+from stepwell.backend.store.tables import Json, Study
 from stepwell.backend.views.curriculum import curriculum_view
 
 router = APIRouter(tags=["training elsewhere"])
@@ -22,15 +22,17 @@ def curriculum(server: Running, session: Reading, run_id: int) -> Response:
 
 
 @router.post("/studies/{study_id}/runs", status_code=201)
-def log_run(server: Running, asker: Asker, study_id: int, run: logging_runs.LoggedRun) -> Json:
+@allows_author(Study.id, "study_id", "add an arm to a study")
+def log_run(server: Running, study_id: int, run: logging_runs.LoggedRun) -> Json:
     try:
         path = uploads.upload_path(server.services, run.file)
-        return {"id": logging_runs.log_run(server.services, asker, study_id, run, path)}
+        return {"id": logging_runs.log_run(server.services, study_id, run, path)}
     finally:
         uploads.discard(server.services, run.file)
 
 
 @router.delete("/studies/{study_id}/arms/{arm}", status_code=204)
-def remove_arm(server: Running, asker: Asker, study_id: int, arm: str) -> None:
+@allows_author(Study.id, "study_id", "take an arm out of a study")
+def remove_arm(server: Running, study_id: int, arm: str) -> None:
     """One that was trained elsewhere, with all its runs."""
-    logging_runs.remove_arm(server.services, asker, study_id, arm)
+    logging_runs.remove_arm(server.services, study_id, arm)

@@ -5,9 +5,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Request, Response
 
 from stepwell.backend import accounts
-from stepwell.backend.access import ANYONE, COOKIE, Asker, Person, allows
+from stepwell.backend.access import COOKIE, Asker
 from stepwell.backend.api.context import Reading, Running, Server, address_of
+from stepwell.backend.api.shares import share_record
+from stepwell.backend.permissions import ANYONE, Person, allows
 from stepwell.backend.store.accounts import all_users, credentials
+from stepwell.backend.store.shares import all_shares
 from stepwell.backend.store.tables import Json
 from stepwell.backend.store.team_tables import ADMIN, INVITATION, SESSION, TOKEN, VIEWER
 from stepwell.errors import FieldError, InputError, RefusedError
@@ -62,6 +65,7 @@ def change_password(
     asker: Asker,
     current: Text = "",
     password: Text = "",
+    revoke_tokens: Annotated[bool, Body()] = False,
 ) -> None:
     """It ends the account's other sessions."""
     _account(asker)
@@ -70,7 +74,7 @@ def change_password(
     except RefusedError as error:
         reason = "That is not your password." if error.status == 401 else str(error)
         raise FieldError({"current": reason}) from error
-    accounts.set_password(server.services, asker.name, password)
+    accounts.set_password(server.services, asker.name, password, revoke_tokens)
     sign_in(request, response, server, asker.name, password)
 
 
@@ -89,15 +93,17 @@ def revoke_token(server: Running, asker: Asker, token_id: int) -> None:
 
 @router.get("/people")
 @allows(ADMIN)
-def people(session: Reading) -> Json:
+def people(request: Request, server: Running, session: Reading) -> Json:
     shown = ("id", "name", "role", "disabled", "created")
     return {
         "people": [{key: getattr(user, key) for key in shown} for user in all_users(session)],
         "invitations": [
             {"id": each.id, "role": each.label, "expires": each.expires}
             | {"for": each.user.name if each.user else None}
+            | {"author": each.author.name if each.author else None}
             for each in credentials(session, INVITATION)
         ],
+        "shares": [share_record(request, server, each) for each in all_shares(session)],
     }
 
 
@@ -121,8 +127,7 @@ def invite(
     role: Annotated[Role, Body()] = "member",
     user: Annotated[int | None, Body(description="To let this one set a new password.")] = None,
 ) -> Json:
-    _account(asker)
-    secret = accounts.invite(server.services, role, user)
+    secret = accounts.invite(server.services, _account(asker), role, user)
     return {"secret": address_of(request, server, f"/join/{secret}")}
 
 

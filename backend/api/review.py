@@ -2,21 +2,23 @@
 
 from dataclasses import replace
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body, Cookie, Depends, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from stepwell.backend import launching, reviewing
 from stepwell.backend.access import Asker
 from stepwell.backend.api.context import Offset, Opened, Reading, Running
 from stepwell.backend.api.downloads import TableFormat, table_download
-from stepwell.backend.store.decisions import in_force
+from stepwell.backend.permissions import Person
+from stepwell.backend.store.decisions import changes_of, in_force
 from stepwell.backend.store.tables import Json
 from stepwell.backend.views.exports import decision_table
-from stepwell.backend.views.review import review_view, samples_to_review
+from stepwell.backend.views.review import changes_view, review_view, samples_to_review
 from stepwell.backend.views.scorings import SplitName
 from stepwell.errors import InputError
-from stepwell.study.values import clean_name
+from stepwell.study.values import LONGEST_NAME, clean_name
 
 router = APIRouter(prefix="/datasets/{dataset_id}", tags=["review"])
 
@@ -31,25 +33,39 @@ class NewDecision(BaseModel):
     who: str = Field("", description="Only for a server with no accounts.")
 
 
+async def _reviewer(asker: Asker, stepwell_reviewer: Annotated[str, Cookie()] = "") -> Person:
+    return _named(asker, " ".join(filter(str.isprintable, unquote(stepwell_reviewer).split())))
+
+
+def _named(person: Person, name: str) -> Person:
+    """Only where there is no login does a reviewer choose a name."""
+    chosen = person.id is None and name.strip()
+    return replace(person, name=clean_name(name[:LONGEST_NAME])) if chosen else person
+
+
+Reviewer = Annotated[Person, Depends(_reviewer)]
+
+
 @router.get("/review")
 def review(
     server: Running,
     session: Reading,
+    reviewer: Reviewer,
     dataset_id: int,
     scoring: int | None = None,
     split: SplitName = "train",
     skip: Offset = 0,
+    at: Annotated[int | None, Query(description="The index of the sample to start from.")] = None,
 ) -> Json:
     samples = samples_to_review(session, server.services.files, dataset_id, scoring, split)
     if samples.questions:
         raise InputError("Questions have no labels to review.")
-    return review_view(session, samples, skip)
+    return review_view(session, samples, reviewer, at, skip)
 
 
 @router.post("/decisions", status_code=201)
-def decide(server: Running, asker: Asker, dataset_id: int, new: NewDecision) -> Json:
-    who = clean_name((asker.id is None and new.who.strip()) or asker.name)
-    decided = (new.split, new.index, new.action, new.label, who)
+def decide(server: Running, reviewer: Reviewer, dataset_id: int, new: NewDecision) -> Json:
+    decided = (new.split, new.index, new.action, new.label, _named(reviewer, new.who))
     return {"id": reviewing.decide(server.services, dataset_id, *decided)}
 
 
@@ -64,6 +80,18 @@ def export_decisions(session: Reading, samples: Opened, kind: TableFormat) -> Re
         replace(samples, scoring=None), list(in_force(session, samples.dataset.id).values())
     )
     return table_download([table], f"{samples.dataset.name}-decisions", kind)
+
+
+@router.get("/changes")
+def changes(session: Reading, samples: Opened, page: Offset = 0) -> Json:
+    """What a version relabelled or excluded."""
+    return changes_view(session, samples, page)
+
+
+@router.get("/changes.{kind}")
+def export_changes(session: Reading, samples: Opened, kind: TableFormat) -> Response:
+    table = decision_table(replace(samples, scoring=None), changes_of(session, samples.dataset))
+    return table_download([table], f"{samples.dataset.name}-changes", kind)
 
 
 @router.post("/versions", status_code=201)

@@ -6,14 +6,16 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from stepwell.backend import sharing
-from stepwell.backend.access import Asker, allows
-from stepwell.backend.api.context import Reading, Running, address_of
+from stepwell.backend.access import Asker
+from stepwell.backend.api.context import Reading, Running, Server, address_of
+from stepwell.backend.permissions import allows
 from stepwell.backend.store.shares import shares_of
-from stepwell.backend.store.tables import Json
-from stepwell.backend.store.team_tables import MEMBER
+from stepwell.backend.store.tables import Comparison, Json
+from stepwell.backend.store.team_tables import MEMBER, Share
 
 router = APIRouter(tags=["shares"])
 Kind = Literal["study", "comparison"]
+Items = Annotated[list[str] | None, Query(description="In place of a comparison's saved ones.")]
 
 
 class NewShare(BaseModel):
@@ -33,19 +35,26 @@ def shares(
     session: Reading,
     kind: Kind,
     subject: Annotated[int, Query(alias="id", ge=0, le=2**31 - 1)],
+    item: Items = None,
 ) -> Json:
-    links = [
-        {key: getattr(each, key) for key in ("id", "images", "author", "created", "expires")}
-        | {"link": address_of(request, server, f"/shared/{each.token}")}
-        for each in shares_of(session, kind, subject)
-    ]
-    return {"kind": kind, "id": subject, "links": links}
+    links = [share_record(request, server, each) for each in shares_of(session, kind, subject)]
+    saved = session.get(Comparison, subject) if kind == "comparison" else None
+    changed = bool(saved and item and item != saved.items)
+    return {"kind": kind, "id": subject, "links": links, "changed": changed}
 
 
 @router.post("/shares", status_code=201)
-def share(request: Request, server: Running, asker: Asker, new: NewShare) -> Json:
-    token = sharing.share(server.services, new.kind, new.id, new.images, new.days, asker.name)
+def share(
+    request: Request, server: Running, asker: Asker, new: NewShare, item: Items = None
+) -> Json:
+    token = sharing.share(server.services, new.kind, new.id, new.images, new.days, asker.name, item)
     return {"link": address_of(request, server, f"/shared/{token}")}
+
+
+def share_record(request: Request, server: Server, share: Share) -> Json:
+    keys = ("id", "title", "images", "author", "created", "expires")
+    link = address_of(request, server, f"/shared/{share.token}")
+    return {key: getattr(share, key) for key in keys} | {"link": link}
 
 
 @router.delete("/shares/{share_id}", status_code=204)

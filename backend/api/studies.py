@@ -9,9 +9,10 @@ from pydantic import Field
 from stepwell.backend import confirming, launching, shelving
 from stepwell.backend.access import Asker
 from stepwell.backend.api.context import Offset, Reading, Running
+from stepwell.backend.permissions import allows_author
 from stepwell.backend.store.lookup import LARGEST_ID, get
 from stepwell.backend.store.studies import Search
-from stepwell.backend.store.tables import Json, Run
+from stepwell.backend.store.tables import Json, Run, Study
 from stepwell.backend.views.curves import curves_view
 from stepwell.backend.views.efficiency import efficiency_view
 from stepwell.backend.views.orders import orders_view
@@ -48,9 +49,11 @@ def launch_study(server: Running, asker: Asker, document: Document) -> Json:
 
 
 @router.post("/studies/preview")
-def preview_study(server: Running, session: Reading, document: Document) -> Json:
+def preview_study(server: Running, session: Reading, asker: Asker, document: Document) -> Json:
     """What launching would do. Nothing is queued."""
-    return preview_view(session, server.services, read_design(document))
+    design = read_design(document)
+    launching.check_folders(design, server.services.config.roots(asker.id is None))
+    return preview_view(session, server.services, design)
 
 
 @router.get("/studies/{study_id}")
@@ -71,9 +74,10 @@ def change_study(
 
 
 @router.delete("/studies/{study_id}", status_code=204)
-def delete_study(server: Running, asker: Asker, study_id: int) -> None:
+@allows_author(Study.id, "study_id", "delete a study")
+def delete_study(server: Running, study_id: int) -> None:
     """With its share links, and its runs that no other study has."""
-    shelving.delete(server.services, asker, study_id)
+    shelving.delete(server.services, study_id)
 
 
 @router.get("/studies/{study_id}/curves")

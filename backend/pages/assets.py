@@ -9,7 +9,7 @@ from fastapi import APIRouter, Header, Response
 from fastapi.staticfiles import StaticFiles
 
 from stepwell import frontend
-from stepwell.backend.access import ANYONE, allows
+from stepwell.backend.permissions import ANYONE, allows
 from stepwell.frontend.reports import plotly_script, report_script
 
 router = APIRouter()

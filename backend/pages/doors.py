@@ -8,9 +8,9 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from stepwell.backend import accounts
-from stepwell.backend.access import ANYONE, allows
 from stepwell.backend.api.context import Reading
 from stepwell.backend.pages.rendering import page
+from stepwell.backend.permissions import ANYONE, allows
 from stepwell.backend.store.accounts import has_users
 from stepwell.backend.store.shares import share_with_token
 

@@ -6,7 +6,6 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import HTMLResponse
 
-from stepwell.backend.access import allows, role_marked
 from stepwell.backend.api import (
     comparisons,
     datasets,
@@ -20,9 +19,9 @@ from stepwell.backend.api import (
 )
 from stepwell.backend.api.context import Find, Offset, Reading, Running
 from stepwell.backend.pages.rendering import page
+from stepwell.backend.permissions import allows, permission_for
 from stepwell.backend.store.datasets import all_datasets
 from stepwell.backend.store.tables import Json
-from stepwell.backend.store.team_tables import VIEWER
 from stepwell.backend.views.compare import choices_view
 from stepwell.backend.views.orders import cell_of, orders_view
 from stepwell.backend.views.study import arms_page
@@ -41,6 +40,7 @@ TWINS: dict[str, tuple[str, Callable[..., Json]]] = {
     "/datasets/{dataset_id}/scores": ("scores", samples.agreement),
     "/datasets/{dataset_id}/duplicates": ("duplicates", samples.duplicates),
     "/datasets/{dataset_id}/review": ("review", review.review),
+    "/datasets/{dataset_id}/changes": ("changes", review.changes),
     "/datasets/{dataset_id}/questions": ("questions", tasks.questions),
     "/datasets/{dataset_id}/questions/{part}/{index}": ("question", tasks.question),
     "/runs/{run_id}/samples": ("predictions", tasks.predictions),
@@ -58,7 +58,7 @@ def _twin(template: str, api: Callable[..., Json]) -> Callable[..., HTMLResponse
     def route(request: Request, view: Annotated[Json, Depends(api)]) -> HTMLResponse:
         return page(request, template, view)
 
-    return allows(role_marked(api) or VIEWER)(route)
+    return allows(permission_for(api, "GET").role)(route)
 
 
 for path, twin in TWINS.items():

@@ -8,7 +8,7 @@ from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
 from stepwell.backend.store.database import Now
-from stepwell.backend.store.team_tables import Credential, LoginAttempt, User
+from stepwell.backend.store.team_tables import INVITATION, Credential, LoginAttempt, User
 
 CURRENT = or_(Credential.expires.is_(None), Credential.expires > Now())
 
@@ -26,14 +26,14 @@ def user_with_login(session: Session, login: str) -> User | None:
 
 
 def issue(
-    session: Session, kind: str, user_id: int | None, label: str, seconds: float | None
-) -> str:
+    session: Session, kind: str, user_id: int | None, label: str, seconds: float | None,
+    author_id: int | None = None,
+) -> str:  # fmt: skip
     """A new secret, which cannot be had again."""
     secret, expires = secrets.token_urlsafe(32), None if seconds is None else Now() + seconds
     session.execute(delete(Credential).where(Credential.expires < Now()))
-    session.add(
-        Credential(kind=kind, digest=_digest(secret), user_id=user_id, label=label, expires=expires)
-    )
+    own = {"user_id": user_id, "author_id": author_id, "label": label, "expires": expires}
+    session.add(Credential(kind=kind, digest=_digest(secret), **own))
     return secret
 
 
@@ -51,6 +51,12 @@ def credentials(session: Session, kind: str, user_id: int | None = None) -> Sequ
 def withdraw(session: Session, user_id: int, *kinds: str) -> None:
     own = delete(Credential).where(Credential.user_id == user_id, Credential.kind.in_(kinds))
     session.execute(own)
+
+
+def withdraw_invitations_by(session: Session, user_id: int) -> None:
+    """And those of an unknown author, who may be this one."""
+    authored = or_(Credential.author_id == user_id, Credential.author_id.is_(None))
+    session.execute(delete(Credential).where(Credential.kind == INVITATION, authored))
 
 
 def recent_attempts(session: Session, seconds: float) -> Sequence[LoginAttempt]:

@@ -17,6 +17,10 @@ def shares_of(session: Session, kind: str, subject_id: int) -> Sequence[Share]:
     return session.scalars(CURRENT.where(subject == subject_id).order_by(Share.id)).all()
 
 
+def all_shares(session: Session) -> Sequence[Share]:
+    return session.scalars(CURRENT.order_by(Share.id)).all()
+
+
 def share_with_token(session: Session, token: str) -> Share:
     if found := session.scalar(CURRENT.where(Share.token == token.replace("\0", "?"))):
         return found

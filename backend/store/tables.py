@@ -51,6 +51,11 @@ def refers(column: str, **options: Any) -> Mapped[int]:
     return mapped_column(ForeignKey(column, ondelete="CASCADE"), **options)
 
 
+class Authored:
+    author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    """The account that made it. None where there was no login, as on the command line."""
+
+
 class SnapshotRow(Table):
     """The content of a dataset. Results hang on this, so a name is no part of them."""
 
@@ -90,7 +95,7 @@ class Dataset(Table):
     before: Mapped[SnapshotRow | None] = relationship(foreign_keys=before_id)
 
 
-class Decision(Table):
+class Decision(Authored, Table):
     """What someone decided about a sample's label. The latest that is not undone is in force."""
 
     __tablename__ = "decisions"
@@ -199,7 +204,7 @@ class Scoring(Table):
     job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
 
 
-class Study(Table):
+class Study(Authored, Table):
     __tablename__ = "studies"
     __table_args__ = NEVER_REUSE_IDS
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -259,7 +264,7 @@ class StudyRun(Table):
         return (self.scoring or self.run).job.snapshot.value
 
 
-class Comparison(Table):
+class Comparison(Authored, Table):
     __tablename__ = "comparisons"
     __table_args__ = NEVER_REUSE_IDS
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -267,6 +272,8 @@ class Comparison(Table):
     notes: Mapped[str]
     items: Mapped[list[str]]
     """Arms as `<study>:<cell>:<arm>` and runs as `run:<id>`. The first is the control."""
+    revision: Mapped[int] = mapped_column(default=0, server_default="0")
+    """It rises with each save, which shows a save from an older copy."""
     author: Mapped[str | None]
     created: Mapped[float] = mapped_column(default=Now())
 

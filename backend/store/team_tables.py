@@ -4,7 +4,7 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from stepwell.backend.store.database import Now
-from stepwell.backend.store.tables import NEVER_REUSE_IDS, Table, refers
+from stepwell.backend.store.tables import NEVER_REUSE_IDS, Authored, Table, refers
 
 VIEWER, MEMBER, ADMIN = ROLES = ("viewer", "member", "admin")
 """Each may do all that those before it may."""
@@ -27,7 +27,7 @@ class User(Table):
     created: Mapped[float] = mapped_column(default=Now())
 
 
-class Credential(Table):
+class Credential(Authored, Table):
     """A session, an API token or an invitation. Only the secret's hash is kept."""
 
     __tablename__ = "credentials"
@@ -41,7 +41,9 @@ class Credential(Table):
     """A token's name, or the role that an invitation gives."""
     created: Mapped[float] = mapped_column(default=Now())
     expires: Mapped[float | None]
-    user: Mapped[User | None] = relationship(lazy="joined")
+    user: Mapped[User | None] = relationship(lazy="joined", foreign_keys=user_id)
+    author: Mapped[User | None] = relationship(foreign_keys="Credential.author_id")
+    """The admin who made an invitation."""
 
 
 class LoginAttempt(Table):
@@ -52,7 +54,7 @@ class LoginAttempt(Table):
     created: Mapped[float] = mapped_column(default=Now())
 
 
-class Comment(Table):
+class Comment(Authored, Table):
     __tablename__ = "comments"
     __table_args__ = NEVER_REUSE_IDS
     id: Mapped[int] = mapped_column(primary_key=True)

@@ -1,4 +1,4 @@
-"""The queue of likely wrong labels."""
+"""The queue of likely wrong labels, and the changes that a review has made."""
 
 from collections import Counter
 from dataclasses import replace
@@ -7,11 +7,13 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
+from stepwell.backend.permissions import Person
 from stepwell.backend.reviewing import next_name
-from stepwell.backend.store.decisions import history_of
+from stepwell.backend.store.decisions import changes_of, history_of
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.scorings import scorings_of
-from stepwell.backend.store.tables import Dataset, Json
+from stepwell.backend.store.tables import Dataset, Decision, Json
+from stepwell.backend.views.pictures import _face as face
 from stepwell.backend.views.pictures import cards
 from stepwell.backend.views.sample import cards_of_ids, decision_record, neighbours, sample_facts
 from stepwell.backend.views.scorings import Samples
@@ -19,6 +21,7 @@ from stepwell.backend.views.selection import Selection, selected
 
 UPCOMING = 8
 RECENT = 6
+CHANGES = 60
 
 
 def samples_to_review(
@@ -30,16 +33,24 @@ def samples_to_review(
     return Samples.open(session, files, dataset_id, scoring_id or next(unseen, None), split)
 
 
-def review_view(session: Session, samples: Samples, skip: int) -> Json:
-    """Undecided samples that the teacher gives another class, the least believed label first."""
+def review_view(
+    session: Session, samples: Samples, reviewer: Person, at: int | None, skip: int
+) -> Json:
+    """Undecided samples that the teacher gives another class, the least believed label first.
+
+    It starts from the sample `at`, which keeps its place while others decide, and skips `skip`.
+    """
     view, history = samples.heading(session), history_of(session, samples.dataset.id)
     standing = {decision.sample: decision for decision in history}
-    recent = [decision for decision in history if not decision.applied][::-1][:RECENT]
+    pending = [decision for decision in reversed(history) if not decision.applied]
+    undo = next((decision for decision in pending if _is_by(decision, reviewer)), None)
+    recent = [d for place, d in enumerate(pending) if place < RECENT or d is undo]
     own = replace(samples, scoring=None)
     shown = {c["id"]: c for c in cards_of_ids(own, np.array([d.sample for d in recent], int))}
     view |= {
         "decided": Counter(d.action for d in standing.values() if not d.applied),
-        "recent": [shown[d.sample] | {"decision": decision_record(d)} for d in recent],
+        "reviewer": reviewer.name,
+        "undo": undo and undo.id,
         "next_name": next_name(session, samples.dataset.name),
         "usable": samples.has_logits
         and not samples.snapshot.derived
@@ -49,14 +60,54 @@ def review_view(session: Session, samples: Samples, skip: int) -> Json:
             or view["scoring"]["kind"] == "uploaded"
         ),
     }
+    doubtful = Selection(wrong=True, by="p_true", order="low")
+    suspects = selected(samples, doubtful) if view["usable"] else np.zeros(0, int)
+    ids, counts = samples.data.ids[suspects], Counter(decision.sample for decision in history)
+    view["recent"] = [
+        shown[d.sample]
+        | {"decision": decision_record(d)}
+        | {"returns_to_queue": counts[d.sample] == 1 and d.sample in ids}
+        for d in recent
+    ]
     if not view["usable"]:
         return view
-    suspects = selected(samples, Selection(wrong=True, by="p_true", order="low"))
-    queue = suspects[~np.isin(samples.data.ids[suspects], list(standing))]
-    skip = min(skip, len(queue))
+    undecided = ~np.isin(ids, list(standing))
+    queue = suspects[undecided]
+    skip = min(
+        skip + int(undecided[: np.argmax(suspects == at) if len(ids) else 0].sum()), len(queue)
+    )
     view |= {"suspects": len(suspects), "left": len(queue), "skip": skip, "current": None}
+    view["previous"] = int(queue[skip - 1]) if skip else None
     if skip < len(queue):
         index = int(queue[skip])
         similar = neighbours(samples, int(samples.data.ids[index]), count=6)
         view["current"] = sample_facts(samples, index) | {"neighbours": similar}
     return view | {"upcoming": cards(samples, queue[skip + 1 :][:UPCOMING], "p_true")}
+
+
+def changes_view(session: Session, samples: Samples, page: int) -> Json:
+    """What a version changed. An excluded sample has no `index`."""
+    own = replace(samples, scoring=None)
+    changes = changes_of(session, own.dataset)
+    listed = changes[page * CHANGES :][:CHANGES]
+    indices = {
+        c["id"]: c["index"] for c in cards_of_ids(own, np.array([d.sample for d in listed], int))
+    }
+    return samples.heading(session) | {
+        "counts": Counter(decision.action for decision in changes),
+        "changes": [
+            face(own, d.sample)
+            | {"file": own.names[d.sample].decode(), "split": d.split}
+            | {"index": indices.get(d.sample), "decision": decision_record(d)}
+            for d in listed
+        ],
+        "page": page,
+        "more": len(changes) > (page + 1) * CHANGES,
+    }
+
+
+def _is_by(decision: Decision, reviewer: Person) -> bool:
+    """Without accounts, a name is all that tells reviewers apart."""
+    return decision.author_id == reviewer.id and (
+        bool(reviewer.id) or decision.who == reviewer.name
+    )

@@ -22,12 +22,17 @@ def add(
 
 
 @app.command()
-def password(name: str) -> None:
-    """Set an account's password, and end its sessions."""
+def password(
+    name: str,
+    keep_tokens: Annotated[bool, typer.Option("--keep-tokens", help="Let them go on.")] = False,
+) -> None:
+    """Set an account's password, end its sessions, and revoke its API tokens."""
     from stepwell.backend import accounts
 
-    accounts.set_password(open_services(), name, _password())
+    tokens = accounts.set_password(open_services(), name, _password(), not keep_tokens)
     print(f"“{name}” has a new password.")
+    if tokens:
+        print(f"API tokens that {'still work' if keep_tokens else 'were revoked'}: {tokens}.")
 
 
 def _password() -> str:
