@@ -1,11 +1,13 @@
 // A `data-api="METHOD address"` form sends its fields to the API as JSON. Then it goes to
 // `data-then`, filled from the reply, or refreshes the page. Errors stand beside their fields.
 // A `secret` in the reply is shown once, in the element that `data-shows` names.
+// With `data-confirm`, it asks that question first. A button can have a `data-api` of its own.
 
-import { filled, refresh, toast } from "./navigation.js";
+import { filled, refresh, settled, toast, visit } from "./navigation.js";
+import { holdPointer } from "./pointer.js";
 import { forgetUploads, uploadsOf } from "./uploads.js";
 
-const WHO = "stepwell.who";
+const edited = new WeakSet();
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
@@ -16,68 +18,83 @@ document.addEventListener("submit", async (event) => {
   form.setAttribute("aria-busy", "true");
   showErrors(form, {});
   try {
-    await send(form);
+    await settled();
+    if (!form.isConnected || (form.dataset.confirm && !(await confirmed(form, event.submitter)))) return;
+    await send(form, event.submitter?.dataset.api ?? form.dataset.api);
   } catch (error) {
     showErrors(form, { error: error.reply ?? "Stepwell's server cannot be reached." });
   } finally {
     form.removeAttribute("aria-busy");
+    holdPointer();
   }
 });
 
-/** @param {HTMLFormElement} form */
-async function send(form) {
-  const [method, address] = form.dataset.api.split(" ");
-  const body = { ...fieldsOf(form), ...(await uploadsOf(form)) };
-  if (address.endsWith("/decisions")) body.who = localStorage.getItem(WHO) ?? "";
-  const headers = { "Content-Type": "application/json" };
-  const response = await fetch(address, { method, headers, body: JSON.stringify(body) });
+/** @type {(form: HTMLFormElement, button: HTMLButtonElement) => Promise<boolean>} */
+function confirmed(form, button) {
+  const dialog = document.getElementById("confirm-dialog");
+  dialog.querySelector("p").textContent = form.dataset.confirm;
+  dialog.querySelector("[value=yes]").textContent = button.textContent.replace("…", "");
+  dialog.returnValue = "";
+  dialog.showModal();
+  holdPointer();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+/** @type {(form: HTMLFormElement, request: string) => Promise<void>} */
+async function send(form, request) {
+  const [method, address] = request.split(" ");
+  const body = JSON.stringify({ ...fieldsOf(form), ...(await uploadsOf(form)) });
+  const response = await fetch(address, { method, headers: { "Content-Type": "application/json" }, body });
   const reply = response.status === 204 ? {} : await response.json();
   if (!response.ok) return showErrors(form, reply);
-  if (form.dataset.then) return location.assign(filled(form.dataset.then, reply));
-  if (form.dataset.shows) document.getElementById(form.dataset.shows).textContent = reply.secret;
+  if (form.dataset.shows) showSecret(document.getElementById(form.dataset.shows), reply.secret);
   if (form.dataset.says) toast(form.dataset.says);
   form.closest(".menu")?.removeAttribute("open");
   forgetUploads(form);
-  form.reset();
+  for (const field of form.elements) edited.delete(field);
   if (document.activeElement.matches("select, input, textarea")) document.activeElement.blur();
-  await refresh();
+  await (form.dataset.then ? visit(filled(form.dataset.then, reply), false, [form]) : refresh([form]));
 }
 
-/** The fields that are filled in and in view. A name such as `teacher.kind` is nested. */
+/** @type {(place: HTMLElement, secret: string) => void} */
+function showSecret(place, secret) {
+  place.textContent = secret;
+  place.closest(".secret").scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * The fields that are filled in and in view. A name such as `teacher.kind` is nested. One marked
+ * `data-if-edited` goes only then, even if blank, so that an older tab undoes nobody's change.
+ */
 function fieldsOf(form) {
   const body = {};
   const unticked = ":is([type=radio], [type=checkbox]):not(:checked)";
   for (const field of form.querySelectorAll(`[name]:not([type=file], ${unticked})`)) {
-    const blank = field.value === "" && !("clears" in field.dataset);
-    if (blank || field.closest("[data-kinds]")?.checkVisibility() === false) continue;
+    const skipped = "ifEdited" in field.dataset ? !edited.has(field) : field.value === "";
+    if (skipped || field.closest("[data-kinds]")?.checkVisibility() === false) continue;
     const [first, second] = field.name.split(".");
     body[first] = second ? { ...body[first], [second]: field.value } : field.value;
   }
   return body;
 }
 
-/** @type {(form: HTMLFormElement, reply: {error?: string, fields?: Object<string, string>}) => void} */
-function showErrors(form, { error = "", fields = {} }) {
+/** @type {(form: HTMLFormElement, reply: {error?: string, message?: string, fields?: Object<string, string>}) => void} */
+function showErrors(form, { error = "", message = error, fields = {} }) {
   const places = [...form.querySelectorAll("[data-error-for]")];
   for (const place of places) {
     place.textContent = fields[place.dataset.errorFor] ?? "";
     if (place.textContent) place.closest("details")?.setAttribute("open", "");
   }
-  const beside = places.filter((place) => place.textContent && place.checkVisibility()).length;
-  if (!error || (beside && beside === Object.keys(fields).length)) return;
-  const general = places.find((place) => place.dataset.errorFor === "*");
-  if (general) general.textContent = error;
-  else toast(error);
+  const inView = () => places.filter((place) => place.textContent && place.checkVisibility());
+  if (message && inView().length < Math.max(1, Object.keys(fields).length)) {
+    const general = places.find((place) => place.dataset.errorFor === "*");
+    if (general) general.textContent = message;
+    else toast(message);
+  }
+  inView()[0]?.scrollIntoView({ block: "nearest" });
 }
 
-document.addEventListener("input", ({ target }) => {
-  if ("who" in target.dataset) localStorage.setItem(WHO, target.value);
-});
-
-document.addEventListener("pagechange", () => {
-  const field = document.querySelector("[data-who]");
-  if (field && !field.value) field.value = localStorage.getItem(WHO) ?? "";
-});
+document.addEventListener("input", ({ target }) => edited.add(target));
 
 document.addEventListener("click", async ({ target }) => {
   if (!target.dataset.copy) return;

@@ -2,7 +2,9 @@
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && event.target.matches("input, select")) return event.target.blur();
-  const typing = event.target.matches("input, select, textarea");
+  // Else it would open the list, and only a second Enter would send the choice.
+  if (sendsChoice(event)) return event.preventDefault();
+  const typing = event.target.matches("input, select, textarea, dialog *");
   if (typing || event.metaKey || event.ctrlKey || event.altKey) return;
   const control = document.querySelector(`[data-key~="${CSS.escape(event.key.toLowerCase())}"]`);
   // A key that is held down steps through images, but makes one decision only.
@@ -12,9 +14,10 @@ document.addEventListener("keydown", (event) => {
   else control.click();
 });
 
-// Enter on a chosen class sends it, as it would in a text field.
-document.addEventListener("keyup", ({ key, target }) => {
-  if (key === "Enter" && target.matches("select[data-key]") && target.value) {
-    target.form.requestSubmit();
-  }
-});
+// Enter on a chosen class sends it, as it would in a text field. An open list keeps the keydown.
+document.addEventListener("keyup", (event) => sendsChoice(event) && event.target.form.requestSubmit());
+
+/** @param {KeyboardEvent} event */
+function sendsChoice({ key, target }) {
+  return key === "Enter" && target.matches("select[data-key]") && target.value !== "";
+}

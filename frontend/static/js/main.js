@@ -4,6 +4,7 @@ import "./actions.js";
 import "./charts.js";
 import "./grid.js";
 import "./keys.js";
+import "./review.js";
 import "./study-form.js";
 import { announceChange } from "./navigation.js";
 
@@ -18,5 +19,12 @@ document.addEventListener("pagechange", () => {
 document.addEventListener("click", ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
 });
+
+// A link to something that is folded away unfolds it.
+function unfoldTarget() {
+  document.getElementById(location.hash.slice(1))?.closest("details")?.setAttribute("open", "");
+}
+addEventListener("hashchange", unfoldTarget);
+unfoldTarget();
 
 announceChange();

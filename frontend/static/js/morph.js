@@ -1,7 +1,8 @@
 // Changes a page into a newer copy of itself, keeping what the user has typed, opened or zoomed.
 
 /** Attributes that the user or a script sets, and the server knows nothing of. */
-const NOT_THE_SERVERS = new Set(["open", "aria-busy", "data-over"]);
+const NOT_THE_SERVERS = new Set(["open", "aria-busy", "aria-disabled", "data-over"]);
+const CONTROL = "input:not([type=hidden]), select, textarea";
 
 /**
  * An element marked `data-own` belongs to a script: only its data and height follow the server.
@@ -13,11 +14,27 @@ export function morph(old, fresh) {
   if (fresh.hasAttribute("data-own")) {
     Object.assign(old.dataset, fresh.dataset);
     if (fresh.style.height) old.style.height = fresh.style.height;
-  } else {
-    morphAttributes(old, fresh);
-    // An action's error stays until the form is sent again.
-    if (!fresh.matches("[data-api] [data-error-for]")) morphChildren(old, fresh);
+    return;
   }
+  // A filter says what the page shows, so it follows the page until someone types in it.
+  const restore = old.matches(CONTROL) && !old.form?.matches("[data-filters]") && valueKeeper(old);
+  morphAttributes(old, fresh);
+  // An action's error stays until the form is sent again.
+  if (!fresh.matches("[data-api] [data-error-for]")) morphChildren(old, fresh);
+  if (restore) restore();
+}
+
+/** A function that gives a control its present value back. Resetting its form takes the server's. */
+function valueKeeper(control) {
+  const { value, checked, selectedOptions: [option] = [] } = control;
+  return () => {
+    if (option && ![...control.options].some((each) => each.value === value)) {
+      option.defaultSelected = false;
+      control.append(option);
+    }
+    if (control.value !== value) control.value = value;
+    if (control.checked !== checked) control.checked = checked;
+  };
 }
 
 /** @type {(old: Element, fresh: Element) => void} */
@@ -31,25 +48,56 @@ function morphAttributes(old, fresh) {
 }
 
 /**
- * Text is simply replaced. Elements are matched by tag and id, and stay where they are if they
- * can, because moving one would cost it the focus.
+ * Text is simply replaced. Elements stay where they are if they can, because moving one would
+ * cost it the focus.
  * @type {(old: Element, fresh: Element) => void}
  */
 function morphChildren(old, fresh) {
-  const waiting = Map.groupBy([...old.children].reverse(), keyOf);
-  const pairs = [...fresh.childNodes].map((child) => [waiting.get(keyOf(child))?.pop(), child]);
-  const kept = new Set(pairs.map(([element]) => element));
+  const matches = new Map();
+  const kept = new Set();
+  for (const key of [keyWithContent, keyOf]) {
+    const waiting = Map.groupBy([...old.children].filter((each) => !kept.has(each)).reverse(), key);
+    for (const child of fresh.children) {
+      const match = !matches.has(child) && waiting.get(key(child))?.pop();
+      if (!match) continue;
+      matches.set(child, match);
+      kept.add(match);
+    }
+  }
   for (const child of [...old.childNodes]) if (!kept.has(child)) child.remove();
   let next = old.firstChild;
-  for (const [element, child] of pairs) {
+  for (const child of [...fresh.childNodes]) {
+    const element = matches.get(child);
     if (element && element === next) next = next.nextSibling;
     else old.insertBefore(element ?? child, next);
     if (element) morph(element, child);
   }
 }
 
-/** @type {(node: Node) => string} */
-function keyOf(node) {
-  if (!(node instanceof Element)) return "text";
-  return [node.tagName, node.getAttribute("id"), node.hasAttribute("data-own")].join();
+/**
+ * Elements with different keys never turn into each other.
+ * @type {(element: Element) => string}
+ */
+function keyOf(element) {
+  const identity = element.getAttribute("id") ?? identityOf(element);
+  return [element.tagName, element.hasAttribute("data-own"), identity].join();
+}
+
+/** What an element without an id stands for: a choice, a picture, a field or a request. */
+function identityOf(element) {
+  if (element.matches("option")) return element.value;
+  if (element.matches("img")) return element.getAttribute("src");
+  if (element.matches("[type=checkbox], [type=radio], [type=hidden]")) {
+    return `${element.name}=${element.value}`;
+  }
+  if (element.matches("form[data-api]")) {
+    return [element.dataset.api, ...[...element.querySelectorAll("[type=hidden]")].map(identityOf)];
+  }
+  return element.getAttribute("name");
+}
+
+/** A wrapper goes with the first field or action inside it, wherever that has moved. */
+function keyWithContent(element) {
+  const content = element.querySelector(`${CONTROL}, form[data-api]`);
+  return [keyOf(element), content && keyOf(content)].join();
 }

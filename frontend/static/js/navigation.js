@@ -1,13 +1,17 @@
 // Shows another view of a page, or a newer one, without loading the page again.
 
 import { morph } from "./morph.js";
+import { guardPointer } from "./pointer.js";
 
 const LIVE_MILLISECONDS = 1500;
 const TOAST_MILLISECONDS = 6000;
 const main = document.querySelector("main");
 let latest = 0;
-let pending = 0;
-let shown = location.pathname + location.search;
+const pending = new Set();
+const toReset = new Set();
+let waitingClick;
+let requested = location.pathname + location.search;
+let drawn = requested;
 let toastTimer;
 
 export function announceChange() {
@@ -24,37 +28,54 @@ export function toast(message) {
 
 /**
  * Fetch the page at the current address and show it, unless a later request has overtaken it.
- * @param {{resetForms?: boolean}} options  Whether fields take the server's values again.
+ * @param {Iterable<HTMLFormElement>} forms  Those whose fields take the server's values again.
  */
-export async function refresh({ resetForms = false } = {}) {
-  const ticket = ++latest;
-  shown = location.pathname + location.search;
-  pending++;
+export function refresh(forms = []) {
+  for (const form of forms) toReset.add(form);
+  const request = load(++latest).finally(() => pending.delete(request));
+  pending.add(request);
+  return request;
+}
+
+/** Resolves once the page shows all that has been asked of it. */
+export async function settled() {
+  while (pending.size) await Promise.all(pending);
+}
+
+async function load(number) {
+  requested = location.pathname + location.search;
   try {
-    const response = await fetch(shown);
+    const response = await fetch(requested);
     if (response.redirected) return location.assign(response.url);
     const html = await response.text();
-    if (ticket !== latest) return;
+    if (number !== latest) return;
     const page = new DOMParser().parseFromString(html, "text/html");
     document.title = page.title;
-    morph(main, page.querySelector("main"));
-    if (resetForms) {
-      for (const form of main.querySelectorAll("form:not([data-api])")) form.reset();
-    }
+    guardPointer(() => morph(main, page.querySelector("main")));
+    for (const form of toReset) form.reset();
+    toReset.clear();
+    drawn = requested;
     announceChange();
   } catch {
     toast("Stepwell's server cannot be reached. This page may be out of date.");
-  } finally {
-    pending--;
   }
 }
 
-/** @type {(address: string | URL, inPlace?: boolean) => Promise<void>} */
-export async function visit(address, inPlace = false) {
+/** The forms that show the address, and so change with it. */
+const addressForms = () => main.querySelectorAll("form:not([data-api])");
+
+/**
+ * Resolves once that view is shown. So for another page it never does, unless Back returns here.
+ * @type {(address: string | URL, inPlace?: boolean, forms?: HTMLFormElement[]) => Promise<void>}
+ */
+export async function visit(address, inPlace = false, forms = []) {
   const url = new URL(address, location.href);
-  if (!inPlace && url.pathname !== location.pathname) return location.assign(url);
-  history.pushState(null, "", url);
-  await refresh({ resetForms: true });
+  if (!inPlace && url.pathname !== location.pathname) {
+    location.assign(url);
+    return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
+  }
+  if (url.href !== location.href) history.pushState(null, "", url);
+  await refresh([...addressForms(), ...forms]);
 }
 
 /** Put `{0}`, `{1}` or `{name}` of an address from `values`. */
@@ -62,11 +83,18 @@ export function filled(address, values) {
   return address.replace(/\{(\w+)\}/g, (_, key) => encodeURIComponent(values[key]));
 }
 
-document.addEventListener("click", (event) => {
+document.addEventListener("click", async (event) => {
   const link = event.target.closest("main a[href]");
   const plain = !(event.metaKey || event.ctrlKey || event.shiftKey || event.altKey);
-  if (!link || !plain || link.hash) return;
-  if (link.pathname === location.pathname || "inplace" in link.dataset) {
+  if (!link || !plain || event.defaultPrevented) return;
+  // The address has changed and the links have not yet, so this one would lead to the old view.
+  if (pending.size && drawn !== requested) {
+    event.preventDefault();
+    const words = link.textContent;
+    waitingClick = event;
+    await settled();
+    if (waitingClick === event && link.isConnected && link.textContent === words) link.click();
+  } else if (!link.hash && (link.pathname === location.pathname || "inplace" in link.dataset)) {
     event.preventDefault();
     visit(link.href, true);
   }
@@ -90,12 +118,12 @@ document.addEventListener("submit", (event) => {
 });
 
 addEventListener("popstate", () => {
-  if (shown !== location.pathname + location.search) refresh({ resetForms: true });
+  if (requested !== location.pathname + location.search) refresh(addressForms());
 });
 
 addEventListener("pageshow", ({ persisted }) => persisted && refresh());
 
 setInterval(() => {
   const selecting = !getSelection().isCollapsed || main.matches(":active");
-  if ("live" in main.dataset && !pending && !document.hidden && !selecting) refresh();
+  if ("live" in main.dataset && !pending.size && !document.hidden && !selecting) refresh();
 }, LIVE_MILLISECONDS);

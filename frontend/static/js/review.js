@@ -1,0 +1,18 @@
+// Deciding on labels: not before the sample's photo shows, and under the reviewer's name.
+
+import { refresh } from "./navigation.js";
+
+function enableDecisions() {
+  const [controls, photo] = ["#decide", "img.large"].map((each) => document.querySelector(each));
+  if (controls) controls.disabled = Boolean(photo) && !(photo.complete && photo.naturalWidth);
+}
+
+document.addEventListener("pagechange", enableDecisions);
+document.addEventListener("load", enableDecisions, { capture: true });
+
+// Where there is no login, the server tells reviewers apart by this name.
+document.addEventListener("input", ({ target }) => {
+  if (!target.matches("#who")) return;
+  document.cookie = `stepwell_reviewer=${encodeURIComponent(target.value)}; path=/; max-age=31536000; samesite=lax`;
+});
+document.addEventListener("change", ({ target }) => target.matches("#who") && refresh());
