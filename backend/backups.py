@@ -1,6 +1,7 @@
 """A backup is a zip of an SQLite copy of the database and of every file that it refers to."""
 
 import hashlib
+import json
 import shutil
 import zipfile
 import zlib
@@ -8,20 +9,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sqlalchemy import select
+
+from stepwell.arrays.files import MissingFileError
+from stepwell.backend.cleaning import discard
+from stepwell.backend.file_locks import locked_files
+from stepwell.backend.jobs.planning import cancel_unwanted
 from stepwell.backend.services import Services
 from stepwell.backend.store.database import Database
+from stepwell.backend.store.files import datasets_using, files_in_use
 from stepwell.backend.store.merging import Merger
-from stepwell.backend.store.removal import files_in_use
+from stepwell.backend.store.tables import Job
 from stepwell.errors import InputError
 
-DATABASE = "stepwell.db"
+DATABASE, MISSING = "stepwell.db", "missing.json"
 Progress = Callable[[float], None]
 
 
-def back_up(services: Services, target: Path, progress: Progress) -> None:
-    partial = target.with_name(f"{target.name}.partial")
+def back_up(services: Services, target: Path, progress: Progress) -> list[str]:
+    """Returns a warning for each dataset that it holds only in part."""
+    partial, missing = target.with_name(f"{target.name}.partial"), []
     try:
-        with services.files.scratch() as folder:
+        with locked_files(services, every=True) as files, files.scratch() as folder:
             with _database_at(folder / DATABASE) as copy, copy.write() as into:
                 with services.database.read() as source:
                     Merger(source, into).merge()
@@ -32,34 +41,60 @@ def back_up(services: Services, target: Path, progress: Progress) -> None:
                 archive.write(folder / DATABASE, DATABASE, zipfile.ZIP_DEFLATED)
                 for done, name in enumerate(names):
                     progress(done / len(names))
-                    archive.write(services.files.local(name), f"files/{name}")
+                    try:
+                        archive.write(files.local(name), f"files/{name}")
+                    except MissingFileError:
+                        missing.append(name)
+                archive.writestr(MISSING, json.dumps(missing))
+            with _database_at(folder / DATABASE) as copy:
+                warnings = _warnings(copy, {*missing})
         partial.replace(target)
     except OSError as error:
         raise InputError(f"The backup could not be made: {error}.") from error
     finally:
         partial.unlink(missing_ok=True)
+    return warnings
 
 
 def restore(services: Services, source: Path, progress: Progress) -> Merger:
     """The files come first, and then all the rows in one transaction."""
-    files = services.files
     try:
         with (
             zipfile.ZipFile(source) as archive,
+            locked_files(services) as files,
             files.scratch() as folder,
             _database_at(Path(archive.extract(DATABASE, folder))) as copy,
             copy.read() as rows,
         ):
-            names = sorted(name for name in files_in_use(rows) if name.startswith("arrays/"))
+            missing = {
+                *json.loads(archive.read(MISSING) if MISSING in archive.namelist() else "[]")
+            }
+            names = sorted(
+                name for name in files_in_use(rows) - missing if name.startswith("arrays/")
+            )
             for done, name in enumerate(names):
                 progress(done / len(names))
                 files.put(_unpacked(archive, name, folder / "file"), name)
             with services.database.plan() as into:
-                return Merger(rows, into).merge()
-    except (zipfile.BadZipFile, KeyError, zlib.error) as error:
+                merged = Merger(rows, into).merge()
+                cancel_unwanted(into, select(Job.id).where(Job.kind != "import"))
+            merged.notes += _warnings(copy, missing)
+    except (zipfile.BadZipFile, KeyError, zlib.error, json.JSONDecodeError) as error:
         raise InputError(f"{source} is damaged, incomplete or no backup of Stepwell.") from error
     except OSError as error:
         raise InputError(f"{source} could not be restored: {error}.") from error
+    # Those of the results that were left out.
+    discard(services, *names)
+    return merged
+
+
+def _warnings(copy: Database, missing: set[str]) -> list[str]:
+    with copy.read() as session:
+        return [
+            f"“{name}” or its results had lost {count:,} of their stored files, which the backup "
+            "therefore lacks."
+            for name, count in (datasets_using(session, missing) if missing else {}).items()
+        ]
 
 
 def _unpacked(archive: zipfile.ZipFile, name: str, path: Path) -> Path:

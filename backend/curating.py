@@ -6,19 +6,30 @@ from uuid import uuid4
 
 from sqlalchemy import select
 
+from stepwell.arrays.files import close_mapped
 from stepwell.arrays.growing import Blobs
 from stepwell.arrays.importing import ImportOptions
 from stepwell.arrays.uploads import read_upload
-from stepwell.backend.access import Person
+from stepwell.backend.cleaning import empty_trash
+from stepwell.backend.file_locks import locked_files
 from stepwell.backend.jobs.planning import ANY, cancel_unwanted, current_turn
 from stepwell.backend.services import Services
 from stepwell.backend.store import removal
 from stepwell.backend.store.datasets import free_name
 from stepwell.backend.store.jobs import unfinished_imports
 from stepwell.backend.store.lookup import get
-from stepwell.backend.store.tables import ACTIVE, CANCELLED, FINISHED, Dataset, Job, Study, StudyJob
+from stepwell.backend.store.tables import (
+    ACTIVE,
+    CANCELLED,
+    FINISHED,
+    Dataset,
+    Job,
+    Json,
+    Study,
+    StudyJob,
+)
 from stepwell.backend.uploads import discard
-from stepwell.errors import FieldError, InputError, NotFoundError
+from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError, StorageError
 from stepwell.study.values import clean_name
 
 
@@ -60,13 +71,17 @@ def rename(services: Services, dataset_id: int, name: str) -> None:
 
 def add_upload(services: Services, dataset_id: int, path: Path) -> str:
     """Keep a model's logits or scores with the dataset, and return the name that they go by."""
-    files = services.files
     with services.database.read() as session:
         dataset = get(session, Dataset, dataset_id)
     if dataset.snapshot.value.questions:
         raise InputError(f"“{dataset.name}” holds questions, which no teacher scores.")
-    names = Blobs(files, dataset.extras["names"])
-    stored = read_upload(path, dataset.snapshot.value, names, dataset.classes, files)
+    with locked_files(services) as files:
+        names = Blobs(files, dataset.extras["names"])
+        stored = read_upload(path, dataset.snapshot.value, names, dataset.classes, files)
+        return _name_upload(services, dataset_id, path, stored)
+
+
+def _name_upload(services: Services, dataset_id: int, path: Path, stored: Json) -> str:
     with services.database.plan() as session:
         dataset = get(session, Dataset, dataset_id)
         uploads = dataset.extras.get("uploads", {})
@@ -78,15 +93,20 @@ def add_upload(services: Services, dataset_id: int, path: Path) -> str:
     return name
 
 
-def delete(services: Services, who: Person, dataset_id: int) -> None:
+def delete(services: Services, dataset_id: int) -> None:
+    """Its files go at once, but for those that work in progress has locked, which go after it."""
     with services.database.plan() as session:
         dataset = get(session, Dataset, dataset_id)
-        authors = select(Study.author).where(Study.dataset_id == dataset_id).distinct()
-        for author in session.scalars(authors):
-            who.check_owns(author, "delete a study, and this dataset has other people's")
         wanted = select(StudyJob.job_id).join(Study).where(Study.dataset_id == dataset_id)
         jobs = session.scalars(wanted.distinct()).all()
-        unused = removal.delete_dataset(session, dataset)
+        names = removal.delete_dataset(session, dataset)
         cancel_unwanted(session, jobs)
-    for name in unused:
-        services.files.remove(name)
+    close_mapped()
+    try:
+        empty_trash(services, names)
+    except StorageError as error:
+        raise RefusedError(
+            f"“{dataset.name}” is deleted, but the storage did not remove its files. Stepwell "
+            "keeps trying, and the Workers page shows the cause.",
+            503,
+        ) from error

@@ -1,7 +1,6 @@
 """The three things that a server, a worker and a command all connect to."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from filelock import FileLock
 
@@ -9,6 +8,7 @@ from stepwell.arrays.files import Files
 from stepwell.backend.config import Config, read_config
 from stepwell.backend.jobs.broker import Broker
 from stepwell.backend.store.database import Database
+from stepwell.caching import cached_property
 from stepwell.errors import InputError
 
 

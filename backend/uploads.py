@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
 from anyio import open_file, to_thread
 
+from stepwell.backend import cleaning
 from stepwell.backend.services import Services
 from stepwell.errors import InputError
 
@@ -35,19 +37,15 @@ def is_upload(name: str | None) -> bool:
 
 
 def upload_path(services: Services, name: str) -> Path:
-    try:
-        if is_upload(name) and (path := services.files.local(name)).exists():
-            return path
-    except FileNotFoundError:
-        pass
+    with suppress(FileNotFoundError):
+        if is_upload(name):
+            return services.files.local(name)
     raise InputError("That upload is no longer here. Choose the file again.")
 
 
 def discard(services: Services, *names: str | None) -> None:
-    """Remove those of the names that are uploads."""
-    for name in names:
-        if name and is_upload(name):
-            services.files.remove(name.rpartition("/")[0])
+    """Remove those of the names that are uploads, once no import waits for them."""
+    cleaning.discard(services, *(n.rpartition("/")[0] for n in names if n and is_upload(n)))
 
 
 def by_file_name(message: str, *names: str | None) -> str:

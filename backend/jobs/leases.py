@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, exists, select, update
+from sqlalchemy import ColumnElement, and_, case, exists, select, update
 from sqlalchemy.orm import Session, aliased
 
 from stepwell.backend.store.database import Database, Now
@@ -20,6 +20,8 @@ from stepwell.backend.store.tables import (
     Json,
     Need,
 )
+
+MOST_LOSSES = 3
 
 
 class LeaseLostError(Exception):
@@ -40,6 +42,18 @@ def logged(line: str) -> ColumnElement[str]:
     """The job's log with one more line."""
     stamp = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}Z"
     return Job.log + f"{stamp}  {line}\n".replace("\0", "")
+
+
+def after_a_loss(line: str, reason: str) -> dict[str, Any]:
+    """For a job whose process is gone: it resumes, or fails with `reason` if that leads nowhere."""
+    last = Job.losses + 1 >= MOST_LOSSES
+    return {
+        "state": case((last, FAILED), else_=WAITING),
+        "error": case((last, reason)),
+        "ended": case((last, Now())),
+        "losses": Job.losses + 1,
+        "log": case((last, logged(f"Failed: {reason}")), else_=logged(line)),
+    }
 
 
 @dataclass(frozen=True)
@@ -81,6 +95,11 @@ class Lease:
     def fail(self, reason: str, details: str = "") -> None:
         line = f"Failed: {reason}\n{details}".strip()
         self.update(state=FAILED, error=reason.replace("\0", ""), ended=Now(), log=logged(line))
+
+    def lose(self, cause: str) -> None:
+        """Its process has died."""
+        reason = f"{cause} It was started {MOST_LOSSES} times without getting any further."
+        self.update(**after_a_loss(f"{cause} Back in the queue.", reason))
 
     def release(self) -> None:
         """Hand the job back, to be carried on from its checkpoint."""

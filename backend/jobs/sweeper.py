@@ -8,13 +8,15 @@ from collections.abc import Callable
 from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import aliased
 
-from stepwell.backend.jobs.leases import is_ready, logged
+from stepwell.backend.cleaning import sweep_files
+from stepwell.backend.jobs.leases import MOST_LOSSES, after_a_loss, is_ready
 from stepwell.backend.services import Services
 from stepwell.backend.store.database import Database, Now
 from stepwell.backend.store.tables import FAILED, RUNNING, WAITING, Job, Need, WorkerRow
 from stepwell.backend.store.workers import live_workers
+from stepwell.backend.troubles import DISK_FULL, is_disk_full
 
-MOST_LOSSES = 3
+Chores = dict[str, Callable[[], None]]
 logger = logging.getLogger(__name__)
 
 
@@ -30,9 +32,10 @@ def recover(database: Database) -> None:
         if not any(session.scalar(check.limit(1)) for check in checks):
             return
 
-    reason = (
+    lost = after_a_loss(
+        "Its worker vanished; back in the queue.",
         f"Its worker vanished {MOST_LOSSES} times, or could not write to the database, without the "
-        "job getting any further."
+        "job getting any further.",
     )
     cause = select(func.min(needed.error)).where(*its_failed_needs).scalar_subquery()
     change = update(Job).execution_options(synchronize_session=False)
@@ -41,18 +44,7 @@ def recover(database: Database) -> None:
         select(Job.id).where(lapsed).with_for_update(skip_locked=True).correlate(None)
     )
     with database.plan() as session:
-        session.execute(
-            change.where(free, Job.losses + 1 >= MOST_LOSSES).values(
-                state=FAILED, error=reason, ended=Now(), log=logged(reason)
-            )
-        )
-        session.execute(
-            change.where(free).values(
-                state=WAITING,
-                losses=Job.losses + 1,
-                log=logged("Its worker vanished; back in the queue."),
-            )
-        )
+        session.execute(change.where(free).values(lost))
         prefix = "An earlier step failed. "
         explained = prefix + func.replace(cause, prefix, "")
         spread = change.where(doomed).values(state=FAILED, error=explained, ended=Now())
@@ -74,40 +66,45 @@ def wake(services: Services) -> None:
 
 
 class Sweeper:
-    """A thread that sweeps every beat, and at once when nudged. Only it waits for the broker."""
+    """Sweeps every beat, and the queue at once when nudged. Only it waits for the broker.
+
+    Files have a thread of their own, so that slow storage never holds up the queue.
+    """
 
     def __init__(self, services: Services, also: Callable[[], None] | None = None) -> None:
         self._beat = services.config.beat_seconds
-        self._chores = {
-            "database": lambda: recover(services.database),
-            "broker": lambda: wake(services),
-        }
-        self._also = also
-        self._nudged, self._stopped = threading.Event(), False
-        self._thread = threading.Thread(target=self._run, name="sweeper", daemon=True)
+        queue: Chores = {"heartbeat": also} if also else {}
+        queue |= {"database": lambda: recover(services.database), "broker": lambda: wake(services)}
+        files: Chores = {"storage": lambda: sweep_files(services)}
+        self._nudged, self._stopped = threading.Event(), threading.Event()
+        self._threads = [
+            threading.Thread(target=self._run, args=own, name="sweeper", daemon=True)
+            for own in ((queue, self._nudged), (files, self._stopped))
+        ]
         self.troubles: dict[str, str] = {}
-        """What could not be reached in the last sweep, and why."""
+        """What failed in the last sweep, and why."""
 
     def __enter__(self) -> "Sweeper":
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopped = True
+        self._stopped.set()
         self.nudge()
-        self._thread.join(self._beat * 5)
+        for thread in self._threads:
+            thread.join(self._beat * 5)
 
     def nudge(self) -> None:
         self._nudged.set()
 
-    def _run(self) -> None:
-        while not self._stopped:
-            self._nudged.clear()
-            if self._also:
-                self._attempt("heartbeat", self._also)
-            for name, chore in self._chores.items():
+    def _run(self, chores: Chores, woken: threading.Event) -> None:
+        while not self._stopped.is_set():
+            if woken is self._nudged:
+                woken.clear()
+            for name, chore in chores.items():
                 self._attempt(name, chore)
-            self._nudged.wait(self._beat)
+            woken.wait(self._beat)
 
     def _attempt(self, name: str, chore: Callable[[], None]) -> None:
         """The sweeper must outlive any outage, and says so once, not every beat."""
@@ -116,6 +113,8 @@ class Sweeper:
         except Exception as error:
             if name not in self.troubles:
                 logger.warning("Trouble with the %s, will keep trying: %s", name, error)
-            self.troubles[name] = str(error).partition("\n")[0]
+            self.troubles[name] = (
+                DISK_FULL if is_disk_full(error) else str(error).partition("\n")[0]
+            )
         else:
             self.troubles.pop(name, None)

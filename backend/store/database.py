@@ -53,7 +53,8 @@ def is_outage(error: Exception) -> bool:
 
 class Database:
     def __init__(self, url: str, idle_seconds: int = 60) -> None:
-        """A process frozen inside a transaction holds its locks for at most `idle_seconds`."""
+        """A process frozen inside a write holds its locks for at most `idle_seconds`."""
+        self._idle_seconds = idle_seconds
         try:
             parsed = make_url(url)
         except ArgumentError as error:
@@ -67,27 +68,32 @@ class Database:
                 pool_pre_ping=True,
                 # A request may hold two connections, so a full pool would deadlock under load.
                 max_overflow=-1,
-                connect_args={
-                    "connect_timeout": 5,
-                    "options": f"-c idle_in_transaction_session_timeout={idle_seconds}s "
-                    "-c lock_timeout=30s",
-                },
+                connect_args={"connect_timeout": 5, "options": "-c lock_timeout=30s"},
             )
         else:
             raise InputError("STEPWELL_DATABASE_URL must start with postgresql:// or sqlite://.")
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """A session that sees the database as it was at one moment."""
+        """A session that sees the database as it was at one moment.
+
+        It holds up no write, so it may stay open while a file is fetched.
+        """
         options = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
         with Session(self.engine.execution_options(**options)) as session:
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """One transaction, committed at the end. Its objects stay readable afterwards."""
+        """One transaction, committed at the end. Its objects stay readable afterwards.
+
+        Others wait for it, so no file is fetched or saved inside it.
+        """
         engine = self.engine.execution_options(begin="BEGIN IMMEDIATE")
         with Session(engine, expire_on_commit=False) as session, session.begin():
+            if not self.is_sqlite:
+                limit = "idle_in_transaction_session_timeout", f"{self._idle_seconds}s"
+                session.execute(select(func.set_config(*limit, True)))
             yield session
 
     @contextmanager

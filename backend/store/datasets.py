@@ -88,7 +88,10 @@ def material_of(dataset: Dataset, files: Files) -> Material:
         now,
         labels(now),
         uploads=dataset.extras.get("uploads", {}),
-        before=Material(before, labels(before), load=files.load) if before else None,
+        before=Material(before, labels(before), load=files.load, length=files.length)
+        if before
+        else None,
         load=files.load,
+        length=files.length,
         classes=dataset.classes,
     )

@@ -6,13 +6,28 @@ from collections.abc import Iterator
 from itertools import count, islice
 from typing import Any
 
-from sqlalchemy import Table, delete, func, insert, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ForeignKey, Table, delete, exists, func, insert, select, update
+from sqlalchemy.orm import Session, aliased
 
 from stepwell.backend.store import tables
 from stepwell.backend.store.accounts import has_users
-from stepwell.backend.store.tables import FINISHED, RUNNING, WAITING, EpochRow, Job, Json, Run
-from stepwell.backend.store.team_tables import TOKEN
+from stepwell.backend.store.overlaps import Overlap
+from stepwell.backend.store.tables import (
+    CANCELLED,
+    FINISHED,
+    RUNNING,
+    WAITING,
+    Comparison,
+    Dataset,
+    EpochRow,
+    Job,
+    Json,
+    Need,
+    Run,
+    Study,
+    StudyJob,
+)
+from stepwell.backend.store.team_tables import TOKEN, User
 
 SAME_ROW = {
     "users": ("login",),
@@ -34,7 +49,7 @@ SAME_ROW = {
     "shares": ("token",),
 }
 """The tables in an order in which they can be filled, and the columns that tell a row again."""
-PASSING = ("workers", "login_attempts")
+PASSING = ("workers", "login_attempts", "file_locks", "trash")
 """Not copied. Nor are imports, sessions, invitations, or the epochs of an unfinished run."""
 BATCH = 500
 
@@ -46,6 +61,10 @@ class Merger:
         self._source, self._target = source, target
         self._ids: dict[str, dict[int, int]] = defaultdict(dict)
         self._had_users, self._finished = has_users(target), _finished_runs(source)
+        self._known: dict[str, set[int]] = defaultdict(set)
+        """The source's ids of the rows that were here already."""
+        self._overlaps: list[Overlap] = []
+        self._jobs_left_out: set[int] = set()
         self.added = Counter[str]()
         self.notes: list[str] = []
 
@@ -54,9 +73,42 @@ class Merger:
             self.notes.append("Its accounts are left out, since there are accounts here already.")
         self._take_over_results()
         for name in SAME_ROW:
-            if not (self._had_users and name in ("users", "credentials")):
+            if name == "jobs":
+                self._join_studies()
+            if self._had_users and name == "users":
+                self._match_users()
+            elif not (self._had_users and name == "credentials"):
                 self._copy(tables.Table.metadata.tables[name])
+        self._target.expire_all()
+        for overlap in self._overlaps:
+            overlap.fill_gaps()
+        self._mend_known_rows()
+        self._revive_needed_jobs()
         return self
+
+    def _match_users(self) -> None:
+        """A namesake is someone else, so work keeps its author only for the very same account."""
+        accounts = select(User.id, User.login, User.created)
+        here = {tuple(key): own for own, *key in self._target.execute(accounts)}
+        for old, *key in self._source.execute(accounts):
+            if own := here.get(tuple(key)):
+                self._ids["users"][old] = own
+
+    def _join_studies(self) -> None:
+        here = {(own.dataset_id, own.created): own for own in self._target.scalars(select(Study))}
+        for theirs in self._source.scalars(select(Study)).all():
+            own = here.get((self._ids["datasets"][theirs.dataset_id], theirs.created))
+            if own is None:
+                continue
+            self._overlaps.append(overlap := Overlap(self._source, self._target, theirs, own))
+            overlap.join_documents()
+            self._jobs_left_out |= {run.job_id for run in overlap.runs_left_out}
+            self.notes += [
+                f"The arm “{arm}” of “{own.name}” is left out, since another has been logged "
+                "here under its name or its control's. To get it back, remove that one first."
+                for arm in overlap.arms_left_out
+            ]
+        self._target.flush()
 
     def _take_over_results(self) -> None:
         """A finished job replaces an unfinished one with its key, but never a finished one."""
@@ -93,8 +145,10 @@ class Merger:
                 old = batch[0]["id"]
                 own = self._insert(table, new[0], keep_ids) if new else known[keys[0]]
                 self._ids[table.name][old] = own
+                self._known[table.name] |= set() if new else {old}
             elif new:
                 target.execute(insert(table), new)
+        self._link_within(table)
         if keep_ids and self._ids[table.name] and target.get_bind().dialect.name == "postgresql":
             sequence = func.pg_get_serial_sequence(table.name, "id")
             last = func.greatest(func.max(table.c.id), func.nextval(sequence))
@@ -104,16 +158,65 @@ class Merger:
         """With the target's ids for the rows that they refer to."""
         every = select(table).order_by(*table.primary_key).execution_options(yield_per=BATCH)
         for row in map(dict, self._source.execute(every).mappings()):
-            if (
-                (table.name == "jobs" and row["kind"] == "import")
-                or (table.name == "credentials" and row["kind"] != TOKEN)
-                or (table.name == "epochs" and row["run_id"] not in self._finished)
-            ):
-                continue
-            for link in table.foreign_keys:
-                if row[link.parent.name] is not None:
-                    row[link.parent.name] = self._ids[link.column.table.name][row[link.parent.name]]
-            yield row
+            if self._is_wanted(table.name, row):
+                links = {link.parent.name: self._linked(link, row) for link in table.foreign_keys}
+                # What belongs to a row that is left out is left out too.
+                if all(own or table.c[name].nullable for name, own in links.items()):
+                    yield row | links
+
+    def _is_wanted(self, table: str, row: Json) -> bool:
+        match table:
+            case "jobs":
+                return row["kind"] != "import" and row["id"] not in self._jobs_left_out
+            case "credentials":
+                return bool(row["kind"] == TOKEN)
+            case "epochs":
+                return row["run_id"] in self._finished
+            case "tags" | "shares":
+                # Where the subject is still here, someone has taken them off it on purpose.
+                known = self._known["studies"], self._known["comparisons"]
+                return row["study_id"] not in known[0] and row.get("comparison_id") not in known[1]
+        return True
+
+    def _linked(self, link: ForeignKey, row: Json) -> int | None:
+        return self._ids[link.column.table.name].get(row[link.parent.name])
+
+    def _link_within(self, table: Table) -> None:
+        """Last, since a row that was deleted and restored is newer than those that refer to it."""
+        ids = self._ids[table.name]
+        for column in (link.parent for link in table.foreign_keys if link.column.table is table):
+            links = select(table.c.id, column).where(column.is_not(None))
+            for old, linked in self._source.execute(links).all():
+                loose = update(table).where(table.c.id == ids[old], column.is_(None))
+                self._target.execute(loose.values({column: ids[linked]}))
+
+    def _mend_known_rows(self) -> None:
+        """A dataset gets the uploads that restored studies name, and a comparison its lost arms."""
+        for old in self._known["datasets"]:
+            own = self._target.get_one(Dataset, self._ids["datasets"][old])
+            if uploads := self._source.get_one(Dataset, old).extras.get("uploads"):
+                own.extras = own.extras | {"uploads": uploads | own.extras.get("uploads", {})}
+        for old in self._known["comparisons"]:
+            saved = self._target.get_one(Comparison, self._ids["comparisons"][old])
+            lost = filter(self._is_lost, self._source.get_one(Comparison, old).items)
+            found = {item: new for item in lost if not self._is_lost(new := self._item(item))}
+            saved.items = [found.get(item, item) for item in saved.items]
+        self._target.flush()
+
+    def _is_lost(self, item: str) -> bool:
+        kind, number = item.split(":")[:2]
+        table, row_id = (Run, number) if kind == "run" else (Study, kind)
+        return not self._target.scalar(select(exists().where(table.id == int(row_id))))
+
+    def _revive_needed_jobs(self) -> None:
+        """Deleting a study cancels the teachers that it leaves behind."""
+        needing = aliased(Job)
+        needed = select(Need.needed_id).join(needing, Need.job_id == needing.id)
+        wanted = select(StudyJob.job_id).join(Study).where(~Study.cancelled)
+        asked = Job.id.in_(wanted) | Job.id.in_(needed.where(needing.state == WAITING))
+        revive = update(Job).where(Job.state == CANCELLED, asked).values(state=WAITING, ended=None)
+        while self._target.connection().execute(revive).rowcount:
+            pass
 
     def _insert(self, table: Table, row: Json, keep_id: bool) -> int:
         if table.name == "jobs" and row["state"] != FINISHED:

@@ -1,14 +1,13 @@
 """Deleting a dataset or a study, and finding what goes with it."""
 
-import json
-import re
+from collections.abc import Sequence
 
 from sqlalchemy import delete, exists, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
+from stepwell.backend.store.files import add_to_trash, files_of_data, files_of_jobs
 from stepwell.backend.store.tables import (
     Dataset,
-    EpochRow,
     Job,
     Need,
     Run,
@@ -17,8 +16,6 @@ from stepwell.backend.store.tables import (
     StudyJob,
     StudyRun,
 )
-
-STORED_NAME = re.compile(r'"(arrays/[0-9a-f]{64}\.\w+|checkpoints/[0-9a-f]{64})')
 
 
 def own_snapshots(session: Session, dataset: Dataset) -> list[int]:
@@ -42,8 +39,9 @@ def count_jobs(session: Session, snapshots: list[int], kind: str) -> int:
 
 
 def delete_dataset(session: Session, dataset: Dataset) -> set[str]:
-    """Delete it with its studies and the results on its content. Returns the files left unused."""
-    before, snapshots = files_in_use(session), own_snapshots(session, dataset)
+    """Delete it with its studies and the results on its content. Returns the files in the trash."""
+    snapshots = own_snapshots(session, dataset)
+    add_to_trash(session, names := files_of_data(session, dataset, snapshots))
     # Versions share embeddings, so a job that another version needs moves to that version.
     needing = aliased(Job)
     shared = (
@@ -57,7 +55,7 @@ def delete_dataset(session: Session, dataset: Dataset) -> set[str]:
             session.execute(update(Job).where(Job.id == job_id).values(snapshot_id=snapshot_id))
     session.execute(delete(Dataset).where(Dataset.id == dataset.id))
     session.execute(delete(SnapshotRow).where(SnapshotRow.id.in_(snapshots)))
-    return before - files_in_use(session)
+    return names
 
 
 def delete_study(session: Session, study: Study) -> list[int]:
@@ -66,18 +64,10 @@ def delete_study(session: Session, study: Study) -> list[int]:
     runs = session.scalars(select(StudyRun.run_id).where(StudyRun.study_id == study.id)).all()
     session.execute(delete(Study).where(Study.id == study.id))
     alone = select(Run.job_id).where(Run.id.in_(runs), ~exists().where(StudyRun.run_id == Run.id))
-    session.execute(delete(Job).where(Job.id.in_(session.scalars(alone).all())))
+    delete_jobs(session, session.scalars(alone).all())
     return wanted
 
 
-def files_in_use(session: Session) -> set[str]:
-    columns = (
-        SnapshotRow.content,
-        Dataset.extras,
-        Job.spec,
-        Job.result,
-        Job.checkpoint,
-        EpochRow.tasks,
-    )
-    values = (value for column in columns for value in session.scalars(select(column)))
-    return {name for value in values for name in STORED_NAME.findall(json.dumps(value))}
+def delete_jobs(session: Session, job_ids: Sequence[int]) -> None:
+    add_to_trash(session, files_of_jobs(session, job_ids))
+    session.execute(delete(Job).where(Job.id.in_(job_ids)))

@@ -1,24 +1,34 @@
 """The list of datasets, and one dataset."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.arrays.files import Files
+from stepwell.arrays.files import Files, MissingFileError
 from stepwell.arrays.importing import NAMED
 from stepwell.backend.store import removal
 from stepwell.backend.store.datasets import all_datasets, versions_of
 from stepwell.backend.store.decisions import in_force
+from stepwell.backend.store.files import names_in
 from stepwell.backend.store.jobs import unfinished_imports
 from stepwell.backend.store.studies import count_studies
 from stepwell.backend.store.tables import ACTIVE, Dataset, Json
 from stepwell.backend.store.workers import live_workers
+from stepwell.backend.views.broken import intact
 from stepwell.backend.views.pictures import cards
 from stepwell.backend.views.progress import no_worker_for
 from stepwell.backend.views.questions import types_view
 from stepwell.backend.views.scorings import Samples
 from stepwell.backend.views.studies import studies_view
+from stepwell.errors import StorageError
+
+BROKEN = (
+    "Some of its stored files are missing or damaged. Restore a backup that has them, or delete "
+    "it and import it again."
+)
 
 
 def dataset_summary(dataset: Dataset) -> Json:
@@ -39,11 +49,7 @@ def dataset_summary(dataset: Dataset) -> Json:
 def datasets_view(session: Session, files: Files) -> Json:
     workers = live_workers(session)
     return {
-        "datasets": [
-            dataset_summary(d)
-            | {"skipped": len(d.report["skipped"]), "glimpse": _glimpse(d, files)}
-            for d in all_datasets(session)
-        ],
+        "datasets": intact(all_datasets(session), partial(_listed, files), _as_broken),
         "imports": [
             {key: getattr(job, key) for key in ("id", "state", "done", "total", "error")}
             | {"name": job.spec["name"]}
@@ -52,6 +58,23 @@ def datasets_view(session: Session, files: Files) -> Json:
         ],
         "named": NAMED,
     }
+
+
+def _listed(files: Files, dataset: Dataset) -> Json:
+    """Nothing is fetched from a bucket: the glimpse shows once the pixels are on this machine."""
+    # A bucket that is away says nothing about the dataset.
+    with suppress(StorageError):
+        for name in names_in([dataset.snapshot.content, dataset.extras["names"]]):
+            files.check(name)
+    glimpse: list[str] = []
+    with suppress(MissingFileError):
+        glimpse = _glimpse(dataset, files.on_this_machine())
+    own = {"skipped": len(dataset.report["skipped"]), "glimpse": glimpse, "broken": None}
+    return dataset_summary(dataset) | own
+
+
+def _as_broken(dataset: Dataset) -> Json:
+    return {"id": dataset.id, "name": dataset.name, "broken": BROKEN}
 
 
 def dataset_view(session: Session, samples: Samples) -> Json:

@@ -6,11 +6,13 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.launching import design_of
 from stepwell.backend.store import studies
-from stepwell.backend.store.tables import Json, Study
+from stepwell.backend.store.tables import FAILED, Json, Study
+from stepwell.backend.views.broken import intact
+from stepwell.backend.views.confirmations import confirmations, with_confirmations
 from stepwell.backend.views.memory import remembered
 from stepwell.backend.views.progress import state_of
 from stepwell.backend.views.study import heading_of, standing_key
-from stepwell.backend.views.verdicts import Comparisons, headline
+from stepwell.backend.views.verdicts import Comparisons
 
 PAGE = 25
 
@@ -23,13 +25,33 @@ def studies_view(
 ) -> Json:
     """The newest studies, each with the answer of its first cell."""
     found = studies.recent_studies(session, PAGE + 1, page * PAGE, dataset_id, search)
-    standings = studies.standings(session, [study.id for study in found[:PAGE]])
-    rows = [heading_of(s) | _answer(session, s, standings[s.id]) for s in found[:PAGE]]
+    ids = [study.id for study in found[:PAGE]]
+    standings, tried = studies.standings(session, ids), confirmations(session, ids)
+
+    def listed(study: Study) -> Json:
+        row = heading_of(study) | _answer(session, study, standings[study.id])
+        return row | {"headline": with_confirmations(row["headline"], tried[study.id, 0])}
+
+    rows = intact(found[:PAGE], listed, _as_broken)
     return {
         "studies": rows,
         "page": page,
         "more": len(found) > PAGE,
         "tags": studies.all_tags(session),
+    }
+
+
+def _as_broken(study: Study) -> Json:
+    kept = ("id", "name", "author", "archived", "created")
+    return {key: getattr(study, key) for key in kept} | {
+        "view": "results",
+        "tags": [tag.name for tag in study.tags],
+        "dataset": {"id": study.dataset_id, "name": study.dataset.name},
+        "state": FAILED,
+        **dict.fromkeys(("runs", "finished", "cells"), 0),
+        "headline": None,
+        "verdicts": [],
+        "broken": "Its record is damaged. Delete it, or restore a backup that has it.",
     }
 
 
@@ -40,12 +62,14 @@ def _key(session: Session, study: Study, standing: studies.Standing) -> Hashable
 @remembered(1024, _key)
 def _answer(session: Session, study: Study, standing: studies.Standing) -> Json:
     design, first = design_of(study), studies.places_in_cell(session, study.id, 0)
-    verdicts = Comparisons(design, next(design.cells()), first).verdicts()
+    comparisons = Comparisons(design, next(design.cells()), first)
+    verdicts = comparisons.verdicts()
     return {
         "state": state_of((state for state, *_ in standing), study.cancelled),
         "runs": design.run_count,
         "finished": studies.count_finished(session, study.id),
         "cells": design.run_count // len(first),
-        "headline": headline(verdicts),
+        "headline": comparisons.headline(verdicts),
         "verdicts": [v for v in verdicts if v["effect"] not in (None, "whole")],
+        "broken": None,
     }

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from functools import lru_cache
 from importlib.util import find_spec
 from io import BytesIO
@@ -18,7 +19,15 @@ import numpy as np
 from fsspec.implementations.local import LocalFileSystem
 
 from stepwell.curriculum.types import Array
-from stepwell.errors import InputError, StorageError
+from stepwell.errors import InputError, NotFoundError, StorageError
+
+
+class MissingFileError(NotFoundError, FileNotFoundError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"A stored file is missing ({name}). Restore a backup that has it, or delete its "
+            "dataset and import that again."
+        )
 
 
 def name_of(array: Array) -> str:
@@ -49,6 +58,15 @@ class Files:
         self._fs, self._root = _opened(url)
         self._remote = not isinstance(self._fs, LocalFileSystem)
         self._folder = cache if self._remote else Path(self._root)
+        self._announce: Callable[[str], None] = lambda _: None
+        self._in_bucket: set[str] = set()
+        self._cache = Files(str(cache), cache) if self._remote else None
+
+    def announcing(self, announce: Callable[[str], None]) -> "Files":
+        """The same files, which call that with each name before they store anything under it."""
+        own = copy(self)
+        own._announce = announce
+        return own
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -64,6 +82,7 @@ class Files:
             name = name or f"arrays/{hashlib.file_digest(file, 'sha256').hexdigest()}{path.suffix}"
             # A row will point here, and the database's own writes survive a power cut.
             os.fsync(file.fileno())
+        self._announce(name)
         if self._remote:
             with _reaching():
                 self._fs.put_file(str(path), f"{self._root}/{name}")
@@ -73,17 +92,39 @@ class Files:
     def local(self, name: str) -> Path:
         """The file's path on this machine, fetched if it is not here yet."""
         path = self._folder / name
-        if self._remote and not path.exists():
-            with self.scratch() as folder, _reaching():
+        if not path.exists():
+            if not self._remote:
+                raise MissingFileError(name)
+            with self.scratch() as folder, _found(name), _reaching():
                 self._fs.get_file(f"{self._root}/{name}", str(folder / "fetched"))
                 self._keep(folder / "fetched", name)
         return path
 
+    def check(self, name: str) -> None:
+        """Raises if the file is missing. Nothing is fetched, and a bucket is asked once."""
+        if name in self._in_bucket or (self._folder / name).exists():
+            return
+        with _found(name), _reaching():
+            self._fs.info(f"{self._root}/{name}")
+        self._in_bucket.add(name)
+
+    def length(self, name: str) -> int:
+        """An array's, from its header, without fetching the rest."""
+        if not self._remote or (self._folder / name).exists():
+            return len(self.load(name))
+        with _found(name), _reaching():
+            header = BytesIO(self._fs.cat_file(f"{self._root}/{name}", 0, 4096))
+        np.lib.format.read_magic(header)
+        return int(np.lib.format.read_array_header_1_0(header)[0][0])
+
     def remove(self, name: str) -> None:
-        """Remove a file, or a folder of them, that nothing refers to any more."""
-        _mapped.cache_clear()
-        with suppress(FileNotFoundError), _reaching():
-            self._fs.rm(f"{self._root}/{name}", recursive=True)
+        """A file, or a folder of them. `backend.cleaning` knows when that is safe."""
+        close_mapped()
+        # One by one, since s3fs's `rm` says nothing of the files that a bucket refuses to delete.
+        with _reaching():
+            for each in self._fs.find(f"{self._root}/{name}") if self._remote else ():
+                with suppress(FileNotFoundError):
+                    self._fs.rm_file(each)
         with suppress(FileNotFoundError):
             path = self._folder / name
             shutil.rmtree(path) if path.is_dir() else path.unlink()
@@ -101,7 +142,7 @@ class Files:
 
     def on_this_machine(self) -> "Files":
         """The cache of a bucket, or else the very same files."""
-        return Files(str(self._folder), self._folder) if self._remote else self
+        return self._cache or self
 
     def save(self, array: Array) -> str:
         with self.scratch() as folder:
@@ -121,6 +162,11 @@ class Files:
 def _mapped(path: Path) -> Array:
     """Read-only. Each keeps a file open, and macOS allows a process 256."""
     return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+
+
+def close_mapped() -> None:
+    """A removed file takes up its space for as long as any process has it mapped."""
+    _mapped.cache_clear()
 
 
 def _opened(url: str) -> tuple[Any, str]:
@@ -147,6 +193,14 @@ def _opened(url: str) -> tuple[Any, str]:
         use_listings_cache=False,
     )
     return bucket, f"{parts.hostname}{parts.path}".rstrip("/")
+
+
+@contextmanager
+def _found(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise MissingFileError(name) from error
 
 
 @contextmanager

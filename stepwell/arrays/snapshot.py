@@ -1,6 +1,8 @@
 """What a dataset holds: inputs, labels and split membership, each a file named by its hash."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from stepwell.arrays.files import Files
@@ -8,11 +10,26 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.keys import key_of
 
 
+class _Deferred:
+    """A field that takes an array, or a function that loads it when it is first read."""
+
+    def __get__(self, split: object, owner: type | None = None) -> Array:
+        if split is None:
+            raise AttributeError("The field has no default.")
+        own = vars(split)
+        array: Array = own["_inputs"]() if callable(own["_inputs"]) else own["_inputs"]
+        own["_inputs"] = array
+        return array
+
+    def __set__(self, split: object, value: Array | Callable[[], Array]) -> None:
+        vars(split)["_inputs"] = value
+
+
 @dataclass(frozen=True)
 class Split:
     """A split opened for reading. A sample's index is its position here."""
 
-    inputs: Array
+    inputs: _Deferred = _Deferred()
     """The images of every split, by sample id: uint8, (N, H, W, C), memory-mapped."""
     ids: Ints
     labels: Ints
@@ -55,8 +72,9 @@ class Snapshot:
         )
 
     def open(self, files: Files, split: str) -> Split:
+        """A bucket's pixels are fetched only if `inputs` is read."""
         ids = files.load(self.splits[split])
-        return Split(files.load(self.inputs), ids, files.load(self.labels)[ids])
+        return Split(partial(files.load, self.inputs), ids, files.load(self.labels)[ids])
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,20 @@
 """The `stepwell` command."""
 
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from stepwell import __version__
 from stepwell.cli import datasets, doctor, scores, serving, studies, upkeep, users
-from stepwell.errors import InputError, StorageError
+from stepwell.cli.flags import flag_of
+from stepwell.cli.terminal import Commands
+from stepwell.errors import FieldError, InputError, StorageError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 for command in (serving.demo, serving.serve, serving.worker, doctor.doctor):
     app.command()(command)
 for chore in (upkeep.migrate, upkeep.backup, upkeep.restore, upkeep.clean):
@@ -31,11 +36,26 @@ def stepwell(version: Annotated[bool, typer.Option("--version", help="Print it."
 def main() -> None:
     try:
         app(prog_name="stepwell")
-    except (InputError, StorageError) as error:
-        sys.exit(f"Error: {error}")
     except Exception as error:
-        from sqlalchemy.exc import OperationalError
-
-        if not isinstance(error, OperationalError):
+        if (message := _explained(error)) is None:
             raise
-        sys.exit(f"Error: the database cannot be reached: {str(error.orig).splitlines()[0]}")
+        sys.exit(f"Error: {message}")
+
+
+def _explained(error: Exception) -> str | None:
+    from sqlalchemy.exc import OperationalError
+
+    from stepwell.backend.troubles import DISK_FULL, UNREACHABLE, database_trouble, is_disk_full
+
+    match error:
+        case _ if is_disk_full(error):
+            return DISK_FULL
+        case FieldError():
+            return error.worded(partial(flag_of, app, sys.argv[1:]))
+        case InputError() | StorageError():
+            return str(error)
+        case OperationalError() if (trouble := database_trouble(error)) != UNREACHABLE:
+            return trouble
+        case OperationalError():
+            return f"the database cannot be reached: {str(error.orig).splitlines()[0]}"
+    return None

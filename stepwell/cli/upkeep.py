@@ -1,5 +1,6 @@
 """`stepwell migrate`, `backup`, `restore` and `clean`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -19,8 +20,10 @@ def backup(file: Annotated[Path, typer.Argument(help="The zip file to write.")])
     from stepwell.backend import backups
 
     with progress_bar("Backing up") as show:
-        backups.back_up(open_services(), file, lambda share: show(share, ""))
+        warnings = backups.back_up(open_services(), file, lambda share: show(share, ""))
     print(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
 
 
 def restore(file: Annotated[Path, typer.Argument(help="A backup.")]) -> None:

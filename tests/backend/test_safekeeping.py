@@ -5,7 +5,6 @@ import zipfile
 import pytest
 
 from stepwell.backend import backups, cleaning, shelving
-from stepwell.backend.access import Person
 from stepwell.backend.store import merging
 from stepwell.backend.store.tables import Table
 from stepwell.errors import InputError
@@ -85,7 +84,7 @@ def test_cleaning_clears_old_unused_files_and_nothing_else(laptop, where, reques
     in_use = {*services.files.listing()}
     second = laptop.launch(**ONE_RUN | {"seeds": [0, 1]})
     laptop.work_off()
-    shelving.delete(services, Person("test", "admin"), second)
+    shelving.delete(services, second)
     with services.files.scratch() as folder:
         (folder / "notes").write_text("Not Stepwell's")
         in_use.add(services.files.put(folder / "notes", "notes.txt"))

@@ -13,7 +13,6 @@ from redis import Redis as RedisClient
 from sqlalchemy import select
 
 from stepwell.backend import launching, shelving
-from stepwell.backend.access import Person
 from stepwell.backend.store.tables import EpochRow, Job, Run
 from tests.support.installation import TINY, Installation, clothes, descendants
 from tests.support.programs import Redis, free_port, until
@@ -60,7 +59,7 @@ class Lab:
         launching.retry(stepwell.services, study)
         until(lambda: stepwell.study(study)["state"] not in ("running", "waiting"))
         numbers = numbers_of(stepwell, study)
-        shelving.delete(stepwell.services, Person("test", "admin"), study)
+        shelving.delete(stepwell.services, study)
         return numbers, errors
 
     def kill_worker(self):
@@ -122,7 +121,7 @@ class Lab:
         one, other = ([run["id"] for run in self.stepwell.study(twin)["runs"]] for twin in twins)
         assert one == other
         for twin in twins:
-            shelving.delete(self.stepwell.services, Person("test", "admin"), twin)
+            shelving.delete(self.stepwell.services, twin)
 
     def _limit_files(self, size):
         """Not of the process that forks the jobs' own, whose next fork would inherit it."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stepwell.arrays.importing import ImportOptions
 from stepwell.backend.store.datasets import add_dataset
+from stepwell.backend.troubles import DISK_FULL, is_disk_full
 from stepwell.backend.uploads import by_file_name, discard, is_upload, upload_path
 from stepwell.errors import InputError
 from stepwell.worker.datasets.importer import import_dataset
@@ -17,9 +18,9 @@ def add(work: Assignment) -> None:
     try:
         _add(work, {name: upload_path(work.services, name) for name in given if is_upload(name)})
     except InputError as error:
+        work.lease.fail(DISK_FULL if is_disk_full(error) else by_file_name(str(error), *given))
+    finally:
         discard(work.services, *given)
-        raise InputError(by_file_name(str(error), *given)) from error
-    discard(work.services, *given)
 
 
 def _add(work: Assignment, uploads: dict[str, Path]) -> None:

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stepwell.arrays.snapshot import Snapshot, Split
+from stepwell.backend.file_locks import files_of_job
 from stepwell.backend.jobs.leases import Lease
 from stepwell.backend.services import Services
 from stepwell.backend.store.jobs import needs_of
@@ -26,6 +27,7 @@ class Assignment:
     def load(cls, services: Services, hardware: Hardware, lease: Lease) -> "Assignment":
         with lease.fenced() as session:
             job, needs = session.get_one(Job, lease.job_id), needs_of(session, lease.job_id)
+        services = replace(services, files=files_of_job(services, lease))
         return cls(services, hardware, lease, job, needs)
 
     def open_data(self) -> tuple[Snapshot, dict[str, Split]]:

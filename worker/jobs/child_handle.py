@@ -24,6 +24,8 @@ def settings_for(threads: int) -> dict[str, str]:
     return {
         "OMP_NUM_THREADS": str(threads),
         "OPENBLAS_NUM_THREADS": str(threads),
+        # Else torch hands some products on CUDA to Triton, which needs a C compiler.
+        "TORCH_DISABLE_NATIVE_JIT": "1",
         # Else glibc hands each large tensor back to the kernel, and faults it in again.
         "MALLOC_MMAP_THRESHOLD_": KEEP_FREED_MEMORY,
         "MALLOC_TRIM_THRESHOLD_": KEEP_FREED_MEMORY,

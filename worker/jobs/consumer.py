@@ -100,7 +100,10 @@ class Consumer:
         try:
             outcome = self._await_outcome(lease)
         except ChildDiedError as error:
-            outcome = {"reason": str(error), "details": ""}
+            logger.info("job ended", extra={"facts": facts | {"error": str(error)}})
+            self._replace_child()
+            lease.lose(str(error))
+            return
         logger.info("job ended", extra={"facts": facts | {"error": (outcome or {}).get("reason")}})
         # After a cancel or anything unexpected, the child's state is not to be trusted.
         if outcome is None or "details" in outcome:

@@ -37,14 +37,17 @@ def gather_teachers(
 
 
 def _interleaved(files: Files, parts: Sequence[Array], places: Sequence[Ints]) -> str:
-    shape = (sum(map(len, parts)), parts[0].shape[1])
+    """Not through a memory map, since writing to one on a full disk kills the process."""
+    order, starts = np.argsort(np.concatenate(places)), np.cumsum([0, *map(len, parts)])
     with files.scratch() as folder:
-        whole = np.lib.format.open_memmap(folder / "logits.npy", "w+", parts[0].dtype, shape)
-        for part, rows in zip(parts, places, strict=True):
-            whole[rows] = part
-        whole.flush()
-        del whole
-        return files.put(folder / "logits.npy")
+        whole = GrowingArray(folder / "logits.npy", parts[0].dtype, parts[0].shape[1:])
+        for rows in np.array_split(order, len(parts) * len(list(row_slices(parts[0])))):
+            block = np.empty((len(rows), parts[0].shape[1]), parts[0].dtype)
+            for part, start in zip(parts, starts, strict=False):
+                own = (start <= rows) & (rows < start + len(part))
+                block[own] = part[rows[own] - start]
+            whole.extend(block)
+        return files.put(whole.close())
 
 
 def _averaged(files: Files, parts: Sequence[Array]) -> str:

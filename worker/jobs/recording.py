@@ -8,6 +8,7 @@ from stepwell.arrays.growing import GrowingArray
 from stepwell.arrays.marks import mean_mark, packed
 from stepwell.arrays.questions import IN_DISTRIBUTION
 from stepwell.arrays.snapshot import Snapshot
+from stepwell.backend.cleaning import discard
 from stepwell.backend.jobs.branches import hand_over, waiting_branches
 from stepwell.backend.store.tables import EpochRow, Json, Run
 from stepwell.curriculum.types import Array
@@ -80,8 +81,8 @@ class Recorder:
                 for job_id, gift in gifts.items()
                 if not hand_over(session, session.get_one(Run, self._run_id), job_id, gift)
             ]
-        for checkpoint in [*unused, *[older] * bool(older and older is not self._checkpoint)]:
-            self._files.remove(checkpoint["file"])
+        unused += [older] * bool(older and older is not self._checkpoint)
+        discard(self._work.services, *(checkpoint["file"] for checkpoint in unused))
 
     def _save_checkpoint(self, epoch: Epoch, key: str) -> Json:
         """For the job with that key: this one, or a branch."""
