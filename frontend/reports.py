@@ -18,7 +18,7 @@ def plotly_script() -> str:
 
 
 def report_script() -> str:
-    return _joined("js/theme.js", "js/report.js")
+    return _joined("js/theme.js", "js/fitting.js", "js/report.js")
 
 
 def report_body(kind: str, context: Json) -> str:

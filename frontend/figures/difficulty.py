@@ -105,11 +105,13 @@ def class_histogram(bars: Json, grid: Address) -> Json:
 def confusion_matrix(matrix: Json, classes: Sequence[str], grid: Address) -> Json:
     """Shaded by the square root, so that mistakes show beside the diagonal."""
     names, counts = [classes[label] for label in matrix["classes"]], matrix["counts"]
-    return heatmap(
+    figure = heatmap(
         counts, ("Label", names), ("Predicted", names), "samples",
         shades=[[math.sqrt(count) for count in row] for row in counts],
         keys=(matrix["classes"], matrix["classes"]), link=grid.but(label="{0}", predicted="{1}"),
     )  # fmt: skip
+    figure["layout"]["height"] = max(420, 220 + 22 * len(names))
+    return figure
 
 
 def make_up(

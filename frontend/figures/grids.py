@@ -53,7 +53,6 @@ def accuracy_by_cell(cells: Sequence[Json]) -> Json:
         "yaxis": axis("Test accuracy (%)"),
         "showlegend": True,
     }
-    layout["xaxis"]["ticktext"] = [text(name).replace(", ", "<br>") for name in names]
     return chart(data, layout, ["cell", "arm", "accuracy", "low", "high"], rows)
 
 
@@ -78,7 +77,6 @@ def effects(cells: Sequence[Json], verdicts: Sequence[Json]) -> Json:
             [names[v["cell"]], effect, v["difference"], *(v["interval"] or ("", ""))] for v in own
         ]
     layout = rows_layout("Difference in test accuracy (points)", "", names)
-    layout["yaxis"]["ticktext"] = list(map(text, names))
     layout |= {"showlegend": True, "shapes": [marker_line(0, dash="solid")], "bargap": 0.3}
     layout["height"] = max(300, 110 + 48 * len(cells))
     return chart(data, layout, ["cell", "effect", "difference", "low", "high"], rows)

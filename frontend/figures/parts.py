@@ -15,8 +15,7 @@ from stepwell.repeats import by_content
 from stepwell.spreadsheets import csv_chunks
 
 Json = dict[str, Any]
-LONGEST_TICK = 24
-MOST_WRITTEN_CELLS = 144
+MOST_WRITTEN_CELLS = 400
 
 
 def chart(
@@ -41,9 +40,11 @@ def axis(title: str, **options: object) -> Json:
 
 
 def named_axis(title: str, names: Sequence[str], **options: object) -> Json:
-    """Names at 0, 1, 2…: as categories, Plotly would take "007" for a number."""
-    short = [n if len(n) <= LONGEST_TICK else n[: LONGEST_TICK - 1] + "…" for n in names]
-    ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(text, short))}
+    """Names at 0, 1, 2…: as categories, Plotly would take "007" for a number.
+
+    `static/js/fitting.js` wraps or shortens them to the room that the chart has.
+    """
+    ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(text, names))}
     return (
         axis(title, showgrid=False, fixedrange=True, ticks="", ticklabeloverflow="allow")
         | ticks

@@ -1,5 +1,6 @@
 """Figures of finished runs: differences, data efficiency, the score's check and bin orders."""
 
+import math
 from collections.abc import Sequence
 
 from stepwell.frontend.figures.colours import GUIDE, arm_colour, arm_dash, level_colours
@@ -14,20 +15,21 @@ from stepwell.frontend.figures.parts import (
     percents,
 )
 
-ROW_HEIGHT, FRAME_HEIGHT = 30, 90
+ROW_HEIGHT, FRAME_HEIGHT, LINE_HEIGHT = 30, 90, 14
+SIGNS_A_LINE = 14
+"""About what a phone has room for beside a plot, once a name is broken between words."""
 
 
 def differences(verdicts: Sequence[Json], link: object = None) -> Json:
     """Each paired difference with its interval. A click fills `link` with the two `sides`."""
     shown = [verdict for verdict in verdicts if verdict["difference"] is not None]
-    names = [f"{verdict['arm']} − {verdict['against']}" for verdict in shown]
+    names = [f"{verdict['arm']} −\N{NO-BREAK SPACE}{verdict['against']}" for verdict in shown]
     data = [
         _dot(row, v["difference"], v["interval"], v["arm"], "%{x:+.2f} points")
         | {"customdata": [v["sides"]]}
         for row, v in enumerate(shown)
     ]
     layout = rows_layout("Difference in test accuracy (points)", "", names)
-    layout["yaxis"]["ticktext"] = names
     layout["xaxis"]["rangemode"] = "tozero"
     layout["shapes"] = [marker_line(0, dash="solid")]
     rows = (
@@ -153,8 +155,9 @@ def _dot(row: int, value: float, ends: Sequence[float] | None, arm: str, hover: 
 
 
 def rows_layout(title: str, rows_title: str, names: Sequence[str]) -> Json:
+    lines = min(5, math.ceil(max(map(len, names), default=0) / SIGNS_A_LINE))
     return {
         "xaxis": axis(title),
         "yaxis": named_axis(rows_title, names, range=[len(names) - 0.4, -0.6]),
-        "height": FRAME_HEIGHT + ROW_HEIGHT * len(names),
+        "height": FRAME_HEIGHT + max(ROW_HEIGHT, LINE_HEIGHT * lines + 4) * len(names),
     }

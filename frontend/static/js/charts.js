@@ -1,11 +1,12 @@
-// Draws each `.chart` from the JSON inside it, when it comes near the screen and when it changes.
+// Draws each `.chart` from the JSON inside it, when it comes near the screen, changes or is resized.
 // `frontend/figures/parts.py` describes that JSON.
 
+import { fitted, fittedTo } from "./fitting.js";
 import { filled, visit } from "./navigation.js";
 import { LIGHT, pageTheme, themed } from "./theme.js";
 
-const CONFIG = { displayModeBar: false, responsive: true, showTips: false };
-/** @type {WeakMap<Element, {json: string, chart: any}>} What each figure shows now. */
+const CONFIG = { displayModeBar: false, showTips: false };
+/** @type {WeakMap<Element, {json: string, chart: any, width: number}>} What each figure shows now. */
 const drawn = new WeakMap();
 const near = new WeakSet();
 let loading;
@@ -24,13 +25,14 @@ async function draw(figure, force = false) {
   const Plotly = await plotly();
   const json = figure.querySelector("script").textContent;
   const before = drawn.get(figure);
-  if (!figure.isConnected || (before?.json === json && !force)) return;
-  const chart = JSON.parse(json);
-  drawn.set(figure, { json, chart });
   const plot = figure.querySelector(".plot");
-  const { data, layout } = themed(JSON.parse(json), pageTheme());
+  const width = plot.clientWidth;
+  if (!width || (before?.json === json && before.width === width && !force)) return;
+  const chart = JSON.parse(json);
+  drawn.set(figure, { json, chart, width });
+  const { data, layout } = themed(fittedTo(plot, JSON.parse(json)), pageTheme());
   // Zoom outlives new data, but not a change of what the axis means. A brush never does.
-  layout.uirevision = chart.brush ? String(Math.random()) : layout.xaxis.title.text;
+  layout.uirevision = chart.brush ? String(Math.random()) : chart.layout.xaxis.title.text;
   await Plotly.react(plot, data, layout, CONFIG);
   if (!before) listen(figure, plot);
 }
@@ -78,14 +80,17 @@ async function save(figure, format) {
     Object.assign(document.createElement("a"), { href, download: `${filename}.csv` }).click();
     return;
   }
-  const size = { width: 800, height: chart.layout.height ?? 480, scale: format === "png" ? 2 : 1 };
+  const { width, height } = fitted(chart, { width: 800, height: chart.layout.height ?? 480 }).layout;
+  const size = { width, height, scale: format === "png" ? 2 : 1 };
   await (await plotly()).downloadImage(themed(chart, LIGHT), { format, filename, ...size });
 }
 
+const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => draw(target)));
 const observer = new IntersectionObserver(
   (entries) => {
     for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
       near.add(target);
+      resized.observe(target);
       draw(target);
     }
   },

@@ -11,7 +11,9 @@ export function pageTheme() {
 export function themed({ data, layout }, { ink, muted, line, surface }) {
   const family = getComputedStyle(document.body).fontFamily;
   const size = layout.font?.size ?? 11;
-  const axis = { gridcolor: line, linecolor: line, title: { font: { size }, standoff: 8 } };
+  // Plotly would write a learning rate of 0.0002 as 200µ.
+  const numbers = { exponentformat: "power", minexponent: 6, separatethousands: true };
+  const axis = { ...numbers, gridcolor: line, linecolor: line, title: { font: { size }, standoff: 8 } };
   const template = {
     data: { heatmap: [{ textfont: { color: ink, size } }] },
     layout: {
