@@ -81,7 +81,25 @@ def test_the_check_averages_seeds_counts_samples_once_and_refuses_a_tie():
     assert check.passed and check.accuracy == pytest.approx([0.8, 0.7])
     expected = stats.binomtest(80, 100).proportion_ci(method="wilson")
     assert check.intervals[0] == pytest.approx(tuple(expected))
-    assert not check_levels([[1.0, 1.0, 0.5]], [10] * 3).passed
+    assert not check_levels([[0.9, 0.9, 0.5]], [10] * 3).passed
+
+
+def test_levels_that_are_both_at_the_ceiling_are_not_compared():
+    check = check_levels([[0.995, 1.0, 1.0, 0.9, 0.5]], [200] * 5)
+    assert check.passed
+    assert "not compared from L1 to L2, from L2 to L3, where both" in check.text
+    assert not check_levels([[1.0, 1.0, 0.5, 0.6]], [200] * 4).passed
+
+
+def test_a_rise_near_the_ceiling_fails_once_the_test_set_can_show_it():
+    assert check_levels([[0.96, 0.99, 0.5]], [100] * 3).passed
+    assert not check_levels([[0.96, 0.99, 0.5]], [2000] * 3).passed
+
+
+def test_a_score_neither_passes_nor_fails_when_every_level_is_at_the_ceiling():
+    check = check_levels([[1.0, 1.0, 0.99]], [100] * 3)
+    assert "cannot be checked" in check.text
+    assert (check.passed, check.judged) == (False, False)
 
 
 def test_the_spread_between_two_arms_is_the_paired_t_test():

@@ -100,7 +100,8 @@ def test_the_check_is_judged_on_the_baselines(api, study):
     levels = np.mean([run["levels"] for run in study["runs"] if run["arm"] == "baseline"], axis=0)
     for check in (study["cells"][0]["check"], api("/datasets/1/difficulty")["check"]):
         assert check["accuracy"] == pytest.approx(levels)
-        assert check["passed"] == (np.diff(levels) < -1e-9).all()
+        at_ceiling = np.minimum(levels[1:], levels[:-1]) >= 0.95
+        assert check["passed"] == (np.diff(levels) < -1e-9)[~at_ceiling].all()
 
 
 def test_weights_download_as_safetensors(reader, study):
