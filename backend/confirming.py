@@ -21,12 +21,17 @@ def confirm(services: Services, study_id: int, number: int, author: str) -> int:
     """Asking again gives the same study, so that a confirmation cannot be rolled twice."""
     files = services.files
     with services.database.read() as session:
-        found = orders_view(session, files, study_view(session, files, study_id), number)
+        study = study_view(session, files, study_id)
         design = launching.design_of(get(session, Study, study_id))
+    found = orders_view(study, number)
     if found["chosen"] is None:
-        raise InputError("An order is chosen once a study with a validation share has ended.")
-    if found["confirmation"] and found["confirmation"]["verdict"]["arm"] == found["chosen"]:
-        return int(found["confirmation"]["id"])
+        raise InputError(
+            "An order is chosen once a study with a validation share has ended, and all its "
+            "orders have finished the same seeds."
+        )
+    for tried in study["cells"][number]["confirmations"]:
+        if tried["verdict"]["arm"] == found["chosen"]:
+            return int(tried["id"])
     unused = sorted({*range(FIRST_SEED, FIRST_SEED + len(design.seeds) + SEEDS)} - {*design.seeds})
     cell = list(design.cells())[number]
     confirming = replace(

@@ -59,14 +59,20 @@ def _arm(arm: Json, names: Sequence[str] = ()) -> Row:
     }
 
 
+def _outcome(verdict: Json) -> str:
+    return str(verdict["outcome"] + " (provisional)" * verdict["provisional"])
+
+
 def _verdict(verdict: Json) -> Row:
+    fresh = verdict.get("confirmation")
     return {
         **{Column(key): verdict[key] for key in ("arm", "against")},
         Column("seeds", "count"): verdict["seeds"],
         Column("difference", "points"): verdict["difference"],
         **_ends(verdict["interval"], "points"),
         **{Column(key, "p"): verdict[key] for key in ("p", "corrected_p")},
-        Column("outcome"): verdict["outcome"] + " (provisional)" * verdict["provisional"],
+        Column("outcome"): _outcome(verdict),
+        Column("on_fresh_seeds"): _outcome(fresh["verdict"]) if fresh else None,
     }
 
 

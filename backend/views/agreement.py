@@ -1,72 +1,43 @@
 """How far two scores, or two teachers, agree on which samples are hard."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 from sqlalchemy.orm import Session
 
 from stepwell.backend.store.tables import Json
 from stepwell.backend.views.memory import remembered
+from stepwell.backend.views.rankings import Ranking, bins_of_both, rankings_of
 from stepwell.backend.views.scorings import Samples
-from stepwell.curriculum.agreement import bin_overlap, mean_ranks, rank_correlation
-from stepwell.curriculum.bins import cut, groups_for, ranks_of
+from stepwell.curriculum.agreement import bin_overlap, rank_correlation
 from stepwell.curriculum.streams import Streams
-from stepwell.curriculum.types import Array, Floats, Ints
+from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 
 MOST_POINTS = 3000
 MOST_TEACHERS = 8
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """One score of one scoring, named `<scoring id>:<score>`."""
-
-    name: str
-    label: str
-    samples: Samples
-    score: str
-
-    @property
-    def values(self) -> Array:
-        return self.samples.columns[self.score]
-
-    @cached_property
-    def ranks(self) -> Floats:
-        return mean_ranks(self.values)
-
-    def bins(self, count: int, balance: str) -> Ints:
-        own = self.score == self.samples.spec["score"]
-        ranks = self.samples.columns["rank"] if own else ranks_of(self.values)
-        return cut(ranks, groups_for(self.samples.data.labels, balance), count)
-
-
 def agreement_view(session: Session, samples: Samples, a: str | None, b: str | None) -> Json:
-    """By default: the scoring's own score against another teacher's, or against another score."""
+    """By default: the scoring's own score against another teacher's, or against another score.
+
+    So too in place of a score that does not cover these samples, which is then `replaced`.
+    """
     view = samples.heading(session)
     if not samples.columns:
         return view
-    rankings, main = {}, []
-    for scoring in sorted(view["scorings"], key=lambda s: s["id"] != view["scoring"]["id"]):
-        if samples.split in scoring["splits"] and scoring["data"] == view["scoring"]["data"]:
-            own = Samples.open(
-                session, samples.files, samples.dataset.id, scoring["id"], samples.split
-            )
-            for score in scoring["scores"]:
-                name, teacher = f"{scoring['id']}:{score}", scoring["label"].partition(";")[0]
-                rankings[name] = Ranking(name, f"{score} by {teacher}", own, score)
-            main.append(rankings[f"{scoring['id']}:{scoring['score']}"])
+    rankings = rankings_of(samples)
+    main = [ranking for ranking in rankings.values() if ranking.is_main]
     siblings = [r for r in rankings.values() if r.samples is main[0].samples]
     teachers = list({r.label: r for r in reversed(main)}.values())[::-1]
     teachers = sorted(teachers, key=lambda r: r.label != main[0].label)[:MOST_TEACHERS]
     others = [r for r in (*teachers, *siblings) if r.label != main[0].label] or main
-    if unknown := {a, b} - {None, *rankings}:
+    known = {f"{each['id']}:{score}" for each in view["scorings"] for score in each["scores"]}
+    if unknown := {a, b} - {None, *known}:
         raise InputError(f"This dataset has no score “{unknown.pop()}”.")
-    first, second = rankings[a or main[0].name], rankings[b or others[0].name]
+    first, second = rankings.get(a or "", main[0]), rankings.get(b or "", others[0])
 
     return view | {
         "options": [{"name": r.name, "label": r.label} for r in rankings.values()],
+        "replaced": bool({a, b} - {None, *rankings}),
         **_pair(samples, first, second),
         "scores": _matrix(siblings, [r.score for r in siblings]),
         "teachers": _matrix(teachers, [r.label for r in teachers]),
@@ -76,7 +47,7 @@ def agreement_view(session: Session, samples: Samples, a: str | None, b: str | N
 @remembered(32, lambda samples, first, second: (samples.key, first.name, second.name))
 def _pair(samples: Samples, first: Ranking, second: Ranking) -> Json:
     count, size = first.samples.spec["bins"], len(first.values)
-    bins = [r.bins(count, first.samples.spec["balance"]) for r in (first, second)]
+    bins = bins_of_both(first, second)
     overlap = bin_overlap(bins[0], bins[1], count)
     shown = np.sort(Streams("view", 0).permutation(size, "points")[:MOST_POINTS])
     return {

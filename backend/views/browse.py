@@ -9,7 +9,7 @@ from stepwell.backend.views.histograms import Bars, allows_log, usual_axis
 from stepwell.backend.views.memory import remembered
 from stepwell.backend.views.pictures import cards
 from stepwell.backend.views.scorings import Samples, by_samples
-from stepwell.backend.views.selection import Selection, column_for, matches, selected
+from stepwell.backend.views.selection import Selection, applying, column_for, matches, selected
 from stepwell.curriculum.types import Ints
 
 EXTREMES = 6
@@ -40,12 +40,14 @@ def batch_view(samples: Samples, selection: Selection, offset: int, limit: int) 
 
 def grid_view(session: Session, samples: Samples, selection: Selection, axis: str | None) -> Json:
     """The grid's charts. Each counts under every filter but its own, so it can be changed there."""
+    selection, filters = applying(samples, selection)
     by, labels = column_for(samples, selection), samples.data.labels
     counts = np.bincount(
         labels[matches(samples, selection, "label")], minlength=len(samples.dataset.classes)
     )
     largest = np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASS_BARS])
     view = samples.heading(session) | {
+        **filters,
         "selection": selection.model_dump(),
         "total": int(matches(samples, selection).sum()),
         "by": by,

@@ -12,13 +12,15 @@ from stepwell.backend.store.comparisons import all_comparisons, comments_on
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.studies import Search, place_rows, recent_studies
 from stepwell.backend.store.tables import ACTIVE, Comparison, Json, Study
+from stepwell.backend.views.broken import intact
 from stepwell.backend.views.curves import curves_of
 from stepwell.backend.views.differences import differences_view
 from stepwell.backend.views.epochs import Levels
-from stepwell.backend.views.sides import Side, labels_for
-from stepwell.backend.views.verdicts import final_accuracy, headline, verdict_record
-from stepwell.curriculum.statistics import estimate
-from stepwell.curriculum.verdicts import identical, judge
+from stepwell.backend.views.headlines import headline
+from stepwell.backend.views.pair_verdicts import pair_verdicts
+from stepwell.backend.views.sides import Side, item_name, labels_for
+from stepwell.backend.views.verdicts import final_accuracy
+from stepwell.curriculum.statistics import ACCURACIES, estimate
 from stepwell.errors import InputError, NotFoundError
 from stepwell.study.design import Design, label_of
 
@@ -39,13 +41,16 @@ def compare_view(session: Session, files: Files, items: Sequence[str]) -> Json:
     names, settings = labels_for(sides), [side.settings(session) for side in sides]
     keys = dict.fromkeys(key for own in settings for key in own)
     table = {key: [own.get(key) for own in settings] for key in keys}
-    verdicts = _verdicts(files, sides, names, settings)
+    verdicts = _verdicts(session, files, sides, names, settings)
     images = None
-    with suppress(InputError, IndexError):
-        images = differences_view(session, files, sides[1], sides[0], size=GLIMPSE)
+    if verdicts and not sides[1].shares_runs(sides[0]):
+        with suppress(InputError):
+            images = differences_view(session, files, sides[1], sides[0], size=GLIMPSE)
+    gone = [item for item in items if all(side.item != item for side in sides)]
     return {
         "items": [side.item for side in sides],
-        "gone": [item for item in items if all(side.item != item for side in sides)],
+        "gone": gone,
+        "gone_names": list(map(item_name, gone)),
         "running": any(run.job.state in ACTIVE for side in sides for run in side.runs.values()),
         "arms": [_arm(session, files, s, n, sides[0]) for s, n in zip(sides, names, strict=True)],
         "differing": {key: own for key, own in table.items() if own.count(own[0]) < len(own)},
@@ -63,12 +68,13 @@ def choices_view(
 
     Each study offers the first `most` of those that have every word of `find`, and counts the rest.
     """
-    words, studies = find.casefold().split(), []
+    words = find.casefold().split()
     offered = {*recent_studies(session, OFFERED_STUDIES)}
     offered |= {*recent_studies(session, OFFERED_STUDIES, search=Search(find))} if words else set()
     offered |= {get(session, Study, each) for each in involved if each}
     places = place_rows(session, [each for each in involved if each])
-    for study in sorted(offered, key=lambda study: (study.id not in involved, -study.id)):
+
+    def offer(study: Study) -> Json:
         design = design_of(study)
         labels, named = _cell_labels(design), f"{study.name} {study.dataset.name} {study.author}"
         arms = [
@@ -84,9 +90,9 @@ def choices_view(
         for word in (word for word in words if word not in named.casefold()):
             arms = [each for each in arms if word in each[1].casefold()]
         shown = [{"item": item, "label": label} for item, label in arms[:most]]
-        studies.append(
-            {"id": study.id, "name": study.name, "arms": shown, "more": len(arms) - len(shown)}
-        )
+        return {"id": study.id, "name": study.name, "arms": shown, "more": len(arms) - len(shown)}
+
+    studies = intact(sorted(offered, key=lambda s: (s.id not in involved, -s.id)), offer)
     return {"studies": studies, "comparisons": list(map(saved_record, all_comparisons(session)))}
 
 
@@ -111,7 +117,7 @@ def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -
     levels = Levels(files, control.scoring, control.snapshot) if same_test else Levels(files, None)
     curves, last = curves_of(session, levels, list(side.runs.values()))
     accuracy = final_accuracy(side.runs)
-    found = estimate(list(accuracy.values())) if accuracy else None
+    found = estimate(list(accuracy.values()), ACCURACIES) if accuracy else None
     return {
         **{key: getattr(side, key) for key in ("item", "address")},
         "arm": name,
@@ -129,30 +135,15 @@ def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -
 
 
 def _verdicts(
-    files: Files, sides: list[Side], names: list[str], settings: list[Json]
+    session: Session, files: Files, sides: list[Side], names: list[str], settings: list[Json]
 ) -> list[Json]:
-    if len(sides) < 2:
-        return []
-    control, others = sides[0], dict(zip(names[1:], sides[1:], strict=True))
-    seeds = sorted({seed for side in sides for seed in side.runs})
-    same = {
-        name
-        for name, side in others.items()
-        if any(control.runs.get(seed) is run for seed, run in side.runs.items())
-    }
-    found = []
-    accuracy = {name: final_accuracy(s.runs) for name, s in others.items() if name not in same}
-    judged = {v.arm: v for v in judge(accuracy, names[0], final_accuracy(control.runs), seeds)}
-    for (name, side), own in zip(others.items(), settings[1:], strict=True):
-        verdict = judged.get(name) or identical(
-            name, names[0], len(side.runs.keys() & control.runs)
-        )
-        record = verdict_record(verdict, side.runs, control.runs)
+    found = pair_verdicts(session, sides, names) if len(sides) > 1 else []
+    for record, side, own in zip(found, sides[1:], settings[1:], strict=True):
         # What only one side has, such as a teacher, comes with its way of choosing samples.
         differing = [key for key in own if own[key] != settings[0].get(key, own[key])]
         if len(differing) > 1:
-            record["notes"].insert(0, f"More than one thing differs: {', '.join(differing)}.")
-        if not side.shares_test_set(control, files):
+            told = ", ".join(differing).replace("_", " ")
+            record["notes"].insert(0, f"More than one thing differs: {told}.")
+        if not side.shares_test_set(sides[0], files):
             record["notes"].insert(0, "They were tested on different samples or labels.")
-        found.append(record | {"sides": [side.item, control.item]})
     return found

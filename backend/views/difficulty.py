@@ -15,7 +15,7 @@ from stepwell.backend.views.memory import remembered
 from stepwell.backend.views.scorings import Samples, by_samples
 from stepwell.backend.views.selection import UNCERTAIN
 from stepwell.curriculum.levels import check_levels
-from stepwell.curriculum.types import Ints
+from stepwell.curriculum.types import Array, Ints
 
 CLASSES_A_PAGE = 20
 MOST_PAIRS = 10
@@ -102,18 +102,20 @@ def _overview(samples: Samples) -> Json:
             ),
             *cautions.dataset_cautions(train, spec["score"], spec["bins"]),
         ],
-        "extreme_classes": _extreme_classes(samples.data.labels, samples.columns["rank"]),
+        "extreme_classes": _extreme_classes(samples.data.labels, samples.columns[spec["score"]]),
         **(_beliefs(samples) if samples.has_logits else {}),
     }
 
 
-def _extreme_classes(labels: Ints, ranks: Ints) -> Json:
-    """The classes whose samples rank lowest and highest on average."""
+def _extreme_classes(labels: Ints, scores: Array) -> Json:
+    """The classes with the lowest and the highest mean score, as their charts give it."""
     present = np.flatnonzero(np.bincount(labels))
-    mean_rank = np.bincount(labels, ranks)[present] / np.bincount(labels)[present]
+    means = np.bincount(labels, scores)[present] / np.bincount(labels)[present]
     return {
-        "easiest": int(present[mean_rank.argmin()]),
-        "hardest": int(present[mean_rank.argmax()]),
+        "easiest": int(present[means.argmin()]),
+        "hardest": int(present[means.argmax()]),
+        "lowest": float(means.min()),
+        "highest": float(means.max()),
     }
 
 

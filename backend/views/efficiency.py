@@ -12,8 +12,10 @@ from stepwell.backend.store.lookup import get
 from stepwell.backend.store.runs import epochs_of
 from stepwell.backend.store.studies import places_in_cell
 from stepwell.backend.store.tables import FINISHED, EpochRow, Json, Study
+from stepwell.backend.views.headlines import DIFFERENT
 from stepwell.backend.views.verdicts import Comparisons
 from stepwell.curriculum.verdicts import Pair, identical, judge_family
+from stepwell.study.arms import LOGGED
 
 Epochs = Mapping[int, Sequence[EpochRow]]
 """One arm's finished runs, by seed."""
@@ -57,11 +59,13 @@ def efficiency_view(session: Session, study_id: int, number: int, target: float 
     paced = (run for arm in same if design.arm(arm).is_paced for run in arms[arm].values())
     size = places[0].data.sizes["train"]
     shares = {tuple(round(run[end - 1].samples / size, 2) for end in ends) for run in paced}
+    staged = bool(places[0].scoring) and any(design.arm(arm).like != LOGGED for arm in arms)
     return {
         "cell": number,
         "stage_ends": ends,
         "shares": list(shares.pop()) if len(shares) == 1 else None,
-        "headline": _headline(table[0], None if places[0].scoring else ends) if table else None,
+        "headline": _headline(table, None if staged else ends),
+        "staged": staged,
         "verdicts": table,
         "target": target,
         "reaching": [{"arm": arm} | _reaching(own, target) for arm, own in arms.items() if own],
@@ -87,27 +91,34 @@ def _earlier_stages(
                 found[arm, end] = identical(arm, control, len(paired))
             else:
                 open_.append((arm, end))
-    pairs = [Pair(arm, at(arm, end), control, at(control, end)) for arm, end in open_]
-    found |= zip(open_, map(comparisons.cautious, judge_family(pairs, seeds)), strict=True)
+    pairs = [Pair(arm, at(arm, end), control, at(control, end), seeds) for arm, end in open_]
+    found |= zip(open_, map(comparisons.cautious, judge_family(pairs)), strict=True)
     return {arm: [asdict(found[arm, end]) for end in ends] for arm in family}
 
 
-def _headline(row: Json, epochs: Sequence[int] | None) -> str | None:
-    """Task curricula count their stages from the warm-up's end, so they are told by `epochs`."""
-    outcomes = [verdict["outcome"] for verdict in row["stages"]]
-    if set(outcomes) == {"no-verdict"}:
+def _headline(table: Sequence[Json], epochs: Sequence[int] | None) -> str | None:
+    """Of the first comparison. Where the stages are not those of bins, it goes by `epochs`."""
+    outcomes, *rest = [[verdict["outcome"] for verdict in row["stages"]] for row in table] or [[]]
+    if set(outcomes) <= {"no-verdict"}:
         return None
     told = []
-    for word, kinds in (("ahead", ("better", "unconfirmed")), ("behind", ("worse",))):
+    for kind, word in {
+        "better": "ahead",
+        "unconfirmed": "ahead but unconfirmed",
+        "worse": "behind",
+    }.items():
         if stages := [
-            str(epochs[n] if epochs else n + 1) for n, o in enumerate(outcomes) if o in kinds
+            str(epochs[n] if epochs else n + 1) for n, o in enumerate(outcomes) if o == kind
         ]:
             unit = ("epoch" if epochs else "stage") + "s" * (len(stages) > 1)
             told.append(f"{word} after {unit} {', '.join(stages)}")
     found = (
         f"is {', and '.join(told)}" if told else "shows no difference at any stage with these seeds"
     )
-    return f"Against {row['against']}, {row['arm']} {found}."
+    text = f"Against {table[0]['against']}, {table[0]['arm']} {found}."
+    if others := sum(any(outcome in DIFFERENT for outcome in own) for own in rest):
+        text += f" Other comparisons that differ at some stage: {others} of {len(rest)}."
+    return text
 
 
 def _trace(epochs: Sequence[EpochRow]) -> list[tuple[float | None, bytes]]:

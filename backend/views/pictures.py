@@ -60,12 +60,12 @@ def cards(samples: Samples, indices: Iterable[int], by: str | None = None) -> li
     return [
         {"index": int(index), "split": samples.split, "label": int(data.labels[index])}
         | {key: present[key][index].item() if key in present else None for key in wanted}
-        | _face(samples, data.ids[index])
+        | face(samples, data.ids[index])
         for index in indices
     ]
 
 
-def _face(samples: Samples, sample: int) -> Json:
+def face(samples: Samples, sample: int) -> Json:
     if samples.texts is None:
         return {"thumbnail": thumbnail(np.asarray(samples.data.inputs[sample]))}
     text = samples.texts[sample].decode()

@@ -52,6 +52,7 @@ def predictions_view(
         "kind": samples.snapshot.kind,
         "linked": epoch is None or not side.snapshot.derived,
         "task": task_name(side.dataset.classes, labels),
+        "members": [side.dataset.classes[label] for label in labels],
         "filters": {"task": task, "epoch": epoch, "low": low, "high": high},
         "total": len(indices),
         "samples": [

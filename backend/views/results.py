@@ -14,12 +14,12 @@ from stepwell.backend.views.curves import mean_count
 from stepwell.backend.views.epochs import Levels, epoch_records
 from stepwell.backend.views.groups import group_records
 from stepwell.backend.views.scorings import scoring_summary
-from stepwell.backend.views.verdicts import Comparisons, headline
+from stepwell.backend.views.verdicts import Comparisons
 from stepwell.curriculum.levels import check_levels
 from stepwell.curriculum.ramps import ramped
-from stepwell.curriculum.statistics import estimate
+from stepwell.curriculum.statistics import ACCURACIES, estimate
 from stepwell.errors import InputError
-from stepwell.study.arms import Arm
+from stepwell.study.arms import LOGGED, Arm
 from stepwell.study.design import Cell, Design
 from stepwell.study.plans import ramp_named
 from stepwell.study.published import published
@@ -67,7 +67,11 @@ def cell_results(
         "scoring": scoring_summary(scoring) if scoring else None,
         "warm_up": cell.warms_up,
         "stage_ends": cell.stage_ends,
-        "headline": headline(verdicts),
+        "headline": comparisons.headline(verdicts),
+        "confirmations": [],
+        "orders": comparisons.orders,
+        "spreads": comparisons.spreads(),
+        "logged": all(design.arm(arm).like == LOGGED for arm in design.arms),
         "arms": [
             _arm(design.arm(arm), same, done[arm]) | {"published": figures.get(arm)}
             for arm, same in comparisons.same_as.items()
@@ -127,7 +131,7 @@ def _arm(arm: Arm, same_as: str, done: Sequence[Json]) -> Json:
 
 
 def _means(seeds: Sequence[Json]) -> Json:
-    found = estimate([seed["accuracy"] for seed in seeds])
+    found = estimate([seed["accuracy"] for seed in seeds], ACCURACIES)
     levels = [seed["levels"] for seed in seeds if seed["levels"]]
     by_level = np.mean(levels, axis=0).tolist() if levels else None
     return {"accuracy": found.mean, "interval": found.interval, "levels": by_level}

@@ -7,12 +7,12 @@ from stepwell.backend.store.datasets import dataset_of_snapshot
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.runs import epochs_of
 from stepwell.backend.store.scorings import scorings_of
-from stepwell.backend.store.studies import places_of_run
 from stepwell.backend.store.tables import FINISHED, UNLOGGED, Json, Run
 from stepwell.backend.views.curves import mean_curves
 from stepwell.backend.views.epochs import Levels, epoch_records
 from stepwell.backend.views.progress import progress_of
 from stepwell.backend.views.scorings import scoring_summary
+from stepwell.backend.views.sides import places_by_age
 from stepwell.curriculum.pacing import stage_epochs
 from stepwell.errors import NotFoundError
 from stepwell.study.describing import plan_settings
@@ -20,9 +20,9 @@ from stepwell.study.plans import Plan
 
 
 def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None) -> Json:
-    """On the levels of any scoring of its data; by default, that of its newest study."""
+    """On the levels of any scoring of its data; by default, that of its first study."""
     run = get(session, Run, run_id)
-    job, plan, places = run.job, Plan.from_json(run.job.spec), places_of_run(session, run_id)
+    job, plan, places = run.job, Plan.from_json(run.job.spec), places_by_age(session, run_id)
     dataset = places[0][1].dataset if places else dataset_of_snapshot(session, job.snapshot)
     scorings = {s.id: s for s in scorings_of(session, job.snapshot_id)}
     scorings |= {place.scoring.id: place.scoring for place, _ in places if place.scoring}
@@ -36,6 +36,7 @@ def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None
     return {
         "id": run.id,
         "arm": places[0][0].arm if places else plan.role,
+        "other_names": list(dict.fromkeys(place.arm for place, _ in places))[1:],
         "seed": plan.seed,
         "state": job.state,
         "progress": progress_of(session, [] if job.state == UNLOGGED else [job]),

@@ -1,11 +1,13 @@
 """Many runs at once: their list, and their curves."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy.orm import Session
 
 from stepwell.backend.store.runs import METRICS, histories, newest_runs
 from stepwell.backend.store.tables import Json
+from stepwell.backend.views.broken import intact
 from stepwell.errors import NotFoundError
 from stepwell.study.describing import plan_settings
 from stepwell.study.plans import Plan
@@ -14,13 +16,16 @@ from stepwell.study.plans import Plan
 def runs_view(session: Session, study_id: int | None, limit: int, offset: int) -> Json:
     """The newest first, each with its settings and the metrics of its latest epoch."""
     found = newest_runs(session, study_id, limit + 1, offset)
-    runs = [
+    return {"runs": intact(found[:limit], _listed), "offset": offset, "more": len(found) > limit}
+
+
+def _listed(row: Sequence[Any]) -> Json:
+    run_id, state, spec, done, *metrics = row
+    return (
         {"id": run_id, "state": state, "role": spec["role"], "seed": spec["seed"], "epoch": done}
         | {"settings": plan_settings(Plan.from_json(spec))}
         | dict(zip(METRICS, metrics, strict=True))
-        for run_id, state, spec, done, *metrics in found[:limit]
-    ]
-    return {"runs": runs, "offset": offset, "more": len(found) > limit}
+    )
 
 
 def histories_view(session: Session, run_ids: Sequence[int]) -> Json:

@@ -7,7 +7,7 @@ from stepwell.backend.store.decisions import in_force
 from stepwell.backend.store.tables import Decision, Json
 from stepwell.backend.views.pictures import cards
 from stepwell.backend.views.scorings import Samples
-from stepwell.backend.views.selection import Selection, selected
+from stepwell.backend.views.selection import Selection, applying, selected
 from stepwell.curriculum.scores import probabilities
 from stepwell.curriculum.types import Array, Floats, Ints
 
@@ -18,7 +18,7 @@ CHUNK_ROWS = 1 << 14
 
 def sample_view(session: Session, samples: Samples, index: int, selection: Selection) -> Json:
     sample = int(samples.data.ids[samples.checked(index)])
-    order = selected(samples, selection)
+    order = selected(samples, applying(samples, selection)[0])
     place = int(np.argmax(order == index)) if index in order else None
     around = [None, *order[max(0, (place or 0) - 1) : (place or 0) + 2].tolist(), None]
     copies = samples.files.load(samples.dataset.extras["copies"])

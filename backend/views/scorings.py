@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 from sqlalchemy.orm import Session
@@ -17,6 +16,7 @@ from stepwell.backend.store.lookup import get
 from stepwell.backend.store.scorings import scoring_of_dataset, scorings_of
 from stepwell.backend.store.tables import CANCELLED, FINISHED, Dataset, Json, Scoring
 from stepwell.backend.views.progress import progress_of
+from stepwell.caching import cached_property
 from stepwell.curriculum.types import Array
 from stepwell.errors import NotFoundError
 from stepwell.study.describing import describe_data, describe_teacher, teacher_of

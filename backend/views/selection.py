@@ -7,13 +7,16 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from stepwell.arrays.files import Files
+from stepwell.backend.store.tables import Json
 from stepwell.backend.views.memory import remembered
+from stepwell.backend.views.rankings import bins_of_both, rankings_of
 from stepwell.backend.views.scorings import Samples, SplitName, by_samples
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, suggest
 
 UNCERTAIN = 0.95
 """Below this p(true), the teacher counts as uncertain of a sample."""
+OVERLAP = ("a", "b", "a_bin", "b_bin")
 
 
 class Selection(BaseModel):
@@ -30,12 +33,55 @@ class Selection(BaseModel):
     uncertain: bool = Field(False, description=f"Only where p(true) is below {UNCERTAIN}.")
     wrong: bool = Field(False, description="Only where the teacher disagrees with the label.")
     words: str | None = Field(None, max_length=200, description="Only texts that hold these.")
+    a: str | None = Field(None, max_length=200, description="A score, as `<scoring id>:<score>`.")
+    b: str | None = Field(None, max_length=200, description="Another score.")
+    a_bin: int | None = Field(None, ge=1, le=127, description="Only this bin under `a`.")
+    b_bin: int | None = Field(None, ge=1, le=127, description="Only this bin under `b`.")
     order: Literal["high", "low"] = Field("high", description="Which end of `by` comes first.")
 
     @model_validator(mode="before")
     @classmethod
     def _blank_is_unset(cls, given: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in given.items() if value != ""}
+
+
+def applying(samples: Samples, selection: Selection) -> tuple[Selection, Json]:
+    """Without the filters that these samples cannot answer, and what a page must say of that.
+
+    An address keeps its filters from one split or scoring to the next. Exports refuse such
+    filters instead, since a file has no place to say that it holds more than was asked for.
+    """
+    classes, scored = len(samples.dataset.classes), bool(samples.columns)
+    measured = scored and selection.by in (None, *samples.measures)
+    rankings = rankings_of(samples) if selection.a_bin or selection.b_bin else {}
+    first, second = (rankings.get(name or "") for name in (selection.a, selection.b))
+    usable = {
+        ("class", "label"): (selection.label or 0) < classes,
+        ("predicted class", "predicted"): samples.has_logits
+        and (selection.predicted or 0) < classes,
+        ("bin", "bin"): scored and (selection.bin or 0) <= samples.spec["bins"],
+        ("score to sort by", "by"): measured,
+        ("range of scores", "low", "high"): measured,
+        ("teacher's doubt", "uncertain", "wrong"): samples.has_logits,
+        ("words", "words"): samples.texts is not None,
+        ("overlap of two scores", *OVERLAP): bool(first and second),
+    }
+    given = selection.model_dump(exclude_defaults=True)
+    lost = [names for names, works in usable.items() if not works and given.keys() & names[1:]]
+    unset = {name: None for _, *names in lost for name in names}
+    notes = []
+    if lost:
+        told = ", ".join(words for words, *_ in lost)
+        notes.append(
+            f"Filters left out, because these {samples.split} samples lack what they need: {told}."
+        )
+    unit = "B" if samples.split == "train" else "L"
+    if first and second:
+        pairs = ((selection.a_bin, first), (selection.b_bin, second))
+        told = " and ".join(f"in {unit}{n} under {ranking.label}" for n, ranking in pairs if n)
+        notes.append(f"Only the samples that are {told}.")
+    kept = Selection(**{name: value for name, value in given.items() if name not in unset})
+    return kept, {"unset": unset, "filter_notes": notes}
 
 
 def column_for(samples: Samples, selection: Selection) -> str | None:
@@ -65,6 +111,8 @@ def matches(samples: Samples, selection: Selection, *ignoring: str) -> Array:
         "uncertain": lambda _: column("p_true") < UNCERTAIN,
         "wrong": lambda _: column("predicted") != labels,
         "words": lambda value: _holding(samples, value),
+        "a_bin": lambda value: _bins_of_both(samples, selection.a, selection.b)[0] == value,
+        "b_bin": lambda value: _bins_of_both(samples, selection.a, selection.b)[1] == value,
     }
     passing = np.ones(len(labels), dtype=bool)
     for name, test in tests.items():
@@ -83,6 +131,14 @@ def selected(samples: Samples, selection: Selection) -> Ints:
     stored = samples.result["columns"][samples.split]["rank" if by == samples.spec["score"] else by]
     order = _ascending(samples.files, stored)
     return order[passing[order]][:: -1 if selection.order == "high" else 1]
+
+
+@remembered(8, by_samples)
+def _bins_of_both(samples: Samples, a: str | None, b: str | None) -> list[Ints]:
+    rankings = rankings_of(samples)
+    if a not in rankings or b not in rankings:
+        raise InputError("That filter needs two scores that both cover this split.")
+    return bins_of_both(rankings[a], rankings[b])
 
 
 @remembered(16, by_samples)

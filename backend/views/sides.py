@@ -12,10 +12,13 @@ from stepwell.backend.store.datasets import dataset_of_snapshot
 from stepwell.backend.store.jobs import needs_of
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.studies import places_in_cell, places_of_run
-from stepwell.backend.store.tables import Dataset, Json, Run, Scoring, Study
+from stepwell.backend.store.tables import Dataset, Json, Run, Scoring, Study, StudyRun
 from stepwell.errors import InputError, NotFoundError
 from stepwell.study.describing import describe_data, describe_teacher, plan_settings, teacher_of
 from stepwell.study.plans import Plan
+
+RUN = re.compile(r"run:([0-9]{1,9})")
+ARM = re.compile(r"([0-9]{1,9}):([0-9]{1,9}):(.+)")
 
 
 @dataclass(frozen=True)
@@ -31,27 +34,31 @@ class Side:
     scoring: Scoring | None
     """The one whose levels its study views it on."""
     study_id: int | None = None
+    cell: int | None = None
+    """That of an arm. A single run has none."""
 
     @classmethod
     def open(cls, session: Session, item: str) -> "Side":
-        if match := re.fullmatch(r"run:([0-9]{1,9})", item):
+        if match := RUN.fullmatch(item):
             run = get(session, Run, int(match[1]))
             named, runs = (f"run {run.id}", f"/runs/{run.id}"), {run.job.spec["seed"]: run}
-            for place, study in places_of_run(session, run.id):
+            for place, study in places_by_age(session, run.id):
                 return cls(item, place.arm, *named, runs, study.dataset, place.scoring, study.id)
             return cls(
                 item, "teacher", *named, runs, dataset_of_snapshot(session, run.job.snapshot), None
             )
-        if not (match := re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9}):(.+)", item)):
+        if not (match := ARM.fullmatch(item)):
             raise InputError(f"“{item}” is neither <study>:<cell>:<arm> nor run:<id>.")
         study, cell, arm = get(session, Study, int(match[1])), int(match[2]), match[3]
         try:
             places = places_in_cell(session, study.id, cell, [arm.replace("\0", "?")])
         except NotFoundError as error:
-            raise NotFoundError(f"Study {study.id} has no arm “{arm}” in cell {cell}.") from error
-        origin = f"study {study.id}" + f", cell {cell + 1}" * (cell > 0)
+            raise NotFoundError(f"There is no arm {item_name(item)}.") from error
+        origin = _origin(study.id, cell)
         address, runs = f"/studies/{study.id}?cell={cell}", {p.seed: p.run for p in places}
-        return cls(item, arm, origin, address, runs, study.dataset, places[0].scoring, study.id)
+        return cls(
+            item, arm, origin, address, runs, study.dataset, places[0].scoring, study.id, cell
+        )
 
     @property
     def snapshot(self) -> Snapshot:
@@ -71,6 +78,9 @@ class Side:
         own: Json = job.result.get("settings", {})
         return own | found | plan_settings(Plan.from_json(job.spec))
 
+    def shares_runs(self, other: "Side") -> bool:
+        return any(other.runs.get(seed) is run for seed, run in self.runs.items())
+
     def shares_test_set(self, other: "Side", files: Files) -> bool:
         a, b = self.snapshot, other.snapshot
         mine, theirs = (
@@ -79,6 +89,26 @@ class Side:
         return mine == theirs and np.array_equal(
             a.open(files, "test").labels, b.open(files, "test").labels
         )
+
+
+def places_by_age(session: Session, run_id: int) -> list[tuple[StudyRun, Study]]:
+    """The first names the run, so that a later study that reuses it never renames it."""
+
+    def age(place: StudyRun, study: Study) -> tuple[int, int, int]:
+        return study.id, place.cell, study.document["arms"].index(place.arm)
+
+    return sorted(places_of_run(session, run_id), key=lambda found: age(*found))
+
+
+def item_name(item: str) -> str:
+    """In words, from the item alone: what it stood for may have been deleted."""
+    if match := ARM.fullmatch(item):
+        return f"{match[3]} ({_origin(int(match[1]), int(match[2]))})"
+    return item.replace(":", " ")
+
+
+def _origin(study_id: int, cell: int) -> str:
+    return f"study {study_id}" + f", cell {cell + 1}" * (cell > 0)
 
 
 def labels_for(sides: list[Side]) -> list[str]:

@@ -1,7 +1,7 @@
 """A study's results, worked out again only when one of its jobs has changed its state."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from sqlalchemy.orm import Session
 
@@ -12,6 +12,11 @@ from stepwell.backend.store.jobs import progress_rows
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.runs import epochs_of, run_ids_by_job
 from stepwell.backend.store.tables import ACTIVE, Json, Study
+from stepwell.backend.views.confirmations import (
+    confirmations,
+    with_confirmation,
+    with_confirmations,
+)
 from stepwell.backend.views.epochs import Levels, epoch_records
 from stepwell.backend.views.memory import remembered
 from stepwell.backend.views.progress import progress_of
@@ -28,6 +33,8 @@ def study_view(session: Session, files: Files, study_id: int) -> Json:
     results, design = _results(session, files, study, standing), design_of(study)
     if any(state in ACTIVE for state, *_ in standing):
         results = results | _as_of_now(session, files, study, results)
+    if tried := confirmations(session, [study_id]):
+        results = results | _with_fresh_seeds(results, lambda cell: tried[study_id, cell])
     return heading_of(study) | {
         "state": results["progress"]["state"],
         "subject": design.subject,
@@ -94,6 +101,17 @@ def _results(session: Session, files: Files, study: Study, standing: studies.Sta
         "cells": [cell for cell, _, _ in found],
         "runs": [run for _, runs, _ in found for run in runs],
         "verdicts": [verdict for _, _, verdicts in found for verdict in verdicts],
+    }
+
+
+def _with_fresh_seeds(results: Json, tried: Callable[[int], list[Json]]) -> Json:
+    """A confirmation is another study, so it changes while this one's jobs do not."""
+    return {
+        "cells": [
+            cell | {"headline": with_confirmations(cell["headline"], own), "confirmations": own}
+            for cell, own in ((cell, tried(cell["number"])) for cell in results["cells"])
+        ],
+        "verdicts": [with_confirmation(v, tried(v["cell"])) for v in results["verdicts"]],
     }
 
 

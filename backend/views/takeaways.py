@@ -51,7 +51,7 @@ def report_context(session: Session, files: Files, study_id: int, images: bool =
             "tasks": None
             if study["subject"] == SAMPLES
             else tasks_view(session, files, study_id, number, None, None, None),
-            "ranking": orders_view(session, files, study, number),
+            "ranking": orders_view(study, number),
         }
         for number in range(len(study["cells"]))
     ]

@@ -75,6 +75,7 @@ def tasks_view(
         "hardest": hardest if measured else None,
         "tasks": [
             {"task": each, "name": task_name(study.dataset.classes, labels), "labels": labels}
+            | {"members": [study.dataset.classes[label] for label in labels]}
             | {key: column[each] for key, column in columns.items()}
             for each, labels in enumerate(members)
         ],

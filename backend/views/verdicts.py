@@ -1,11 +1,14 @@
 """Which arms of a cell are compared with which, and what a reader must know beside each verdict."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from statistics import fmean
 
-from stepwell.backend.store.tables import ACTIVE, FINISHED, Json, Run, StudyRun
-from stepwell.curriculum.verdicts import Verdict, judge, unconfirmed
+from stepwell.backend.store.tables import ACTIVE, FINISHED, Json, Run, Study, StudyRun
+from stepwell.backend.views.headlines import headline
+from stepwell.curriculum.statistics import spreads
+from stepwell.curriculum.verdicts import Pair, Verdict, judge_family, unconfirmed
 from stepwell.study.arms import BEFORE_REVIEW
 from stepwell.study.controls import families, is_plain
 from stepwell.study.design import Cell, Design
@@ -25,15 +28,7 @@ EFFECTS = {
     ("dynamic", "baseline"): "whole",
     ("baseline", BEFORE_REVIEW): "review",
 }
-OUTCOME_WORDS = {
-    "unconfirmed": "is ahead, but unconfirmed",
-    "better": "helped",
-    "worse": "hurt",
-    "identical": "is the very same run",
-    "no-difference": "made no difference that these seeds can show",
-    "no-verdict": "has no verdict",
-}
-
+NAMED_ORDERS = ("curriculum", "anti-curriculum", "fixed")
 
 BySeed = Mapping[int, Run]
 
@@ -52,21 +47,53 @@ class Comparisons:
         }
         """For each arm, the first that is the same run."""
         self.families = families(design, cell, self.same_as)
+        self.orders = [
+            arm.name
+            for arm in map(design.arm, design.arms)
+            if (arm.like.isdigit() or arm.like in NAMED_ORDERS)
+            and not arm.changes
+            and self.same_as[arm.name] == arm.name
+        ]
+        """The arms that differ in nothing but the order of their bins or groups."""
+        in_digits = ([arm for arm in family if arm.isdigit()] for family in self.families.values())
+        self.among_many = {arm for own in in_digits if len(own) > 1 for arm in own}
+        """The orders that share their control with others, so that one may lead by luck."""
 
     def verdicts(self) -> list[Json]:
         """Each control's arms are one family for Holm's correction."""
-        found = []
-        for control, arms in self.families.items():
-            accuracy = {arm: final_accuracy(self.runs[arm]) for arm in (*arms, control)}
-            theirs = accuracy.pop(control)
-            judged = judge(accuracy, control, theirs, sorted(self._design.seeds))
-            found += [self._record(self.cautious(verdict)) for verdict in judged]
+        found = [
+            self._record(self.cautious(verdict))
+            for control in self.families
+            for verdict in judge_family(self._pairs(control))
+        ]
         order = [*EFFECT_NAMES, None]
         return sorted(found, key=lambda verdict: order.index(verdict["effect"]))
 
+    def judged_as(self, arm: str, control: str, pair: Pair) -> Verdict:
+        """One of these comparisons within its family, named and turned as `pair` is."""
+        pairs, place = self._pairs(control), self.families[control].index(arm)
+        pairs[place] = pair
+        return judge_family(pairs)[place]
+
     def cautious(self, verdict: Verdict) -> Verdict:
-        orders = [arm for arm in self.families[verdict.against] if arm.isdigit()]
-        return unconfirmed(verdict) if verdict.arm in orders and len(orders) > 1 else verdict
+        return unconfirmed(verdict) if verdict.arm in self.among_many else verdict
+
+    def spreads(self) -> Json | None:
+        """Between the orders that have a result, over the seeds that all of those have."""
+        orders = [own for arm in self.orders if (own := final_accuracy(self.runs[arm]))]
+        seeds = [s for s in sorted(self._design.seeds) if all(s in own for own in orders)]
+        if len(orders) < 2 or len(seeds) < 2:
+            return None
+        found = spreads([[own[seed] for seed in seeds] for own in orders])
+        return asdict(found) | {"seeds": len(seeds), "orders": len(orders)}
+
+    def headline(self, verdicts: Sequence[Json]) -> str | None:
+        many = len(self.orders) > 1 and any(arm.isdigit() for arm in self.orders)
+        return headline(verdicts, self.spreads(), many)
+
+    def _pairs(self, control: str) -> list[Pair]:
+        theirs = self.runs[control]
+        return [paired_runs(arm, self.runs[arm], control, theirs) for arm in self.families[control]]
 
     def _record(self, verdict: Verdict) -> Json:
         arm, control = map(self._design.arm, (verdict.arm, verdict.against))
@@ -83,11 +110,20 @@ class Comparisons:
                 f"{path} ({mine[path]} against {theirs[path]})" for path in differing
             )
             record["notes"].insert(0, f"Settings that differ: {changes}.")
-        return record | ({"effect": effect, "title": EFFECT_NAMES[effect]} if effect else {})
+        if effect is None:
+            return record
+        title = EFFECT_NAMES[effect] + f" of {arm.name}" * (arm.name in self.among_many)
+        return record | {"effect": effect, "title": title}
 
 
 def final_accuracy(runs: BySeed) -> dict[int, float]:
     return {s: run.job.result["accuracy"] for s, run in runs.items() if run.job.state == FINISHED}
+
+
+def paired_runs(arm: str, mine: BySeed, against: str, theirs: BySeed) -> Pair:
+    return Pair(
+        arm, final_accuracy(mine), against, final_accuracy(theirs), sorted({*mine, *theirs})
+    )
 
 
 def verdict_record(verdict: Verdict, mine: BySeed, theirs: BySeed) -> Json:
@@ -95,6 +131,14 @@ def verdict_record(verdict: Verdict, mine: BySeed, theirs: BySeed) -> Json:
     both = sorted(final_accuracy(mine).keys() & final_accuracy(theirs).keys())
     pairs = {seed: (mine[seed], theirs[seed]) for seed in both}
     notes = []
+    if pairs and final_accuracy(mine).keys() != final_accuracy(theirs).keys():
+        ours, others = (
+            fmean(runs[s].job.result["accuracy"] for s in both) for runs in (mine, theirs)
+        )
+        notes.append(
+            f"On the seeds that both have finished, {verdict.arm} has {ours:.2%} and "
+            f"{verdict.against} {others:.2%}. An arm's own mean counts all its seeds."
+        )
     if pairs:
         own, other = ([runs[s].job.result["updates"] for s in both] for runs in (mine, theirs))
         if own != other:
@@ -128,28 +172,6 @@ def verdict_record(verdict: Verdict, mine: BySeed, theirs: BySeed) -> Json:
     }
 
 
-def headline(verdicts: Sequence[Json]) -> str | None:
-    """The answer in a line, from the verdicts that have one."""
-    found = {v["effect"]: v["outcome"] for v in verdicts if v["effect"] and v["seeds"]}
-    if "ordering" in found and "pacing" in found:
-        order, pace = found["ordering"], found["pacing"]
-        if order == pace == "no-difference":
-            return "Neither the order nor the pacing made a difference that these seeds can show."
-        if order != "no-verdict" or pace != "no-verdict":
-            return f"The order {OUTCOME_WORDS[order]}. The pacing {OUTCOME_WORDS[pace]}."
-    subjects = {"review": "The review", "ordering": "The order", "pacing": "The pacing"}
-    judged = [verdict for verdict in verdicts if verdict["outcome"] != "no-verdict"]
-    if len(judged) == 1:
-        subject = subjects.get(
-            judged[0]["effect"], f"Against {judged[0]['against']}, {judged[0]['arm']}"
-        )
-        return f"{subject} {OUTCOME_WORDS[judged[0]['outcome']]}."
-    if judged:
-        counts = Counter(verdict["outcome"] for verdict in judged)
-        words = {"better": "better", "unconfirmed": "ahead but unconfirmed", "worse": "worse"}
-        told = [f"{counts[outcome]} {word}" for outcome, word in words.items() if counts[outcome]]
-        if not told:
-            return f"None of the {len(judged)} comparisons shows a difference with these seeds."
-        return f"Of {len(judged)} comparisons, {' and '.join(told).replace(' ', ' came out ', 1)}."
-    paired = any(verdict["seeds"] for verdict in verdicts)
-    return "A verdict takes at least two seeds that differ." if paired else None
+def added_seeds_notes(study: Study) -> list[str]:
+    note = f"Study {study.id} gained seeds after its launch, which makes a false verdict likelier."
+    return [note] * bool(study.seeds_added)

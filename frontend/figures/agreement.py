@@ -31,9 +31,14 @@ def data_map(view: Json, sample: Address) -> Json:
     return chart([trace], layout, header, rows, **_opening(view, sample))
 
 
-def overlap(counts: Sequence[Sequence[int]], unit: str) -> Json:
-    names = [f"{unit}{number}" for number in range(1, len(counts) + 1)]
-    return heatmap(counts, ("First score", names), ("Second score", names), "samples")
+def overlap(view: Json, unit: str, grid: Address) -> Json:
+    numbers = range(1, len(view["overlap"]) + 1)
+    names = [f"{unit}{number}" for number in numbers]
+    return heatmap(
+        view["overlap"], ("First score", names), ("Second score", names), "samples",
+        keys=(numbers, numbers),
+        link=grid.but(a=view["a"]["name"], b=view["b"]["name"], a_bin="{0}", b_bin="{1}"),
+    )  # fmt: skip
 
 
 def correlations(matrix: Json, here: Address) -> Json:

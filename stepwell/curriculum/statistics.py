@@ -13,6 +13,8 @@ ALPHA = 0.05
 Z = 1.959963984540054
 POWER = 0.8
 MOST_SEEDS = 1000
+ACCURACIES, DIFFERENCES = (0.0, 1.0), (-1.0, 1.0)
+"""The range of each."""
 ROUNDING = 1e-12
 """A spread below this is float rounding: accuracies differ by at least one test sample."""
 
@@ -33,7 +35,10 @@ class Estimate:
     """Two-sided, against a true mean of zero."""
 
 
-def estimate(values: Sequence[float]) -> Estimate:
+def estimate(
+    values: Sequence[float], within: tuple[float, float] = (-math.inf, math.inf)
+) -> Estimate:
+    """The interval is cut to the range that the true mean must lie `within`, which loses none."""
     from scipy.special import stdtr, stdtrit
 
     count, mean = len(values), float(np.mean(values))
@@ -43,7 +48,8 @@ def estimate(values: Sequence[float]) -> Estimate:
     error = deviation / math.sqrt(count)
     reach = float(stdtrit(count - 1, 1 - ALPHA / 2)) * error
     p = 2 * float(stdtr(count - 1, -abs(mean) / error))
-    return Estimate(mean, count, deviation, (mean - reach, mean + reach), p)
+    interval = max(within[0], mean - reach), min(within[1], mean + reach)
+    return Estimate(mean, count, deviation, interval, p)
 
 
 def seeds_to_settle(difference: float, deviation: float, alpha: float = ALPHA) -> int | None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from stepwell.curriculum.statistics import (
     ALPHA,
+    DIFFERENCES,
     MOST_SEEDS,
-    ROUNDING,
     Estimate,
     estimate,
     holm,
@@ -15,6 +15,8 @@ from stepwell.curriculum.statistics import (
 )
 
 BySeed = Mapping[int, float]
+SEEDS_TO_FORECAST = 3
+"""Two seeds know their deviation only to within 0.45 to 32 times, and a forecast squares that."""
 
 
 class Pair(NamedTuple):
@@ -22,6 +24,8 @@ class Pair(NamedTuple):
     accuracy: BySeed
     against: str
     control: BySeed
+    seeds: Sequence[int]
+    """Those that were planned."""
 
 
 @dataclass(frozen=True)
@@ -48,19 +52,19 @@ def judge(
     `seeds` are those that were planned. One that either side lacks is named, and an arm that
     cannot be tested yet still counts in the correction.
     """
-    return judge_family([Pair(name, arm, against, control) for name, arm in arms.items()], seeds)
+    return judge_family([Pair(name, arm, against, control, seeds) for name, arm in arms.items()])
 
 
-def judge_family(pairs: Sequence[Pair], seeds: Sequence[int]) -> list[Verdict]:
+def judge_family(pairs: Sequence[Pair]) -> list[Verdict]:
     """The same for any comparisons that are to share one 5% chance of a false verdict."""
-    both = [[s for s in seeds if s in pair.accuracy and s in pair.control] for pair in pairs]
+    both = [[s for s in pair.seeds if s in pair.accuracy and s in pair.control] for pair in pairs]
     found = [
-        estimate([pair.accuracy[seed] - pair.control[seed] for seed in own]) if own else None
+        estimate([pair.accuracy[s] - pair.control[s] for s in own], DIFFERENCES) if own else None
         for pair, own in zip(pairs, both, strict=True)
     ]
     corrected = holm([e.p if e and e.p is not None else 1.0 for e in found])
     return [
-        _verdict(pair.arm, pair.against, each, p, len(pairs), sorted({*seeds} - {*own}))
+        _verdict(pair.arm, pair.against, each, p, len(pairs), sorted({*pair.seeds} - {*own}))
         for pair, own, each, p in zip(pairs, both, found, corrected, strict=True)
     ]
 
@@ -100,11 +104,10 @@ def _verdict(
         )
     else:
         outcome = "no-difference"
-        needed = seeds_to_settle(found.mean, found.deviation, ALPHA / family)
-        needed = needed and max(needed, found.count + 1)
+        needed, forecast = _forecast(found.mean, found.deviation, found.count, family)
         text = (
             f"No difference found: {arm} minus {against} is {points(found.mean)} points "
-            f"({evidence}). {_still_allowed(low, high, p, family)} {_to_settle(needed)}"
+            f"({evidence}). {_still_allowed(low, high, p, family)}{forecast}"
         )
     return Verdict(
         arm, against, outcome, text + left_out, found.count, missing,
@@ -131,9 +134,18 @@ def _still_allowed(low: float, high: float, p: float, family: int) -> str:
     return f"It may still be up to {-low * 100:.2f} points worse or {high * 100:.2f} better."
 
 
-def _to_settle(needed: int | None) -> str:
+def _forecast(
+    difference: float, deviation: float, seeds: int, family: int
+) -> tuple[int | None, str]:
+    """The seeds that would settle it, and the sentence to add."""
+    if points(difference) == points(0):
+        return None, ""
+    if seeds < SEEDS_TO_FORECAST:
+        return None, " Two seeds say too little of the spread to tell how many it would take."
+    needed = seeds_to_settle(difference, deviation, ALPHA / family)
+    needed = needed and max(needed, seeds + 1)
     count = f"More than {MOST_SEEDS:,}" if needed is None else f"About {needed}"
-    return f"{count} seeds would settle a difference of this size."
+    return needed, f" {count} seeds would settle a difference of this size."
 
 
 def _seeds(seeds: Sequence[int]) -> str:
@@ -143,6 +155,6 @@ def _seeds(seeds: Sequence[int]) -> str:
 
 def points(difference: float) -> str:
     """A difference of fractions as signed percentage points."""
-    if abs(difference) < ROUNDING:
+    if round(difference * 100, 2) == 0:
         return "0.00"
     return f"{difference * 100:+.2f}".replace("-", "−")

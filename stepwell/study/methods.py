@@ -1,16 +1,17 @@
 """A methods paragraph, written from the settings that a study really has."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.curriculum.scores import score_to_rank_by
 from stepwell.study.about import QUESTIONS, SAMPLES
 from stepwell.study.arms import BEFORE_REVIEW, LOGGED, PRUNING, Arm
 from stepwell.study.controls import families
 from stepwell.study.design import Design
 from stepwell.study.models import is_pretrained
 from stepwell.study.phrasing import WORDS, either, listed, percent, say, values
+from stepwell.study.plans import Plan
 from stepwell.study.plugins import is_plugin
 from stepwell.study.task_methods import TASK_ARM_WORDS, answering, task_sentences
 from stepwell.study.teachers import fold_count
@@ -26,20 +27,36 @@ ARM_WORDS = {
     LOGGED: "trained outside Stepwell",
     **TASK_ARM_WORDS,
 }
+NOT_RECORDED = "not recorded"
+
+
+@dataclass(frozen=True)
+class History:
+    """What came of a study, which its design does not say."""
+
+    scores: Sequence[str]
+    """Those that its scorings rank by."""
+    has_levels: bool
+    unfinished: int
+    unlogged: int
+    looks: int
+    """How many times seeds were added."""
+    confirmations: Sequence[str]
+    """A sentence or two on each."""
 
 
 def methods_paragraph(
-    design: Design, snapshot: Snapshot, recorded: Mapping[str, Any], unfinished: int, looks: int
+    design: Design, snapshot: Snapshot, recorded: Mapping[str, Any], history: History
 ) -> str:
-    """`looks` counts the additions of seeds."""
     by_samples = design.subject == SAMPLES
     sentences = [
         *_data(design, snapshot),
-        *(_teacher(design, snapshot.class_count) if by_samples else ()),
+        *(_scoring(design, history) if by_samples else ()),
         _arms(design),
         *(_pacing(design) if by_samples else task_sentences(design)),
         *_students(design, snapshot),
-        *_statistics(design, unfinished, looks),
+        *_logged(design, recorded.get("logged", {})),
+        *_statistics(design, history),
     ]
     if any(len(values) > 1 for values in design.grid.values()):
         sentences.append("Every combination of the values given as alternatives was run.")
@@ -81,7 +98,36 @@ def _data(design: Design, snapshot: Snapshot) -> Iterable[str]:
         yield f"Of the training labels, {share} were changed to a uniformly random other class."
 
 
-def _teacher(design: Design, classes: int) -> Iterable[str]:
+def _scoring(design: Design, history: History) -> Iterable[str]:
+    """Only as far as an arm was fed by it, or the results are viewed on its levels."""
+    runs = ((cell, arm) for cell in design.cells() for arm in map(design.arm, design.arms))
+    feeds = any(Plan.of_student(cell.under(arm), arm.like, 0).needs_scores for cell, arm in runs)
+    if not (feeds or history.has_levels):
+        return
+    yield from _teacher(design)
+    score = f"the {either(history.scores)} score"
+    score += " (Kommalage et al., arXiv:2606.17706)" * ("confusion-aware" in history.scores)
+    cut = f"cut {say(design, 'curriculum.balance')} into {say(design, 'curriculum.bins')} equal"
+    if feeds:
+        levels = ", and the test set likewise into levels" * history.has_levels
+        yield f"Samples were ranked by {score} and {cut} bins{levels}."
+    else:
+        yield f"For reporting only, the test set was sorted by {score} and {cut} levels."
+
+
+def _logged(design: Design, settings: Mapping[str, Any]) -> Iterable[str]:
+    for name, own in settings.items():
+        epochs = either(
+            dict.fromkeys(c.under(design.arm(name)).student.epochs for c in design.cells())
+        )
+        if own == NOT_RECORDED:
+            yield f"The runs of {name} had {epochs} epochs; their other settings were {own}."
+        else:
+            told = "; ".join(f"{key} = {either(listed(value))}" for key, value in own.items())
+            yield f"The runs of {name} had {epochs} epochs, and logged these settings: {told}."
+
+
+def _teacher(design: Design) -> Iterable[str]:
     grid, teachers = design.grid, [cell.teacher for cell in design.cells()]
     for kind in grid["teacher.kind"]:
         folds = sorted({fold_count(teacher) for teacher in teachers if teacher.kind == kind})
@@ -98,18 +144,6 @@ def _teacher(design: Design, classes: int) -> Iterable[str]:
                 )
         unseen = f", scoring out of fold with {either(folds)} folds" if folds != [1] else ""
         yield f"The teacher was {text}{unseen}."
-    scores = either(
-        dict.fromkeys(score_to_rank_by(score, classes) for score in grid["teacher.score"])
-    )
-    score = f"the {scores} score"
-    if "uploaded" in grid["teacher.kind"]:
-        score = f"the uploaded score, or for logits {score},"
-    elif "confusion-aware" in scores:
-        score += " (Kommalage et al., arXiv:2606.17706)"
-    yield (
-        f"Samples were ranked by {score} and cut {say(design, 'curriculum.balance')} into "
-        f"{say(design, 'curriculum.bins')} equal bins, and the test set likewise into levels."
-    )
 
 
 def _arms(design: Design) -> str:
@@ -170,7 +204,7 @@ def _recipe(design: Design, section: str) -> str:
     )
 
 
-def _statistics(design: Design, unfinished: int, looks: int) -> Iterable[str]:
+def _statistics(design: Design, history: History) -> Iterable[str]:
     count, compared = len(design.seeds), families(design, next(design.cells()))
     yield (
         f"Each arm ran with {count} seed{'s' * (count > 1)} ({', '.join(map(str, design.seeds))}), "
@@ -184,7 +218,10 @@ def _statistics(design: Design, unfinished: int, looks: int) -> Iterable[str]:
             + "; p-values have Holm's correction over the arms that share a control" * holm
             + "."
         )
-    if looks:
+    yield from history.confirmations
+    if looks := history.looks:
         yield f"Seeds were added {looks} time{'s' * (looks > 1)} after the launch."
-    if unfinished:
-        yield f"{unfinished} of the runs did not finish, and are left out."
+    if history.unfinished:
+        yield f"{history.unfinished} of the runs did not finish, and are left out."
+    if history.unlogged:
+        yield f"{history.unlogged} of the runs were not logged, and are left out."

@@ -5,9 +5,16 @@ from typing import Any
 
 import tomli_w
 
+from stepwell.study.arms import LOGGED
 from stepwell.study.design import Design
 from stepwell.study.presets import preset_named
 from stepwell.study.settings import CATALOGUE
+
+LOGGED_NOTE = (
+    "# Every arm is trained outside Stepwell, so this file holds no recipe.\n"
+    "# The teacher only sorts the test set into levels.\n"
+)
+OF_LEVELS = ("teacher.score", "curriculum.bins", "curriculum.balance")
 
 
 def study_file(design: Design, recorded: Mapping[str, Any] | None = None) -> str:
@@ -15,7 +22,27 @@ def study_file(design: Design, recorded: Mapping[str, Any] | None = None) -> str
     document = design.document()
     if "teacher" in document:
         document["teacher"] = _applying(document["teacher"], design)
-    return tomli_w.dumps(document | ({"recorded": dict(recorded)} if recorded else {}))
+    logged = all(design.arm(name).like == LOGGED for name in design.arms)
+    document = _of_logged_runs(document) if logged else document
+    text = tomli_w.dumps(document | ({"recorded": dict(recorded)} if recorded else {}))
+    return LOGGED_NOTE * logged + text
+
+
+def _of_logged_runs(document: dict[str, Any]) -> dict[str, Any]:
+    """Without the settings that only Stepwell's own training reads, unless they make the grid."""
+
+    def applies(section: str, name: str, value: Any) -> bool:
+        path = f"{section}.{name}"
+        if path in OF_LEVELS:
+            return bool(value != CATALOGUE[section][name].default)
+        return section == "teacher" or path == "student.epochs" or isinstance(value, list)
+
+    sections = {
+        section: {n: v for n, v in document[section].items() if applies(section, n, v)}
+        for section in ("teacher", "student", "curriculum")
+        if section in document
+    }
+    return {key: value for key, value in (document | sections).items() if value != {}}
 
 
 def _applying(teacher: Mapping[str, Any], design: Design) -> dict[str, Any]:

@@ -27,6 +27,19 @@ def test_the_reference_difference_is_no_win():
     )
 
 
+def test_there_is_no_forecast_from_two_seeds_or_for_a_difference_of_nothing():
+    two = one(by_seed(61, 73), by_seed(60, 70), seeds=[0, 1])
+    nothing = one(by_seed(61, 69, 80.003), by_seed(60, 70, 80))
+    for verdict in (two, nothing):
+        assert (verdict.outcome, verdict.seeds_to_settle) == ("no-difference", None)
+        assert "would settle" not in verdict.text
+    assert "is 0.00 points" in nothing.text
+
+
+def test_a_difference_of_accuracies_is_never_said_to_pass_100_points():
+    assert one(by_seed(20, 90), by_seed(60, 50), seeds=[0, 1]).interval == (-1, 1)
+
+
 def test_pairing_finds_a_small_steady_difference_either_way():
     high, low = by_seed(61.0, 71.1, 80.9), by_seed(60, 70, 80)
     assert one(high, low).text.startswith("Better: curriculum is 1.00 points above pacing")

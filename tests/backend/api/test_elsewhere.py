@@ -1,24 +1,16 @@
 """Studies whose runs are trained elsewhere, and texts."""
 
-import io
+import tomllib
 
 import numpy as np
 import pytest
 
 from stepwell.arrays.importing import ImportOptions
 from stepwell.cli.datasets import import_here
+from stepwell.study.reading import read_design
 from tests.support.installation import TINY, clothes
+from tests.support.logged import log
 from tests.support.own_data import write_texts
-
-EPOCH = {"updates": 4, "samples": 50, "test_loss": 1.5}
-
-
-def log(client, study, arm, seed, labels, epochs=2, **more):
-    predicted = np.random.default_rng([seed, len(arm)]).choice(labels, (epochs, len(labels)))
-    np.savez(file := io.BytesIO(), predicted=predicted, labels=labels)
-    name = client.post("/api/uploads?filename=run.npz", content=file.getvalue()).json()["upload"]
-    body = {"arm": arm, "seed": seed, "file": name, "epochs": [EPOCH] * epochs} | more
-    return client.post(f"/api/studies/{study}/runs", json=body)
 
 
 def assert_every_page_opens(client, study):
@@ -101,9 +93,21 @@ def test_the_form_starts_a_study_of_texts_whose_runs_are_all_logged(texts, lapto
     )
     assert_every_page_opens(texts, study)
     for arm, seed in ((arm, seed) for arm in arms for seed in (0, 1)):
-        assert log(texts, study, arm, seed, np.tile([1, 2, 0], 20)).status_code == 201
+        own = {"model": "bag of words", "rate": f"0.{seed + 1}"} if arm == "bb" else {}
+        assert log(texts, study, arm, seed, np.tile([1, 2, 0], 20), settings=own).status_code == 201
     assert_every_page_opens(texts, study)
     assert "&lt;i&gt;" in texts.get("/differences?a=1:0:a&b=1:0:bb").text
     methods = texts.get("/api/studies/1/export/methods.txt").text
     assert "60 test texts" in methods and "outside Stepwell" in methods and "resnet" not in methods
+    assert "Samples were ranked" not in methods and "bins" not in methods
+    assert "For reporting only, the test set was sorted by the confusion-aware score" in methods
+    assert "The runs of a had 2 epochs; their other settings were not recorded." in methods
+    assert "logged these settings: model = bag of words; rate = 0.1 or 0.2." in methods
+    file = texts.get("/api/studies/1/export/study.toml").text
+    document = tomllib.loads(file)
+    assert (document["student"], document["teacher"]) == ({"epochs": 2}, teacher)
+    assert "curriculum" not in document and "resnet" not in file
+    logged = {"a": "not recorded", "bb": {"model": "bag of words", "rate": ["0.1", "0.2"]}}
+    assert document["recorded"]["logged"] == logged
+    assert read_design(document).document() == laptop.study(study)["document"]
     assert "control of another" in texts.delete("/api/studies/1/arms/a").text

@@ -1,7 +1,9 @@
 """The explorer's numbers and pictures, against the exported table and the source's pixels."""
 
 import base64
+import html
 import io
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +13,9 @@ import pytest
 from PIL import Image
 from scipy import special, stats
 
+from stepwell.backend import curating
 from tests.support.installation import clothes
+from tests.support.pages import charts_in
 
 SCORE = "confusion-aware"
 
@@ -110,6 +114,70 @@ def test_agreement_is_spearmans_with_ties_shared(api, table, other):
     bins = (stats.rankdata(table[other], "ordinal") - 1) // 60 + 1
     assert view["same_bin"] == pytest.approx((bins == table["bin"]).mean())
     assert view["data_map"]["confidence"] == pytest.approx(1 - table["confidence"])
+
+
+@pytest.mark.parametrize(("first", "second"), [(SCORE, "forgetting"), ("entropy", "random")])
+def test_each_cell_of_the_overlap_opens_the_samples_that_it_counts(reader, table, first, second):
+    page = reader.get("/datasets/1/scores", params={"a": f"1:{first}", "b": f"1:{second}"}).text
+    chart = charts_in(page)[1]
+    assert chart["link"]
+    a, b = ((stats.rankdata(table[name], "ordinal") - 1) // 60 + 1 for name in (first, second))
+    for row, column in [(1, 1), (2, 4), (5, 3)]:
+        address = chart["link"].format(*chart["data"][0]["customdata"][row - 1][column - 1])
+        found = reader.get("/api" + address.replace("/grid", "/samples")).json()["samples"]
+        expected = np.flatnonzero((a == row) & (b == column)).tolist()
+        assert sorted(card["index"] for card in found) == expected
+        assert chart["data"][0]["z"][row - 1][column - 1] == len(expected)
+    assert f"in B5 under {first} by small-cnn" in reader.get(address).text
+
+
+@pytest.fixture
+def train_only(laptop, client_of):
+    """Scoring 1 has logits for both splits. Scoring 2 has scores, for the training set alone."""
+    laptop.add_dataset(arrays=clothes(100, 30))
+    client, random = client_of(laptop), np.random.default_rng(0)
+    logits = laptop.add_logits(
+        train_logits=random.normal(size=(100, 10)), test_logits=random.normal(size=(30, 10))
+    )
+    # Class 1 ranks above class 0 on the whole, but one sample gives class 0 the higher mean.
+    labels = clothes(100, 30)["train_labels"]
+    scores = np.select([labels == 0, labels == 1], [2.0, 3.0], 1 + labels / 100)
+    scores[np.argmax(labels == 0)] = 100
+    (path := laptop.folder / "own.csv").write_text(
+        "index,score\n" + "".join(f"{n},{score}\n" for n, score in enumerate(scores))
+    )
+    own = {"kind": "uploaded", "upload": curating.add_upload(laptop.services, 1, path)}
+    for teacher in (logits, own):
+        assert client.post("/api/datasets/1/scorings", json={"teacher": teacher}).is_success
+    laptop.work_off()
+    return client
+
+
+def test_the_hardest_class_is_the_one_whose_chart_has_the_highest_mean(train_only):
+    view = train_only.get("/api/datasets/1/difficulty?scoring=2").json()
+    means = [bars["mean"] for bars in view["by_class"]]
+    ends = view["extreme_classes"]
+    assert (ends["hardest"], ends["easiest"]) == (np.argmax(means), np.argmin(means)) == (0, 2)
+    page = train_only.get("/datasets/1/difficulty?scoring=2").text
+    assert f"mean scores of {max(means):.3g} and {min(means):.3g}" in page
+
+
+def test_a_filter_that_outlives_its_scores_is_left_out_of_pages_and_refused_by_exports(train_only):
+    for query, total in [
+        ("scoring=2&split=test&bin=2", 30),
+        ("scoring=2&split=test&low=1.5&by=uploaded", 30),
+        ("scoring=2&split=test&a=2:uploaded&b=1:miss&a_bin=1&b_bin=1", 30),
+        ("scoring=2&wrong=true&predicted=3&by=margin&high=0&bin=2", 20),
+    ]:
+        page = train_only.get(f"/datasets/1/grid?{query}")
+        assert page.status_code == 200 and "Filters left out" in page.text
+        source = html.unescape(re.search(r'data-source="(.*?)"', page.text)[1])
+        assert train_only.get(source).json()["total"] == total
+        split = "test" if "test" in query else "train"
+        assert train_only.get(f"/datasets/1/samples/{split}/0?{query}").status_code == 200
+        assert train_only.get(f"/api/datasets/1/samples.csv?{query}").status_code == 422
+    page = train_only.get("/datasets/1/scores?scoring=1&split=test&b=2:uploaded")
+    assert page.status_code == 200 and "another stands in its place" in page.text
 
 
 def test_an_empty_selection_exports_its_header(reader):

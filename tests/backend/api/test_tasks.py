@@ -164,3 +164,20 @@ def test_classes_are_tasks_too_and_steps_make_their_updates_equal(laptop, client
     pages = ["/studies/1", "/studies/1/tasks", "/studies/new?clone=1", "/runs/2/samples?epoch=2"]
     pages += ["/differences?a=1:0:21&b=1:0:baseline", "/api/studies/1/export/report.html"]
     assert [path for path in pages if client.get(path).status_code != 200] == []
+
+
+def test_the_pooled_types_are_named(laptop, client_of):
+    laptop.add_questions()
+    laptop.launch_questions(
+        seeds=[0], arms=["dynamic"], tasks=STUDY["tasks"] | {"min_task_size": 40}
+    )
+    laptop.work_off()
+    client = client_of(laptop)
+    types = client.get("/api/datasets/1").json()["types"]["rows"]
+    small = [row["name"] for row in types if row["train"] < 40]
+    assert len(small) > 1
+    pool = client.get("/api/studies/1/tasks").json()["tasks"][-1]["task"]
+    answers = f"/runs/1/samples?task={pool}&min_task_size=40"
+    for path in ("/studies/1/tasks", answers, "/api/studies/1/export/report.html"):
+        page = client.get(path).text
+        assert [name for name in small if f"“{name}”" not in page] == [], path

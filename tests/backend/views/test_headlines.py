@@ -1,0 +1,34 @@
+from stepwell.backend.views.verdicts import headline
+
+PAIRS = {
+    "ordering": ("curriculum", "pacing"),
+    "pacing": ("pacing", "baseline"),
+    "whole": ("curriculum", "baseline"),
+    None: ("anti-curriculum", "pacing"),
+}
+
+
+def verdicts(outcomes):
+    return [
+        {"effect": effect, "arm": arm, "against": against, "seeds": 3}
+        | {"outcome": outcomes.get(effect, "no-difference")}
+        for effect, (arm, against) in PAIRS.items()
+    ]
+
+
+def test_the_order_is_not_said_to_make_no_difference_when_another_order_does():
+    assert headline(verdicts({None: "worse"})) == (
+        "Neither the order of curriculum nor the pacing made a difference that these seeds can "
+        "show. Against pacing, anti-curriculum hurt."
+    )
+
+
+def test_a_whole_effect_is_told_when_neither_of_its_parts_shows():
+    assert headline(verdicts({"whole": "worse"})).endswith("Against baseline, curriculum hurt.")
+    both = verdicts({"ordering": "worse", "pacing": "worse", "whole": "worse"})
+    assert headline(both) == "The order hurt. The pacing hurt."
+
+
+def test_two_orders_that_differ_only_from_each_other_are_told():
+    told = headline(verdicts({}), {"orders": 2, "p": 0.01})
+    assert told.endswith("The 2 orders differ from each other (F test, p = 0.01).")
