@@ -45,7 +45,7 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
     app = FastAPI(
         title="Stepwell", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None,
-        dependencies=[Depends(authorise), Depends(_wake_workers_after_a_change)],
+        dependencies=[Depends(authorise), Depends(failures.check_json), Depends(_wake_workers)],
     )  # fmt: skip
     app.state.server = Server(services, sweeper, local)
     for resource in (
@@ -82,7 +82,8 @@ async def healthz() -> dict[str, str]:
     return {"status": "ok", "version": __version__}
 
 
-async def _wake_workers_after_a_change(request: Request, server: Running) -> AsyncIterator[None]:
+async def _wake_workers(request: Request, server: Running) -> AsyncIterator[None]:
+    """After any change."""
     yield
     if request.method != "GET":
         server.sweeper.nudge()

@@ -11,6 +11,7 @@ from stepwell.arrays.growing import Blobs
 from stepwell.arrays.logged import read_predictions
 from stepwell.arrays.marks import mean_mark, packed
 from stepwell.arrays.matching import Matching
+from stepwell.backend.file_locks import locked_files
 from stepwell.backend.launching import check_size, design_of
 from stepwell.backend.services import Services
 from stepwell.backend.store import studies
@@ -76,15 +77,17 @@ def log_run(services: Services, study_id: int, run: LoggedRun, path: Path) -> in
         )
     if run.planned:
         return None
-    with services.database.plan() as session:
-        study = get(session, Study, study_id)
-        design = _with_arm(services, session, study, run, arm, count)
-        if arm not in study.document["arms"]:
-            studies.reserve(session, study, design, arm)
-            study.document = design.document()
-        place = session.get_one(StudyRun, (study_id, run.cell, arm, run.seed))
-        _record(session, place, run, predicted == truth, files.save(predicted[-1]))
-        return place.run_id
+    with locked_files(services) as locked:
+        stored = locked.save(predicted[-1])
+        with services.database.plan() as session:
+            study = get(session, Study, study_id)
+            design = _with_arm(services, session, study, run, arm, count)
+            if arm not in study.document["arms"]:
+                studies.reserve(session, study, design, arm)
+                study.document = design.document()
+            place = session.get_one(StudyRun, (study_id, run.cell, arm, run.seed))
+            _record(session, place, run, predicted == truth, stored)
+            return place.run_id
 
 
 def remove_arm(services: Services, study_id: int, arm: str) -> None:

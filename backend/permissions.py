@@ -15,7 +15,6 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from stepwell.backend.store.lookup import LARGEST_ID
 from stepwell.backend.store.team_tables import ADMIN, MEMBER, ROLES, VIEWER
-from stepwell.errors import RefusedError
 
 ANYONE = "anyone"
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
@@ -34,10 +33,6 @@ class Person:
     @classmethod
     def local(cls) -> "Person":
         return cls(getpass.getuser(), ADMIN)
-
-    def check_owns(self, author: str | None, what: str) -> None:
-        if author != self.name and self.role != ADMIN:
-            raise RefusedError(f"Only its author or an admin can {what}.")
 
 
 @dataclass(frozen=True)
@@ -91,9 +86,8 @@ def allows(role: str, ownership: Ownership | None = None) -> Callable[[Endpoint]
 def allows_author(
     column: InstrumentedAttribute[int], parameter: str, action: str
 ) -> Callable[[Endpoint], Endpoint]:
-    return allows(
-        MEMBER, Ownership(column, parameter, f"Only its author or an admin can {action}.")
-    )
+    refusal = f"Only its author or an admin can {action}."
+    return allows(MEMBER, Ownership(column, parameter, refusal))
 
 
 def permission_for(endpoint: Callable[..., Any], method: str) -> Permission:

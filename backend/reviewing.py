@@ -10,11 +10,12 @@ from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot
+from stepwell.backend.file_locks import locked_files
 from stepwell.backend.permissions import Person
 from stepwell.backend.services import Services
 from stepwell.backend.store.database import Now
-from stepwell.backend.store.datasets import find_dataset, free_name, snapshot_row
-from stepwell.backend.store.decisions import EXCLUDE, KEEP, RELABEL, history_of, in_force
+from stepwell.backend.store.datasets import find_dataset, free_name, snapshot_row, versions_of
+from stepwell.backend.store.decisions import EXCLUDE, KEEP, RELABEL, history_of
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.tables import Dataset, Decision
 from stepwell.errors import FieldError, InputError, NotFoundError
@@ -61,33 +62,49 @@ def undo(services: Services, dataset_id: int, decision_id: int) -> None:
 
 
 def make_version(services: Services, dataset_id: int, name: str | None) -> int:
-    """A new dataset with the decisions applied. It shares the pixels; the old one is untouched."""
-    with services.database.plan() as session:
-        old = get(session, Dataset, dataset_id)
-        pending = [d for d in in_force(session, old.id).values() if not d.applied]
-        if all(decision.action == KEEP for decision in pending):
-            raise InputError("No sample is relabelled or excluded yet, so nothing would change.")
-        snapshot, files = old.snapshot.value, services.files
+    """A new dataset with the decisions applied. It shares the pixels; the old one is untouched.
+
+    Asking again gives the version that has these very changes, unless another name is given.
+    """
+    with services.database.read() as session:
+        snapshot = get(session, Dataset, dataset_id).snapshot.value
+        history = history_of(session, dataset_id)
+    pending = [d for d in {d.sample: d for d in history}.values() if not d.applied]
+    if all(decision.action == KEEP for decision in pending):
+        raise InputError("No sample is relabelled or excluded yet, so nothing would change.")
+    with locked_files(services) as files:
+        after = _applied(snapshot, pending, files)
         # To compare old with new, both must be tested on the same samples and labels.
         before = _applied(snapshot, [d for d in pending if d.split == "test"], files)
-        new = Dataset(
-            name=free_name(session, name or next_name(session, old.name)),
-            snapshot=snapshot_row(session, _applied(snapshot, pending, files)),
-            before=snapshot_row(session, before),
-            parent_id=old.id,
-            classes=old.classes,
-            source=f"a review of {old.name}",
-            # Uploads are in the order of the old splits.
-            extras={key: value for key, value in old.extras.items() if key != "uploads"},
-            report={"skipped": [], "warnings": [], "changes": Counter(d.action for d in pending)},
-        )
-        session.add(new)
-        session.flush()
-        session.add_all(
-            Decision(dataset_id=new.id, applied=True, **{key: getattr(d, key) for key in COPIED})
-            for d in history_of(session, old.id)
-        )
-        return new.id
+        with services.database.plan() as session:
+            old = get(session, Dataset, dataset_id)
+            for made in versions_of(session, old.id):
+                if made.snapshot.key == after.key and (
+                    not name or name.split() == made.name.split()
+                ):
+                    return made.id
+            new = Dataset(
+                name=free_name(session, name or next_name(session, old.name)),
+                snapshot=snapshot_row(session, after),
+                before=snapshot_row(session, before),
+                parent_id=old.id,
+                classes=old.classes,
+                source=f"a review of {old.name}",
+                # Uploads are in the order of the old splits.
+                extras={key: value for key, value in old.extras.items() if key != "uploads"},
+                report={
+                    "skipped": [],
+                    "warnings": [],
+                    "changes": Counter(d.action for d in pending),
+                },
+            )
+            session.add(new)
+            session.flush()
+            session.add_all(
+                Decision(dataset_id=new.id, applied=True, **{k: getattr(d, k) for k in COPIED})
+                for d in history
+            )
+            return new.id
 
 
 def next_name(session: Session, name: str) -> str:

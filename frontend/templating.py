@@ -13,6 +13,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from stepwell.curriculum.verdicts import points
 from stepwell.frontend import wording
 from stepwell.frontend.figures import agreement, colours, curves, difficulty, grids, results, tasks
+from stepwell.frontend.import_messages import with_field_labels
 from stepwell.frontend.links import study_page, url
 from stepwell.repeats import by_content
 from stepwell.study.arms import ARMS, TASK_ARMS
@@ -36,7 +37,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     jinja.filters |= {name: getattr(wording, name) for name in FILTERS}
-    jinja.filters |= {"points": points, "tojson": _json}
+    jinja.filters |= {"points": points, "tojson": _json, "with_field_labels": with_field_labels}
     jinja.globals |= {
         "url": url,
         "may": lambda method, address: _MAY.get()(method, address),

@@ -104,4 +104,4 @@ def make_version(
 @router.post("/old-against-new", status_code=201)
 def old_against_new(server: Running, asker: Asker, dataset_id: int) -> Json:
     """Launch a study of this version's labels against those before its review."""
-    return {"id": launching.old_against_new(server.services, dataset_id, asker.name)}
+    return {"id": launching.old_against_new(server.services, dataset_id, asker)}

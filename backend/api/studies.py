@@ -45,7 +45,7 @@ def studies(
 def launch_study(server: Running, asker: Asker, document: Document) -> Json:
     design = read_design(document)
     launching.check_folders(design, server.services.config.roots(asker.id is None))
-    return {"id": launching.launch(server.services, design, author=asker.name)}
+    return {"id": launching.launch(server.services, design, author=asker)}
 
 
 @router.post("/studies/preview")
@@ -94,13 +94,13 @@ def curves(
 @router.get("/studies/{study_id}/orders")
 def bin_orders(server: Running, session: Reading, study_id: int, cell: Offset = 0) -> Json:
     files = server.services.files
-    return orders_view(session, files, study_view(session, files, study_id), cell)
+    return orders_view(study_view(session, files, study_id), cell)
 
 
 @router.post("/studies/{study_id}/confirm", status_code=201)
 def confirm_order(server: Running, asker: Asker, study_id: int, cell: Offset = 0) -> Json:
     """Launch the order that validation chose against its control, on fresh seeds."""
-    return {"id": confirming.confirm(server.services, study_id, cell, asker.name)}
+    return {"id": confirming.confirm(server.services, study_id, cell, asker)}
 
 
 @router.get("/studies/{study_id}/efficiency")

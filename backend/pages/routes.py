@@ -17,7 +17,7 @@ from stepwell.backend.api import (
     takeaways,
     tasks,
 )
-from stepwell.backend.api.context import Find, Offset, Reading, Running
+from stepwell.backend.api.context import Find, Offset, Reading
 from stepwell.backend.pages.rendering import page
 from stepwell.backend.permissions import allows, permission_for
 from stepwell.backend.store.datasets import all_datasets
@@ -98,10 +98,8 @@ def study(
 
 
 @router.get("/studies/{study_id}/orders")
-def bin_orders(
-    request: Request, server: Running, session: Reading, view: Study, cell: Offset = 0
-) -> HTMLResponse:
-    ranking = orders_view(session, server.services.files, view, cell)
+def bin_orders(request: Request, view: Study, cell: Offset = 0) -> HTMLResponse:
+    ranking = orders_view(view, cell)
     return page(request, "orders", view, cell=cell_of(view, cell), ranking=ranking)
 
 

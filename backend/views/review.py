@@ -13,8 +13,7 @@ from stepwell.backend.store.decisions import changes_of, history_of
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.scorings import scorings_of
 from stepwell.backend.store.tables import Dataset, Decision, Json
-from stepwell.backend.views.pictures import _face as face
-from stepwell.backend.views.pictures import cards
+from stepwell.backend.views.pictures import cards, face
 from stepwell.backend.views.sample import cards_of_ids, decision_record, neighbours, sample_facts
 from stepwell.backend.views.scorings import Samples
 from stepwell.backend.views.selection import Selection, selected
@@ -73,9 +72,8 @@ def review_view(
         return view
     undecided = ~np.isin(ids, list(standing))
     queue = suspects[undecided]
-    skip = min(
-        skip + int(undecided[: np.argmax(suspects == at) if len(ids) else 0].sum()), len(queue)
-    )
+    start = next(iter(np.flatnonzero(suspects == at)), 0)
+    skip = min(skip + int(undecided[:start].sum()), len(queue))
     view |= {"suspects": len(suspects), "left": len(queue), "skip": skip, "current": None}
     view["previous"] = int(queue[skip - 1]) if skip else None
     if skip < len(queue):
@@ -90,9 +88,8 @@ def changes_view(session: Session, samples: Samples, page: int) -> Json:
     own = replace(samples, scoring=None)
     changes = changes_of(session, own.dataset)
     listed = changes[page * CHANGES :][:CHANGES]
-    indices = {
-        c["id"]: c["index"] for c in cards_of_ids(own, np.array([d.sample for d in listed], int))
-    }
+    kept = cards_of_ids(own, np.array([decision.sample for decision in listed], int))
+    indices = {card["id"]: card["index"] for card in kept}
     return samples.heading(session) | {
         "counts": Counter(decision.action for decision in changes),
         "changes": [
@@ -108,6 +105,5 @@ def changes_view(session: Session, samples: Samples, page: int) -> Json:
 
 def _is_by(decision: Decision, reviewer: Person) -> bool:
     """Without accounts, a name is all that tells reviewers apart."""
-    return decision.author_id == reviewer.id and (
-        bool(reviewer.id) or decision.who == reviewer.name
-    )
+    same_name = decision.who == reviewer.name
+    return decision.author_id == reviewer.id and (reviewer.id is not None or same_name)

@@ -142,3 +142,47 @@ def test_members_reach_only_the_folders_that_the_operator_lists(laptop, client_o
     for weights, status in [(listed / "a", 201), ("some/name", 201), (listed / ".." / "b", 422)]:
         study = STUDY | {"student": {"model": "lxmert", "weights": str(weights)}}
         assert client.post("/api/studies", json=study).status_code == status
+
+
+@pytest.mark.parametrize("change", [{"disabled": True}, {"role": "member"}])
+def test_an_admins_links_end_with_their_rights(laptop, client_of, change):
+    stays, goes = enrol(laptop, "stays", "admin"), enrol(laptop, "goes", "admin")
+    client = client_of(laptop)
+    links = [
+        client.post("/api/invitations", json=invited, headers=author).json()["secret"]
+        for author, invited in [(goes, {"role": "admin"}), (goes, {"user": 1}), (stays, {})]
+    ]
+    listed = client.get("/api/people", headers=stays).json()["invitations"]
+    assert [each["author"] for each in listed] == ["goes", "goes", "stays"]
+    client.patch("/api/people/2", json=change, headers=stays)
+    client.patch("/api/people/2", json={"disabled": False, "role": "admin"}, headers=stays)
+    body = {"name": "back", "password": PASSWORD}
+    joined = [client.post(link.replace("/join", "/api/join"), json=body) for link in links]
+    assert [reply.status_code for reply in joined] == [404, 404, 204]
+
+
+def test_a_reset_offers_to_revoke_tokens_and_an_admins_reset_does(laptop, client_of):
+    admin, client = enrol(laptop, "admin", "admin"), client_of(laptop)
+    own, linked, typed = (enrol(laptop, name, "member") for name in ("own", "linked", "typed"))
+
+    def works(token):
+        return client.get("/api/account", headers=token).status_code == 200
+
+    assert "Also revoke my 1 API token" in client.get("/account", headers=own).text
+    change = {"current": PASSWORD, "password": PASSWORD}
+    assert client.post("/api/account/password", json=change, headers=own).status_code == 204
+    assert works(own)
+    client.post("/api/account/password", json=change | {"revoke_tokens": True}, headers=own)
+    link = client.post("/api/invitations", json={"user": 3}, headers=admin).json()["secret"]
+    client.post(link.replace("/join", "/api/join"), json={"password": PASSWORD})
+    assert "revoked: 1" in laptop.run("user", "password", "typed", typed=PASSWORD).stdout
+    assert [works(token) for token in (admin, own, linked, typed)] == [True, False, False, False]
+
+
+def test_an_ended_session_is_told_to_sign_in_and_a_script_about_its_token(laptop, client_of):
+    enrol(laptop, "member", "member")
+    client = client_of(laptop)
+    said = client.post("/api/studies", headers=ORIGIN).json()["error"]
+    assert "session has ended" in said and "Bearer" not in said
+    assert "Bearer" in client.post("/api/studies").json()["error"]
+    assert "revoked" in client.get("/api/studies", headers={"Authorization": "Bearer old"}).text

@@ -72,3 +72,37 @@ def test_work_is_deleted_only_by_its_author_or_an_admin_and_spares_shared_runs(e
     assert [client.delete(path).status_code for path in paths] == [204, 204, 204, 403]
     assert (client.get(shared).status_code, client.get(own).status_code) == (200, 404)
     assert client.delete("/api/datasets/1", headers=admin).status_code == 204
+
+
+def test_a_new_account_does_not_own_the_work_that_carries_its_name(laptop, studied, client_of):
+    laptop.copy_of(studied)
+    client = client_of(laptop)
+    client.post("/api/studies", json=TINY | {"arms": ["pacing"]})
+    client.post("/api/comparisons", params=ITEMS, json={"title": "Before the login"})
+    client.post("/api/comparisons/1/comments", json={"text": "Before the login"})
+    client.headers.update(enrol(laptop, laptop.study(2)["author"], "member"))
+    paths = ["/api/comments/1", "/api/comparisons/1", "/api/studies/2"]
+    assert [client.delete(path).status_code for path in paths] == [403] * 3
+
+
+def test_a_save_from_an_older_copy_is_refused_and_a_script_without_one_is_not(client):
+    client.post("/api/comparisons", params=ITEMS, json={"title": "First"})
+    older = client.get("/api/compare?saved=1").json()["saved"]["revision"]
+
+    def save(**wording):
+        return client.post("/api/comparisons?saved=1", json={"title": "A"} | wording).status_code
+
+    assert [save(notes=notes, revision=older) for notes in ("Newer", "Older")] == [201, 409]
+    assert client.get("/api/compare?saved=1").json()["saved"]["notes"] == "Newer"
+    assert save() == 201
+
+
+def test_admins_see_every_share_link_that_works(either, client):
+    for days in (1, None):
+        client.post("/api/shares", json={"kind": "study", "id": 1, "days": days})
+    with either.services.database.write() as session:
+        session.execute(update(Share).where(Share.id == 1).values(expires=1))
+    admin = enrol(either, "admin", "admin")
+    (listed,) = client.get("/api/people", headers=admin).json()["shares"]
+    assert (listed["id"], listed["title"], listed["author"]) == (2, "Tiny", MARKUP)
+    assert listed["link"] in client.get("/people", headers=admin).text

@@ -55,9 +55,11 @@ def fill(stepwell, page):
     shared = post("/shares", kind="study", id=1, images=True).json()["link"].rpartition("/")[2]
     run, invitation = (
         stepwell.study(2)["runs"][-1]["id"],
-        accounts.invite(stepwell.services, "member"),
+        accounts.invite(stepwell.services, 1, "member"),
     )
-    return [f"/shared/{shared}", f"/join/{invitation}", f"/runs/{run}/samples"]
+    post("/datasets/1/decisions", index=1, action="exclude")
+    version = f"/datasets/{post('/datasets/1/versions').json()['id']}/changes"
+    return [version, f"/shared/{shared}", f"/join/{invitation}", f"/runs/{run}/samples"]
 
 
 def test_no_page_has_a_serious_finding_or_is_wider_than_its_window(dashboard, server, studied):

@@ -73,11 +73,13 @@ def test_from_a_messy_zip_to_a_mended_export(dashboard, tmp_path):
     expect(page.locator("#stepping h2")).to_have_text(
         "Labelled trousers <b>, but it looks like 007."
     )
+    expect(page.get_by_role("button", name="Exclude")).to_be_enabled()
     page.keyboard.press("x")
     expect(page.locator(".recent li")).to_contain_text(["Excluded"])
     page.keyboard.press("u")
     expect(page.locator(".recent li")).to_have_count(0)
     expect(page.locator("#current")).to_have_attribute("data-index", str(first["index"]))
+    expect(page.get_by_role("button", name="Exclude")).to_be_enabled()
     page.keyboard.press("r")
     expect(page.locator(".recent li")).to_contain_text(["Relabelled from trousers <b> to 007"])
     (decided,) = rows_of(dashboard.download(page.get_by_role("link", name="Export CSV")))

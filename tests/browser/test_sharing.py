@@ -58,5 +58,6 @@ def test_a_link_opens_without_an_account_until_it_is_revoked(dashboard, server, 
         expect(reader.locator("img")).to_have_count(0)
         assert other.request.get(f"{server[1]}/api/compare?saved=1").status == 401
         page.get_by_role("button", name="Revoke").click()
+        page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
         expect(page.locator("#links")).to_have_count(0)
         assert other.request.get(link).status == 404

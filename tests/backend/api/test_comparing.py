@@ -92,4 +92,4 @@ def test_a_saved_comparison_across_studies_flags_other_data_and_outlives_a_study
     ]
     assert "<title>&lt;b&gt;Two" in client.get("/api/compare/report.html?saved=1").text
     client.delete("/api/datasets/2")
-    assert "have been deleted: 2:0:baseline" in client.get("/compare?saved=1").text
+    assert "have been deleted: baseline (study 2)" in client.get("/compare?saved=1").text

@@ -253,3 +253,39 @@ def test_mended_test_labels_hold_for_the_old_arm_too(laptop, client):
     for run in laptop.study(study)["runs"]:
         assert run["accuracy"] * 99 == pytest.approx(round(run["accuracy"] * 99))
         assert run["accuracy"] > 0
+
+
+def test_the_same_decisions_make_one_version_which_lists_and_exports_its_own_changes(
+    laptop, client
+):
+    laptop.add_dataset()
+    labels = clothes()["train_labels"]
+    decide(client, 0, "relabel", label=(int(labels[0]) + 1) % 10)
+    decide(client, 1, "exclude")
+    decide(client, 2, "keep")
+    assert [client.post("/api/datasets/1/versions").json()["id"] for _ in range(2)] == [2, 2]
+    decide(client, 5, "exclude", dataset=2)
+    assert client.post("/api/datasets/2/versions").json()["id"] == 3
+    decide(client, 0, "exclude", dataset=2)
+
+    def changes(version):
+        listed = client.get(f"/api/datasets/{version}/changes").json()["changes"]
+        table = client.get(f"/api/datasets/{version}/changes.csv").text.splitlines()[1:]
+        assert [row.split(",")[3] for row in table] == [c["decision"]["action"] for c in listed]
+        return [(each["index"], each["decision"]["action"]) for each in listed]
+
+    assert changes(1) == []
+    assert changes(2) == [(0, "relabel"), (None, "exclude")]
+    assert changes(3) == [(None, "exclude")]
+    assert 'href="/datasets/2/changes"' in client.get("/datasets/2").text
+    assert client.get("/datasets/2/changes").text.count("data:image") == 2
+
+
+def test_without_accounts_a_reviewer_undoes_what_was_decided_under_their_name(laptop, client):
+    laptop.add_dataset()
+    for index, name in enumerate(("Zo%C3%AB", "Al")):
+        client.cookies["stepwell_reviewer"] = name
+        decide(client, index, "exclude", who="")
+    client.cookies["stepwell_reviewer"] = "Zo%C3%AB"
+    review = client.get("/api/datasets/1/review").json()
+    assert (review["reviewer"], review["undo"]) == ("Zoë", 1)
