@@ -3,9 +3,9 @@
 import hashlib
 import math
 import sys
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ from stepwell.library.given import (
 )
 from stepwell.library.measuring import Scores, ranks_from
 from stepwell.library.orders import Order, cell_from, read_order
+from stepwell.library.sampler_checks import SamplerChecks
 from stepwell.study.arms import TASK_ARMS
 from stepwell.study.plans import Plan
 from stepwell.study.task_arms import with_labels
@@ -59,6 +60,7 @@ class EpochSampler:
         if epoch != self.epoch:
             self.epoch, self._drawn = int(epoch), None
         self._spent = False
+        self._checks.on_set_epoch(self.epoch, self._length)
 
     @property
     def in_use(self) -> int:
@@ -66,14 +68,23 @@ class EpochSampler:
         return len(np.unique(self._samples()))
 
     def __len__(self) -> int:
-        return math.ceil(len(self._samples()) / self._own_shard()[1])
+        self._checks.on_len(self.epoch, length := self._length())
+        return length
 
     def __iter__(self) -> Iterator[int]:
-        if self._spent:
-            warnings.warn(f"Epoch {self.epoch} again: call set_epoch before each.", stacklevel=2)
         rank, processes = self._own_shard()
-        yield from np.resize(self._samples(), len(self) * processes)[rank::processes].tolist()
-        self._spent = True
+        epoch, length, given = self.epoch, self._length(), 0
+        self._checks.on_start(epoch, processes, again=self._spent)
+        try:
+            for index in np.resize(self._samples(), length * processes)[rank::processes].tolist():
+                if self.epoch != epoch:
+                    self._checks.on_overtaken(epoch, self.epoch)
+                given += 1
+                # Not after the loop, whose end a trainer that counts its steps never reaches.
+                self._spent = given == length
+                yield index
+        finally:
+            self._checks.on_stop(epoch, given, length)
 
     def state_dict(self) -> dict[str, Any]:
         """Plain values. A sampler that loads them stands at the start of this epoch."""
@@ -83,6 +94,15 @@ class EpochSampler:
         if state.get("curriculum") != self._identity():
             raise InputError("That state is of a sampler with other samples or settings.")
         self.epoch, self._drawn, self._spent = state["epoch"], None, False
+        self._checks.on_load_state(self.epoch)
+
+    @cached_property
+    def _checks(self) -> SamplerChecks:
+        """Made on first use, since a pickled sampler may have none."""
+        return SamplerChecks()
+
+    def _length(self) -> int:
+        return math.ceil(len(self._samples()) / self._own_shard()[1])
 
     def _samples(self) -> Ints:
         if self._drawn is None:
