@@ -53,6 +53,8 @@ def load_model(path: str | PathLike[str], shape: Shape | None = None) -> Trained
             f"{path} does not record its images' height, width and channels. Give shape."
         )
     recipe, classes = Plan.from_json(json.loads(notes["plan"])).recipe, len(state["head.bias"])
-    network = build_model(recipe.model, shape, classes, recipe.dropout, recipe.input_size)
+    network = build_model(
+        recipe.model, shape, classes, recipe.dropout, recipe.input_size, pretrained=False
+    )
     network.load_state_dict(state)
     return TrainedModel(network, (shape[0], shape[1], shape[2]), notes).eval()

@@ -18,11 +18,19 @@ BODIES: dict[str, Callable[[Sequence[int]], tuple[nn.Module, int]]] = {
 
 
 def build_model(
-    name: str, shape: Sequence[int], classes: int, dropout: float, input_size: int = 0
+    name: str,
+    shape: Sequence[int],
+    classes: int,
+    dropout: float,
+    input_size: int = 0,
+    pretrained: bool = True,
 ) -> Classifier:
-    """A network for images of `shape`: height, width, channels. Its last layer is always new."""
+    """A network for images of `shape`: height, width, channels. Its last layer is always new.
+
+    Without `pretrained`, nothing is downloaded, and a backbone's weights are random too.
+    """
     if is_pretrained(name):
-        backbone = Backbone(backbone_name(name), shape, input_size)
+        backbone = Backbone(backbone_name(name), shape, input_size, pretrained)
         return Classifier(backbone, backbone.width, classes, dropout)
     if plugins.is_plugin(name):
         match plugins.function_of(plugins.MODELS, name)(tuple(shape)):

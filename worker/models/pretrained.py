@@ -20,19 +20,24 @@ class Backbone(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, name: str, shape: Sequence[int], size: int = 0) -> None:
+    def __init__(
+        self, name: str, shape: Sequence[int], size: int = 0, pretrained: bool = True
+    ) -> None:
         super().__init__()
         scale = size / max(shape[:2]) if size else 1
         self.size = (max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale)))
-        self.network: Any = _load(name, self.size)
+        self.network: Any = _load(name, self.size, pretrained)
         taught: Any = self.network.pretrained_cfg
         self.register_buffer("mean", torch.tensor(taught["mean"]).view(1, -1, 1, 1))
         self.register_buffer("deviation", torch.tensor(taught["std"]).view(1, -1, 1, 1))
         try:
             with torch.no_grad():
-                self.width: int = self.eval()(torch.zeros(2, shape[2], *shape[:2])).shape[1]
-        except (RuntimeError, AssertionError) as error:
+                features = self.eval()(torch.zeros(2, shape[2], *shape[:2]))
+        except (RuntimeError, AssertionError, ValueError) as error:
             raise _misfit(name, self.size, taught["input_size"][-1]) from error
+        if features.ndim != 2:
+            raise InputError(f"“{name}” gives no pooled features of an image. Choose another.")
+        self.width: int = features.shape[1]
         self.train()
 
     def prepared(self, images: Tensor) -> Tensor:
@@ -53,7 +58,9 @@ class Backbone(nn.Module):
         """
         if not hasattr(self.network, "forward_intermediates"):
             return [self(images)]
-        last, (before,) = self.network.forward_intermediates(self.prepared(images), indices=[-2])
+        # Some families would stop at the stage that is asked for, and never reach the last.
+        options = {"indices": [-2], "stop_early": False}
+        last, (before,) = self.network.forward_intermediates(self.prepared(images), **options)
         return [before.mean(dim=(2, 3)), self.network.forward_head(last, pre_logits=True)]
 
     def regions(self, images: Tensor) -> Tensor:
@@ -65,13 +72,13 @@ class Backbone(nn.Module):
         return nn.functional.adaptive_avg_pool2d(last, GRID).flatten(2).mT
 
 
-def _load(name: str, size: tuple[int, int]) -> nn.Module:
+def _load(name: str, size: tuple[int, int], pretrained: bool) -> nn.Module:
     import timm
 
     taught = _registered(name)
     options: dict[str, Any] = {"img_size": size} if taught.fixed_input_size else {}
     try:
-        return timm.create_model(name, pretrained=True, num_classes=0, **options)
+        return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
     except (TypeError, AssertionError) as error:
         if size == taught.input_size[1:]:
             raise

@@ -78,6 +78,19 @@ def test_other_families_of_backbone_work(name, without_weights):
     assert found[-1].shape == (3, backbone.width)
 
 
+@pytest.mark.parametrize("name", ["hiera_tiny_224.mae", "sam2_hiera_tiny.fb_r896"])
+def test_a_backbone_that_would_stop_at_an_earlier_stage_gives_its_last_too(name, without_weights):
+    with torch.device("meta"):
+        backbone, images = Backbone(name, (32, 32, 3), 128).eval(), torch.rand(2, 3, 32, 32)
+        assert [part.shape for part in backbone.stages(images)] == [(2, 384), (2, 768)]
+
+
+def test_a_backbone_that_pools_nothing_is_refused(without_weights, monkeypatch):
+    monkeypatch.setattr(timm.models.ResNet, "forward", timm.models.ResNet.forward_features)
+    with pytest.raises(InputError, match="no pooled features"):
+        Backbone("test_resnet", (32, 32, 3))
+
+
 def test_a_backbone_that_hides_its_stages_gives_its_last(without_weights, monkeypatch):
     monkeypatch.delattr(timm.models.ResNet, "forward_intermediates")
     backbone = Backbone("test_resnet", (32, 32, 3))
