@@ -1,5 +1,6 @@
 """Wake-up calls through Celery. A message names no job, so a lost or doubled one is harmless."""
 
+import os
 import sqlite3
 from contextlib import closing
 from functools import cached_property
@@ -27,7 +28,10 @@ class Broker:
     def app(self) -> Any:
         from celery import Celery
 
-        app = Celery("stepwell", broker=self._url, set_as_current=False)
+        # These are some other project's, yet Celery would put them before any setting given here.
+        for name in [name for name in os.environ if name.startswith("CELERY_")]:
+            os.environ.pop(name, None)
+        app = Celery("stepwell", broker=self._url, set_as_current=False, fixups=[])
         app.conf.update(
             task_ignore_result=True,
             task_publish_retry=False,

@@ -19,10 +19,13 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def cards() -> int:
-    """The CUDA devices, counted in another process so that this one never loads torch."""
-    code = "import torch; print(torch.cuda.device_count())"
-    return int(subprocess.run([sys.executable, "-c", code], capture_output=True).stdout or 0)
+def count_gpus(device: str) -> int:
+    """The usable GPUs that `device` names, counted in another process to keep torch out of this."""
+    if device == "cpu":
+        return 0
+    code = "import sys, stepwell.worker.training.hardware as h; print(len(h.gpus(sys.argv[1])))"
+    end = subprocess.run([sys.executable, "-P", "-c", code, device], capture_output=True)
+    return int(end.stdout or 0)
 
 
 def usual_count() -> int:
@@ -31,16 +34,22 @@ def usual_count() -> int:
 
 
 class Crew:
-    def __init__(self, count: int) -> None:
-        self._threads = max(1, cores() // max(1, count))
+    """Without a `count`, it has one worker for each GPU, or on the CPU the usual count."""
+
+    def __init__(self, count: int | None, device: str) -> None:
+        self._device = device
+        self._threads = max(1, cores() // (count or usual_count()))
         self._stopping, self._lock = threading.Event(), threading.Lock()
-        self._processes = {slot: self._start(slot) for slot in range(count)}
-        for slot in self._processes:
-            threading.Thread(target=self._keep_up, args=(slot,), daemon=True).start()
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._grow_to(1 if count is None else count)
+        if count is None and device in ("auto", "cpu", "cuda"):
+            # Counting takes as long as loading torch, so nothing waits for it.
+            threading.Thread(target=self._grow_to_fit, daemon=True).start()
 
     @property
     def gone(self) -> bool:
-        return all(process.poll() is not None for process in self._processes.values())
+        with self._lock:
+            return all(process.poll() is not None for process in self._processes.values())
 
     def stop(self) -> None:
         with self._lock:
@@ -52,10 +61,20 @@ class Crew:
                 process.wait(STOP_SECONDS)
             process.kill()
 
+    def _grow_to_fit(self) -> None:
+        gpus = count_gpus(self._device)
+        self._grow_to(gpus if gpus or self._device == "cuda" else usual_count())
+
+    def _grow_to(self, count: int) -> None:
+        with self._lock:
+            for slot in range(len(self._processes), 0 if self._stopping.is_set() else count):
+                self._processes[slot] = self._start(slot)
+                threading.Thread(target=self._keep_up, args=(slot,), daemon=True).start()
+
     def _start(self, slot: int) -> subprocess.Popen[bytes]:
-        options = ["--threads", str(self._threads), "--slot", str(slot), "--attached"]
+        options = [f"--device={self._device}", f"--threads={self._threads}", f"--slot={slot}"]
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "stepwell", "worker", *options],
+            [sys.executable, "-P", "-m", "stepwell", "worker", *options, "--attached"],
             stdin=subprocess.PIPE,
             stdout=sys.stderr,
             # So that Ctrl-C reaches only this process, which then stops them in order.
@@ -73,8 +92,8 @@ class Crew:
 
 
 @contextmanager
-def own_workers(count: int) -> Iterator[Crew]:
-    crew = Crew(count)
+def own_workers(count: int | None, device: str = "auto") -> Iterator[Crew]:
+    crew = Crew(count, device)
     try:
         yield crew
     finally:

@@ -1,5 +1,6 @@
 """`stepwell doctor`."""
 
+import os
 import socket
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -43,13 +44,17 @@ def _storage(services: "Services") -> str:
 def _device(_: "Services") -> str:
     if find_spec("torch") is None:
         return "torch is not installed, which suits a server but no worker"
-    import torch
+    from stepwell.worker.jobs.child_handle import settings_for
 
-    from stepwell.worker.training.hardware import Hardware
+    # As in a worker. Torch reads them when it is imported.
+    os.environ.update(settings_for(threads=1))
+    from stepwell.worker.training.device_check import check_devices
 
-    hardware = Hardware.find()
-    torch.ones(2, 2, device=hardware.device).matmul(torch.ones(2, device=hardware.device)).cpu()
-    return "{device}: {device_name}, {precision}, torch {torch}".format(**hardware.describe())
+    working, faults = check_devices()
+    trained = f"took a training step on {'; '.join(working) or 'no device'}"
+    if faults:
+        raise InputError(f"{' '.join(faults)} Stepwell {trained}.")
+    return trained
 
 
 def _plugins(_: "Services") -> str:
@@ -85,7 +90,7 @@ CHECKS = USUAL | {"worker": _own_worker}
 def doctor(
     check: Annotated[list[str] | None, typer.Option(help=f"Only: {', '.join(CHECKS)}.")] = None,
 ) -> None:
-    """Check the database, the broker, the storage, the device and the plug-ins."""
+    """Check the database, the broker, the storage, each device and the plug-ins."""
     from stepwell.backend.config import read_config
     from stepwell.backend.services import Services
 

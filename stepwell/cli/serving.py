@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stepwell.cli.crew import cards, cores, own_workers, usual_count
+from stepwell.cli.crew import cores, count_gpus, own_workers
 from stepwell.cli.logs import start_logging
-from stepwell.cli.terminal import err, open_services
+from stepwell.cli.terminal import Device, err, open_services
 from stepwell.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,22 +25,24 @@ LOOPBACK, PORT = "127.0.0.1", 8000
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
 
 
-def demo(port: Port = PORT) -> None:
+def demo(port: Port = PORT, device: Device = "auto") -> None:
     """Serve, add the bundled Fashion-MNIST sample, and launch a real study on it."""
     from stepwell.cli.demo import launch_demo
 
-    _serve(LOOPBACK, port, usual_count(), first=launch_demo)
+    _serve(LOOPBACK, port, None, device, first=launch_demo)
 
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
     port: Port = PORT,
     workers: Annotated[
-        int | None, typer.Option(min=0, max=256, help="By default one a core, up to four.")
+        int | None,
+        typer.Option(min=0, max=256, help="By default one a GPU, or else one a core, up to four."),
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Start the dashboard, with workers of its own."""
-    _serve(host, port, usual_count() if workers is None else workers)
+    _serve(host, port, workers, device)
 
 
 def worker(
@@ -54,6 +56,10 @@ def worker(
     """Take jobs from the queue, one at a time."""
     if runs_per_gpu > 1 and not each_gpu:
         raise InputError("--runs-per-gpu goes with --each-gpu.")
+    if each_gpu and device not in ("auto", "cuda"):
+        raise InputError("--each-gpu takes every card, so leave out --device.")
+    # A worker has no results, and Celery writes its notices of shutdown straight to this file.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     services = open_services()
     start_logging(services.config.log_format, logging.WARNING if attached else logging.INFO)
     if attached:
@@ -67,16 +73,20 @@ def worker(
 
 
 def _on_each_gpu(runs: int) -> None:
-    if not (count := cards()):
-        raise InputError("There is no CUDA device here. `stepwell doctor` says what there is.")
-    with own_workers(count * runs) as crew:
+    if not (count := count_gpus("cuda")):
+        raise InputError("There is no CUDA device to use here. `stepwell doctor` says more.")
+    with own_workers(count * runs, "cuda") as crew:
         while not crew.gone:
             time.sleep(1)
     raise InputError("The workers stopped.")
 
 
 def _serve(
-    host: str, port: int, workers: int, first: Callable[["Services"], str] | None = None
+    host: str,
+    port: int,
+    workers: int | None,
+    device: str,
+    first: Callable[["Services"], str] | None = None,
 ) -> None:
     import uvicorn
 
@@ -100,7 +110,7 @@ def _serve(
     gc.set_threshold(50_000)
     # Uvicorn raises the signal again once it has stopped; the workers must be stopped first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with own_workers(workers):
+    with own_workers(workers, device):
         page = first(services) if first else ""
         print(f"Stepwell is at {address}{page}  (Ctrl-C stops it)", flush=True)
         if locked_out:

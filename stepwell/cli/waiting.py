@@ -11,7 +11,7 @@ from stepwell.backend.services import Services
 from stepwell.backend.store.tables import ACTIVE, Job, Json
 from stepwell.backend.store.workers import live_workers
 from stepwell.backend.views.progress import progress_of
-from stepwell.cli.crew import Crew, own_workers, usual_count
+from stepwell.cli.crew import Crew, own_workers
 from stepwell.cli.terminal import err, progress_bar
 from stepwell.errors import InputError
 from stepwell.frontend.wording import duration
@@ -20,9 +20,12 @@ LOOK_SECONDS = 0.5
 
 
 def see_through(
-    services: Services, title: str, look: Callable[[Session], tuple[Sequence[Job], bool]]
+    services: Services,
+    title: str,
+    look: Callable[[Session], tuple[Sequence[Job], bool]],
+    device: str = "auto",
 ) -> Json:
-    """Wait until no job is active, with workers of this command's own if none is up.
+    """Wait until no job is active, with this command's own workers on `device` if none is up.
 
     `look` gives the jobs, and whether they have been cancelled. Returns their last progress.
     """
@@ -37,9 +40,12 @@ def see_through(
             if progress["state"] not in ACTIVE:
                 return progress
             if not workers and crew is None:
-                crew = stack.enter_context(own_workers(usual_count()))
+                crew = stack.enter_context(own_workers(None, device))
             elif not workers and crew and crew.gone:
                 raise InputError("The workers stopped. Run the command again to carry on.")
+            elif workers and crew is None and device != "auto":
+                err.print(f"Note: --device {device} is unused, as other workers are up.")
+                device = "auto"
             elif workers and progress["blocked"] not in (None, told):
                 err.print(f"Waiting. {(told := progress['blocked'])}")
             left = progress["seconds_left"]

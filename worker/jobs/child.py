@@ -14,6 +14,7 @@ if __name__ == "__main__":
     gc.disable()
 
 import json
+import logging
 import os
 import sys
 import threading
@@ -25,15 +26,17 @@ from typing import TextIO
 
 import torch
 
+from stepwell.arrays.files import close_mapped
 from stepwell.backend.config import read_config
 from stepwell.backend.jobs.leases import Lease, LeaseLostError
 from stepwell.backend.services import Services
 from stepwell.backend.store.database import is_outage
+from stepwell.backend.troubles import DISK_FULL, is_disk_full
 from stepwell.errors import InputError
 from stepwell.worker.jobs.assignment import Assignment
 from stepwell.worker.jobs.child_handle import FORK_AGAIN
 from stepwell.worker.jobs.kinds import HANDLERS
-from stepwell.worker.training.hardware import Hardware
+from stepwell.worker.training.hardware import Hardware, unusable_cards
 from stepwell.worker.training.speed import slowness
 
 NICENESS = 10
@@ -47,11 +50,15 @@ def main(device: str, threads: int, slot: int) -> None:
     os.nice(NICENESS)
     try:
         hardware = Hardware.find(device, threads, slot)
+        if device == "auto" and slot == 0:
+            for fault in unusable_cards():
+                logging.getLogger(__name__).warning("Training on %s. %s", hardware.device, fault)
         hardware.warm_up()
         gc.freeze()
         gc.enable()
         on_cpu = hardware.device.type == "cpu"
-        first = _fork_until_told_to_stop(answers) if on_cpu and sys.platform == "linux" else True
+        forks = on_cpu and sys.platform == "linux" and not torch.cuda.is_initialized()
+        first = _fork_until_told_to_stop(answers) if forks else True
         services = Services.unopened(read_config())
     except InputError as error:
         print(json.dumps({"error": str(error)}), file=answers)
@@ -64,6 +71,7 @@ def main(device: str, threads: int, slot: int) -> None:
         lease = Lease(services.database, *json.loads(orders.get()))
         print(json.dumps(_outcome(services, hardware, lease)), file=answers)
         hardware.free_memory()
+        close_mapped()
 
 
 def _fork_until_told_to_stop(answers: TextIO) -> bool:
@@ -84,9 +92,11 @@ def _outcome(services: Services, hardware: Hardware, lease: Lease) -> dict[str, 
         with suppress(LeaseLostError):
             work = Assignment.load(services, hardware, lease)
             HANDLERS[work.job.kind](work)
-    except InputError as error:
-        return {"reason": str(error)}
     except Exception as error:
+        if is_disk_full(error):
+            return {"reason": DISK_FULL}
+        if isinstance(error, InputError):
+            return {"reason": str(error)}
         # Without the database, the lease lapses and the job later carries on from a checkpoint.
         if not is_outage(error):
             return {"reason": _explain(error), "details": traceback.format_exc()}

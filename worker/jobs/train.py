@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 from stepwell.arrays.questions import Questions
+from stepwell.backend.cleaning import discard
 from stepwell.backend.jobs.leases import logged
 from stepwell.backend.store.runs import restart_from, run_of_job
 from stepwell.backend.store.tables import Json
@@ -46,7 +47,7 @@ def train(work: Assignment) -> None:
         save_weights(folder / "w.safetensors", state, notes | training.problem.notes)
         weights = files.put(folder / "w.safetensors")
     work.lease.finish(recorder.result | {"weights": weights})
-    files.remove(f"checkpoints/{work.job.key}")
+    discard(work.services, f"checkpoints/{work.job.key}")
 
 
 def _joined(before: Json, now: Json) -> Json:

@@ -69,7 +69,9 @@ class QuestionOnly(nn.Module):
         if isinstance(self.rnn, nn.GRU) and asked.tokens.is_cpu:
             question = last_state(self.rnn, self.words, asked.tokens)
         else:
-            question = self.rnn(self.words(asked.tokens))[0][:, -1]
+            # Under any autocast cuDNN runs it in float16, where early words' gradients vanish.
+            with torch.autocast(asked.tokens.device.type, enabled=False):
+                question = self.rnn(self.words(asked.tokens))[0][:, -1]
         logits: Tensor = self.head(self.hidden(self.joined(question, asked)))
         return logits
 

@@ -2,6 +2,8 @@
 
 import gc
 import platform
+import re
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,42 @@ import torch
 
 from stepwell import __version__
 from stepwell.errors import InputError
+
+
+def cuda_cards() -> dict[str, str | None]:
+    """Each card that the driver lists, with the reason why this torch cannot use it, if any."""
+    with warnings.catch_warnings(action="ignore"):
+        # The count comes from the driver's own list, even where CUDA cannot start.
+        names = [f"cuda:{card}" for card in range(torch.cuda.device_count())]
+        if names and not torch.cuda.is_available():
+            return dict.fromkeys(
+                names,
+                f"torch {torch.__version__} cannot start CUDA {torch.version.cuda} with this "
+                "driver. Update the driver, or install a build of torch for an older CUDA.",
+            )
+        return {name: _too_old(name) for name in names}
+
+
+def _too_old(card: str) -> str | None:
+    built_for = re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))
+    oldest, own = min(map(int, built_for), default=0), torch.cuda.get_device_capability(card)
+    if own >= divmod(oldest, 10):
+        return None
+    return (
+        f"The {torch.cuda.get_device_name(card)} has compute capability {own[0]}.{own[1]}, and "
+        f"torch {torch.__version__} needs {oldest / 10}. Install torch for an older CUDA."
+    )
+
+
+def gpus(wanted: str = "auto") -> list[str]:
+    """The usable GPUs that `wanted` names: `auto` names all, and `cuda` every card."""
+    usable = [name for name, fault in cuda_cards().items() if not fault]
+    usable += ["mps"] * torch.backends.mps.is_available()
+    return [name for name in usable if wanted in ("auto", name, name.partition(":")[0])]
+
+
+def unusable_cards() -> list[str]:
+    return [f"{name} cannot be used: {fault}" for name, fault in cuda_cards().items() if fault]
 
 
 @dataclass(frozen=True)
@@ -22,14 +60,12 @@ class Hardware:
         """`auto` is CUDA, else Apple's GPU, else the CPU. Slots take turns over several cards."""
         if wanted == "cpu":
             return cls(torch.device("cpu"), threads)
-        cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
-        present = [f"cuda:{card}" for card in range(cards)]
-        present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
-        if wanted == "auto" or (wanted == "cuda" and cards):
-            wanted = present[slot % cards if cards else 0]
-        if wanted not in present:
-            raise InputError(f"There is no device “{wanted}” here, only {', '.join(present)}.")
-        return cls(torch.device(wanted), threads)
+        if named := gpus(wanted):
+            return cls(torch.device(named[slot % len(named)]), threads)
+        if wanted == "auto":
+            return cls(torch.device("cpu"), threads)
+        missing = f"There is no device “{wanted}” here, only {', '.join([*gpus(), 'cpu'])}."
+        raise InputError(" ".join([missing, *unusable_cards()]))
 
     @property
     def is_cuda(self) -> bool:
@@ -39,6 +75,11 @@ class Hardware:
     def mixed_precision(self) -> bool:
         """Whether steps run in bfloat16, which cards have natively from Ampere on."""
         return self.is_cuda and torch.cuda.get_device_capability(self.device)[0] >= 8
+
+    def autocast(self) -> torch.autocast:
+        """For a forward pass. Its cache of cast weights would not survive a captured graph."""
+        enabled = self.mixed_precision
+        return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=False)
 
     def activate(self) -> None:
         torch.set_num_threads(self.threads)

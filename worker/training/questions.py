@@ -12,6 +12,7 @@ from stepwell.arrays.snapshot import Split
 from stepwell.curriculum.answers import answer_scores, vocabulary
 from stepwell.curriculum.types import Array, Ints
 from stepwell.study.plans import Answering, Plan
+from stepwell.study.weights import check_weights
 from stepwell.worker.models import lxmert
 from stepwell.worker.models.answering import RECURRENT, WORD_WIDTH, Asked
 from stepwell.worker.training.hardware import Hardware
@@ -111,6 +112,7 @@ def _model(
     recipe, settings = plan.recipe, plan.answering or Answering()
     regions = shards[0].shape[2] if shards else 0
     if settings.weights:
+        check_weights(settings.weights, settings.revision)
         text = [questions.text[sample].decode() for sample in range(len(questions.text))]
         encoder, tokens = lxmert.pretrained_encoder(settings.weights, text, regions)
         return lxmert.Lxmert(encoder, answers, recipe.dropout), tokens, []

@@ -78,19 +78,17 @@ class Step:
 
     def _update(self, tickets: Tensor, remnant: int = 0) -> None:
         """With a `remnant`, only that many last samples count, each as one of a full batch."""
-        problem, hardware = self._problem, self._hardware
+        problem = self._problem
         inputs, targets = problem.batch(tickets)
         self.optimizer.zero_grad(set_to_none=True)
-        with torch.autocast(
-            hardware.device.type, torch.bfloat16, hardware.mixed_precision, cache_enabled=False
-        ):
+        with self._hardware.autocast():
             logits = problem.model(inputs)
         if remnant:
             logits, targets = logits[-remnant:], targets[-remnant:]
         losses = problem.loss(logits.float(), targets)
         (losses.sum() / self._batch_size if remnant else losses.mean()).backward()
         if self._clip:
-            nn.utils.clip_grad_norm_(problem.model.parameters(), self._clip, foreach=True)
+            nn.utils.clip_grad_norm_(problem.model.parameters(), self._clip)
         self.optimizer.step()
         with torch.no_grad():
             self._totals += torch.stack([losses.sum(), problem.metric(logits, targets).sum()])
