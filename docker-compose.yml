@@ -7,11 +7,13 @@ x-settings: &settings
   STEPWELL_BROKER_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
   STEPWELL_STORAGE_URL: ${STEPWELL_STORAGE_URL:-/data/files}
   STEPWELL_PUBLIC_URL: ${STEPWELL_PUBLIC_URL:-}
-  STEPWELL_LOG_FORMAT: json
+  STEPWELL_LOG_FORMAT: ${STEPWELL_LOG_FORMAT:-json}
 
 x-stepwell: &stepwell
+  # All of .env reaches each container, where the settings above come first.
+  env_file: [{ path: .env, required: false }]
   environment: *settings
-  volumes: ["files:/data/files"]
+  volumes: ["files:/data/files", "server-cache:/data/home"]
   init: true
   restart: unless-stopped
   depends_on:
@@ -95,4 +97,5 @@ services:
 volumes:
   database:
   files:
+  server-cache:
   worker-cache:

@@ -5,7 +5,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-ONLY_FOR_WORKERS = {"h5py", "pot", "safetensors", "timm", "torch", "torchvision", "transformers"}
+ONLY_FOR_WORKERS = {"pot", "safetensors", "timm", "torch", "torchvision", "transformers"}
 
 
 def requirements(target: str) -> list[str]:

@@ -12,6 +12,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from stepwell.errors import InputError
+from stepwell.worker.datasets.named import named_tree
 from tests.support.programs import Postgres, Redis, free_port, program, until
 from tests.support.shapes import STUDY, write_shapes
 
@@ -46,6 +48,30 @@ def test_there_is_no_default_password_and_only_the_server_is_published(services)
     files = ["-f", "docker-compose.yml", "-f", "deploy/remote-workers.yml"]
     opened = json.loads(compose(*files, **PASSWORDS, PRIVATE_ADDRESS="127.0.0.1").stdout)
     assert opened["services"]["redis"]["ports"][0]["host_ip"] == "127.0.0.1"
+
+
+def test_the_documented_settings_in_dot_env_reach_every_container_and_an_upgrade(tmp_path):
+    shutil.copy(ROOT / "docker-compose.yml", tmp_path)
+    shutil.copytree(ROOT / "deploy", tmp_path / "deploy")
+    manual = (ROOT / "docs/operating.md").read_text()
+    own = {"AWS_ACCESS_KEY_ID": "key", "STEPWELL_MAX_RUNS": "7", "STEPWELL_IMPORT_ROOTS": "/srv/a"}
+    lines = [f"{name}={value}" for name, value in (PASSWORDS | own).items()]
+    lines += ["STEPWELL_HOME=/elsewhere", *re.findall(r"COMPOSE_\w+=[\w./:-]+", manual)[:2]]
+    (tmp_path / ".env").write_text("\n".join(lines))
+    # With no option, as the command of an upgrade has none.
+    command = [program("docker-compose"), "config", "--format=json"]
+    found = json.loads(subprocess.check_output(command, cwd=tmp_path, env={}))["services"]
+    for name in ("server", "worker", "gpu-worker"):
+        assert found[name]["environment"].items() >= (own | {"STEPWELL_HOME": "/data/home"}).items()
+        mounts = {each["target"]: each for each in found[name]["volumes"]}
+        assert mounts["/data/home"]["type"] == mounts["/data/files"]["type"] == "volume"
+        assert (mounts["/srv/a"]["source"], mounts["/srv/a"]["read_only"]) == ("/srv/a", True)
+
+
+def test_a_download_without_torchvision_says_where_it_can_be_made(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torchvision", None)
+    with pytest.raises(InputError, match="docker compose exec worker"):
+        named_tree("cifar10", tmp_path)
 
 
 def without_the_workers_packages(folder):
