@@ -5,17 +5,20 @@ import math
 import re
 import unicodedata
 from array import array
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 from stepwell.errors import InputError, suggest
 from stepwell.spreadsheets import FORMULA_STARTS
 
 TABLE_SUFFIXES = (".csv", ".tsv")
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 SEPARATORS = ",;\t"
 HEADER_WITHIN = 50
 """The header is looked for in this many lines, as a title may stand above it."""
@@ -63,25 +66,78 @@ class Table:
         """Each row that is not empty: its line in the file, and a cell for every column."""
         width = len(self.header)
         named = max(place for place, name in enumerate(self.header) if name) + 1
+        for line, row in self._records(self._quoting):
+            cells = [cleaned(cell) for cell in row]
+            if len(cells) > width and any(cells[named:]):
+                raise self.error(
+                    line,
+                    f"it has {len(cells)} cells, but the header has {width}; "
+                    "put quotes around a cell that holds the separator.",
+                )
+            # The header comes again where two files were joined.
+            if any(cells) and cells != self.header:
+                yield line, cells[:width] + [""] * (width - len(cells))
+
+    @cached_property
+    def _quoting(self) -> Literal[0, 3]:
+        """Many programs write TSV without quoting, and a quotation mark is then part of a text."""
+        try:
+            if self.separator == "\t":
+                deque(self._records(csv.QUOTE_MINIMAL), 0)
+        except InputError:
+            return csv.QUOTE_NONE
+        return csv.QUOTE_MINIMAL
+
+    def _records(self, quoting: Literal[0, 3]) -> Iterator[tuple[int, list[str]]]:
         line = self.header_line + 1
-        with _opened(self.path, self.name) as file:
-            below = islice(file, self.header_line, None)
-            reader = csv.reader(below, delimiter=self.separator, skipinitialspace=True, strict=True)
+        with opened_text(self.path, self.name) as file:
+            reader = csv.reader(
+                islice(file, self.header_line, None),
+                delimiter=self.separator,
+                quoting=quoting,
+                skipinitialspace=True,
+                strict=True,
+            )
             try:
                 for row in reader:
-                    cells = [_cleaned(cell) for cell in row]
-                    if len(cells) > width and any(cells[named:]):
-                        raise self.error(
-                            line,
-                            f"it has {len(cells)} cells, but the header has {width}; "
-                            "put quotes around a cell that holds the separator.",
-                        )
-                    # The header comes again where two files were joined.
-                    if any(cells) and cells != self.header:
-                        yield line, cells[:width] + [""] * (width - len(cells))
-                    line = self.header_line + reader.line_num + 1
+                    last = self.header_line + reader.line_num
+                    if last > line and self._swallows_rows(row):
+                        raise csv.Error(f"one takes in all the rows up to {last}")
+                    yield line, row
+                    line = last + 1
             except csv.Error as error:
                 raise self.error(line, f"its quotes do not pair up ({error}).") from error
+
+    def _swallows_rows(self, record: list[str]) -> bool:
+        """Whether the lines of a record are whole rows, whose quotes pair up by chance.
+
+        A text may hold separators, so the lines must also start or end with a label, as rows do.
+        """
+        lines = re.split(r"[\r\n]+", self.separator.join(record))
+        rows = [line.split(self.separator) for line in lines]
+        if len(self.header) < 2 or any(len(row) != len(self.header) for row in rows):
+            return False
+        if self.separator == "\t" and len(rows) > 2:
+            return True
+        return any({rows[0][edge], rows[-1][edge]} <= self._outer_cells[edge] for edge in (0, -1))
+
+    @cached_property
+    def _outer_cells(self) -> tuple[set[str], set[str]]:
+        """The short first cells and last cells of the rows that have no quotes."""
+        outer: tuple[set[str], set[str]] = set(), set()
+        with opened_text(self.path, self.name) as file:
+            for line in islice(file, self.header_line, None):
+                row = line.rstrip("\r\n").split(self.separator)
+                if '"' not in line and len(row) == len(self.header):
+                    for cells, cell in zip(outer, (row[0], row[-1]), strict=True):
+                        if 0 < len(cell) < 100:
+                            cells.add(cell)
+        return outer
+
+    @property
+    def unnamed_column(self) -> int | None:
+        """The first column if it has no name, as pandas and R write the names of rows."""
+        return 0 if plain(self.header[0]) in ("", "unnamed0") else None
 
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.name}, row {line}: {cause}")
@@ -116,10 +172,10 @@ class Table:
         return values
 
     def index(self, line: int, cell: str) -> int:
-        """A cell that counts from 0. Pandas writes 12 as 12.0 in a column with gaps."""
-        if not re.fullmatch(r"\d{1,18}([.,]0{1,2})?", cell):
+        """A cell that counts from 0."""
+        if (number := whole_number(cell)) is None or number < 0:
             raise self.error(line, f"the index “{cell}” is not a whole number from 0.")
-        return int(re.split("[.,]", cell)[0])
+        return number
 
 
 def read_table(
@@ -134,18 +190,20 @@ def read_table(
     columns with `need_column` and `find_column`.
     """
     name = name or path.name
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{name} is a spreadsheet; save it as “CSV UTF-8”.")
     wanted = [{usual for group in _usual(role) for usual in group} for role in roles]
     wanted += [{plain(column)} for column in (chosen or {}).values() if column]
-    with _opened(path, name) as file:
+    with opened_text(path, name) as file:
         lines = list(islice(file, HEADER_WITHIN))
+    # numpy.savetxt and R put spaces between cells.
+    spaced = not any(separator in line for line in lines for separator in SEPARATORS)
     candidates = []
-    for separator in SEPARATORS:
+    for separator in SEPARATORS + " " * spaced:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):
             for row in reader:
-                if any(header := [_cleaned(cell) for cell in row]):
+                if any(header := [cleaned(cell) for cell in row]):
                     candidates.append(Table(path, name, separator, header, reader.line_num))
     if not candidates:
         raise InputError(f"{name} is empty.")
@@ -153,9 +211,33 @@ def read_table(
     def fit(table: Table) -> tuple[int, int, int]:
         names = set(map(plain, table.header))
         found = sum(not names.isdisjoint(usual) for usual in wanted)
+        if table.separator == " " and found < 2:
+            return -1, 0, 0
         return found, min(2, sum(map(bool, table.header))), -table.header_line
 
-    return max(candidates, key=fit)
+    return _lined_up(max(candidates, key=fit), lines)
+
+
+def _lined_up(table: Table, lines: Sequence[str]) -> Table:
+    """With a header cell above each column, which numpy.savetxt and R's write.table lack."""
+    if table.separator == " " and table.header[0] == "#":
+        return replace(table, header=table.header[1:])
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows += filter(None, csv.reader(lines[table.header_line :], delimiter=table.separator))
+    # R numbers its rows from 1, and quotes the header. A decimal comma makes one more cell too.
+    numbered = len({row[0] for row in rows if re.fullmatch(r"[1-9]\d*", row[0]) and row[-1]})
+    by_r = table.separator == "\t" or lines[table.header_line - 1].startswith('"')
+    if by_r and numbered == len(rows) and {*map(len, rows)} == {len(table.header) + 1}:
+        return replace(table, header=["", *table.header])
+    return table
+
+
+def whole_number(cell: str) -> int | None:
+    """12, however it is written: pandas has 12.0 in a column with gaps, and NumPy 1.2e+01."""
+    if not re.fullmatch(r"[-−]?\d{1,15}([.,]0{1,2}|\.0{4,}|[.,]\d+[eE]\+\d+)?", cell):
+        return None
+    return int(number) if (number := _number(cell)).is_integer() else None
 
 
 def plain(name: str) -> str:
@@ -203,7 +285,7 @@ def _usual(role: str) -> Sequence[Sequence[str]]:
 
 
 @contextmanager
-def _opened(path: Path, name: str) -> Iterator[TextIO]:
+def opened_text(path: Path, name: str) -> Iterator[TextIO]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield file
@@ -213,7 +295,7 @@ def _opened(path: Path, name: str) -> Iterator[TextIO]:
         raise InputError(f"{name} cannot be read: {error.strerror}.") from error
 
 
-def _cleaned(cell: str) -> str:
+def cleaned(cell: str) -> str:
     # Fixed-width exports pad with NUL, which Postgres cannot store.
     cell = unicodedata.normalize("NFC", cell.replace("\0", "").strip())
     # Stepwell's exports put an apostrophe before text that a spreadsheet would evaluate.

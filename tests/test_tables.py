@@ -45,11 +45,21 @@ def scores(folder, cells, separator=";"):
         '"Pets", sorted; 2024\n\nFile:,pets.xlsx\n' + CLEAN,
         CLEAN.replace("file,label", " File Name ,CLASS"),
         '"label";"notes, if any";"image_path"\n"NA";"a;\nb";"a.png"\n007;;b c.png',
+        '"file"\t"label"\n"1"\t"a.png"\t"NA"\n"2"\t"b c.png"\t"007"\n',
+        '"file" "label"\n"1" "a.png" "NA"\n"2" "b c.png" "007"\n',
         "file,label\na.png,NA\nfile,label\nb c.png,007\n",
     ],
 )
 def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
     assert pairs(opened(tmp_path, text)) == [("a.png", "NA"), ("b c.png", "007")]
+
+
+@pytest.mark.parametrize(
+    "texts", [['"It opens', "goes on", 'and ends"'], ['"So" it is', '"Ok'], ['"A', 'b"', "c", "d"]]
+)
+def test_quotation_marks_in_a_tsv_without_quoting_are_text(tmp_path, texts):
+    content = "text\tlabel\n" + "".join(f"{text}\t{n % 2}\n" for n, text in enumerate(texts))
+    assert [cells[0] for _, cells in opened(tmp_path, content, ("text", "label")).rows()] == texts
 
 
 def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
@@ -66,6 +76,8 @@ def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
         ("a.png,cat\nb.png,dog\n", "t.csv has no file column among “a.png”, “cat”"),
         ("file,label,Label\n", "each of “label”, “Label” could be the label column"),
         (CLEAN + "c.png,tench, Tinca tinca\n", "t.csv, row 4: it has 3 cells"),
+        (CLEAN + '"c,NA\nd,007\ne",NA\n', "t.csv, row 4: .* takes in all the rows up to 6"),
+        ("file,label\n1,0,5\n2,0,7\n", "t.csv, row 2: it has 3 cells"),
         (CLEAN + 'c.png,"cat\nd.png,dog\n', "t.csv, row 4: its quotes do not pair up"),
     ],
 )

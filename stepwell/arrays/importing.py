@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from stepwell.errors import InputError
 from stepwell.tables import plain
 
 NAMED: dict[str, str] = {
@@ -25,6 +26,9 @@ SPLIT_SPELLINGS = {
     "test": ("test", "testing"),
     "val": ("val", "valid", "validation", "dev", "eval"),
 }
+FORMAT_SUFFIX = re.compile(
+    r"(?i)(?<=.)\.(zip|tar|tgz|tbz2|txz|[ct]sv|txt|jsonl?|ndjson|parquet|npz)(\.(gz|bz2|xz))?$"
+)
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,44 @@ def split_mentioned(path: str) -> str | None:
     return next(filter(None, map(split_named, reversed(words))), None)
 
 
+def splits_of(names: Collection[str]) -> dict[str, str]:
+    """One name at most for each split: `test` goes before `testing`, and that before `id_test`."""
+    splits: dict[str, str] = {}
+    for name in sorted(names, key=lambda name: (-_plainness(name), name)):
+        if (split := split_named(name) or split_mentioned(name)) and split not in splits.values():
+            splits[name] = split
+    return splits
+
+
+def without_variants(files: Collection[str]) -> list[str]:
+    """Leaves out `train_small.csv` where `train.csv` stands beside it."""
+    places = {file: (file.rpartition("/")[0], split_mentioned(file)) for file in files}
+    ranks = {file: _plainness(stem_of(file)) for file in files}
+    best: dict[object, int] = defaultdict(int)
+    for file in files:
+        best[places[file]] = max(best[places[file]], ranks[file])
+    return [file for file in files if ranks[file] == best[places[file]]]
+
+
+def _plainness(name: str) -> int:
+    return (split := split_named(name)) is not None and 1 + (name.casefold() == split)
+
+
+def stem_of(path: str) -> str:
+    """A file's or folder's name without the suffix of its format: `pets.v2` of `pets.v2.tar.gz`."""
+    return FORMAT_SUFFIX.sub("", "".join(path_parts(path)[-1:]))
+
+
 def as_text(name: str) -> str:
     """A name as it is stored and compared. macOS writes é as e and an accent; others do not."""
     if name.isascii():
         return name
-    text = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    try:
+        text = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"“{name}” holds half of a character (a lone surrogate); remove or complete it."
+        ) from error
     # A byte of a file's name that is not UTF-8 is shown as in a URL, so names stay distinct.
     text = re.sub(r"[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)
     return unicodedata.normalize("NFC", text)

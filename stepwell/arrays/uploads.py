@@ -17,7 +17,7 @@ from stepwell.arrays.snapshot import Snapshot
 from stepwell.curriculum.scores import looks_like_probabilities, row_slices
 from stepwell.curriculum.types import Array, Ints, Sliced
 from stepwell.errors import InputError
-from stepwell.tables import find_column, listed, need_column, plain, read_table
+from stepwell.tables import find_column, listed, need_column, plain, read_table, whole_number
 
 
 @contextmanager
@@ -156,6 +156,9 @@ def _scores(path: Path, matching: Matching) -> dict[str, Array]:
         )
     scores = np.asarray(table.numbers(need_column(header, "score", table.name)), dtype=np.float64)
     file, index, split = (find_column(header, r, table.name) for r in ("file", "index", "split"))
+    if file is None and index is None and (names := table.unnamed_column) is not None:
+        numbered = all(whole_number(cells[names]) is not None for _, cells in table.rows())
+        file, index = (None, names) if numbered else (names, None)
     if file is None and index is None:
         raise InputError(
             f"{table.name} needs a column called “file” or “index” to say which sample each score "
@@ -166,8 +169,8 @@ def _scores(path: Path, matching: Matching) -> dict[str, Array]:
         spelled = "train" if split is None else split_named(cells[split])
         side = "train" if spelled == "train" else "test"
         if file is not None:
-            hint = "" if index is None else cells[index]
-            matching.by_name(row, where, side, cells[file], int(hint) if hint.isdecimal() else -1)
+            hint = None if index is None else whole_number(cells[index])
+            matching.by_name(row, where, side, cells[file], -1 if hint is None else hint)
         elif split is not None and spelled is None:
             raise table.error(line, f"the split “{cells[split]}” is neither train nor test.")
         elif index is not None:

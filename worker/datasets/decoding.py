@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple, TypeVar
@@ -16,7 +17,15 @@ import numpy as np
 from stepwell.arrays.growing import GrowingArray, GrowingBlobs
 from stepwell.curriculum.types import Array
 from stepwell.worker.datasets.phrases import counted
-from stepwell.worker.datasets.pictures import Picture, UnreadableError, decode, measure, stretched
+from stepwell.worker.datasets.pictures import (
+    WHITE,
+    Picture,
+    UnreadableError,
+    decode,
+    measure,
+    stretched,
+    white_level,
+)
 from stepwell.worker.datasets.source import Part, Request, Sample
 
 LARGEST_DEFAULT = 64
@@ -47,6 +56,7 @@ class Decoded:
         self.digests = bytearray()
         self.previews = GrowingBlobs(folder / "previews.npy")
         self.previewed = self.resized = 0
+        self.brightest = 0.0
         self.shape: tuple[int, ...] = ()
         self._folder = folder
         self._pixels: GrowingArray | None = None
@@ -59,6 +69,7 @@ class Decoded:
         self.previews.append(picture.preview)
         self.previewed += bool(picture.preview)
         self.resized += picture.resized
+        self.brightest = max(self.brightest, picture.brightest)
         self.note(row, hashlib.blake2b(pixels.data, digest_size=16).digest())
 
     def note(self, row: Row, digest: bytes) -> None:
@@ -94,8 +105,14 @@ class Decoded:
 def decode_parts(parts: dict[str, Part], request: Request) -> Decoded:
     """Keep the images as they are if they share one small size, and otherwise make them square."""
     side = request.options.size
-    while (decoded := _decode_at(side, parts, request)) is None:
-        side = _suitable_side(parts, request)
+
+    def decode_all(white: int) -> Decoded:
+        nonlocal side
+        while (decoded := _decode_at(side, white, parts, request)) is None:
+            side = _suitable_side(parts, request)
+        return decoded
+
+    decoded = _with_contrast(decode_all, request)
     for _, file, reason in decoded.skipped:
         request.skip(file, reason)
     if decoded.resized:
@@ -108,10 +125,26 @@ def decode_parts(parts: dict[str, Part], request: Request) -> Decoded:
 
 def decode_rows(rows: Sequence[Row], side: int, request: Request) -> Decoded:
     """Whole images, stretched to a square."""
+    return _with_contrast(partial(_stretch, rows, side, request), request)
 
+
+def _with_contrast(decode_all: Callable[[int], Decoded], request: Request) -> Decoded:
+    """Decode again if deep images need another white. It is one for all, so that they compare."""
+    decoded = decode_all(WHITE)
+    if not decoded.brightest or (white := white_level(decoded.brightest)) == WHITE:
+        return decoded
+    request.warnings.append(
+        f"The images of more than 8 bits have values up to {decoded.brightest:,.0f}, so they are "
+        f"read as running from 0 to {white:,}."
+    )
+    decoded.close().unlink()
+    return decode_all(white)
+
+
+def _stretch(rows: Sequence[Row], side: int, request: Request, white: int) -> Decoded:
     def attempt(row: Row) -> Picture | str:
         try:
-            return stretched(row.sample, side, request.limits)
+            return stretched(row.sample, side, request.limits, white)
         except UnreadableError as error:
             return str(error)
 
@@ -126,14 +159,16 @@ def decode_rows(rows: Sequence[Row], side: int, request: Request) -> Decoded:
     return decoded
 
 
-def _decode_at(side: int | None, parts: dict[str, Part], request: Request) -> Decoded | None:
+def _decode_at(
+    side: int | None, white: int, parts: dict[str, Part], request: Request
+) -> Decoded | None:
     """With no `side`, gives up at the first image that is large or differs in size."""
 
     def attempt(row: Row) -> Picture | str | None:
         try:
             if not row.label:
                 return row.sample.problem or "it has no label"
-            return decode(row.sample, side, request.limits)
+            return decode(row.sample, side, request.limits, white)
         except UnreadableError as error:
             return str(error)
 

@@ -23,7 +23,7 @@ def class_warnings(
             yield f"Missing from the {split} split: {count}, {listed(missing)}."
     spellings = defaultdict(list)
     for name in classes:
-        spellings[name.strip().casefold()].append(name)
+        spellings[" ".join(name.split()).casefold()].append(name)
     if alike := [name for names in spellings.values() if names[1:] for name in names]:
         yield f"Kept apart, though they differ only in letter case or spaces: {listed(alike, 6)}."
     train = sizes["train"]

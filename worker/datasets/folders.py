@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
 
-from stepwell.arrays.importing import as_text, split_mentioned, split_named
+from stepwell.arrays.importing import as_text, split_mentioned, split_named, splits_of
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES
@@ -15,46 +17,63 @@ NO_CLASS = ("images", "imgs", "data", "all", "unknown", "unlabeled", "unlabelled
 Folder = tuple[str, ...]
 
 
+class Place(NamedTuple):
+    split: str
+    label: str
+
+
 def read_folders(tree: Tree, request: Request) -> Source | None:
     if not tree.images:
         return None
-    tree = _without_wrapping(tree, request)
-    held: dict[Folder, list[str]] = defaultdict(list)
-    for file in tree.images:
-        held[tuple(as_text(file).split("/")[:-1])].append(file)
-    places = _split_then_class(held) or _class_then_split(held) or _class_alone(held)
+    wrapping, places = _wrapping(tree), places_of(tree)
     if not any(label for _, label in places.values()):
         raise InputError(
             f"The images, such as {as_text(tree.images[0])}, are not in a folder for each class. "
             "Sort them into folders, or add a CSV file with the columns “file” and “label”."
         )
     rows: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for folder in sorted(held, key=lambda folder: list(map(natural_order, folder))):
-        split, label = places[folder]
-        for file in sorted(held[folder], key=natural_order):
-            # A split without any labels is reported as one, not file by file.
-            if label or folder:
-                rows[split].append((label, file))
-            else:
-                request.skip(as_text(file), "it is not in a class folder")
-    for file in sorted(set(tree.files) - set(tree.images) - set(tree.ending(*TABLE_SUFFIXES))):
-        request.skip(as_text(file), "its name is not that of an image")
-    return Source({split: _part(tree, members) for split, members in rows.items()})
+    tables = set(tree.ending(*TABLE_SUFFIXES))
+    for file in [*places, *(f for f in tree.files if f not in places and f not in tables)]:
+        name = file.removeprefix(wrapping)
+        if not file.startswith(wrapping):
+            request.skip(as_text(file), f"it is outside the folder {as_text(wrapping[:-1])}")
+        elif file not in places:
+            request.skip(as_text(name), "its name is not that of an image")
+        # A split without any labels is reported as one, not file by file.
+        elif places[file].label or "/" in name:
+            rows[places[file].split].append((places[file].label, name))
+        else:
+            request.skip(as_text(name), "it is not in a class folder")
+    return Source({split: _part(tree.root / wrapping, own) for split, own in rows.items()})
 
 
-def _without_wrapping(tree: Tree, request: Request) -> Tree:
-    """Go into a lone folder that holds the others, whatever stray files stand beside it."""
+def places_of(tree: Tree) -> dict[str, Place]:
+    """The split and the class that its folders give each image, in the order of an import."""
+    wrapping = _wrapping(tree)
+    held: dict[Folder, list[str]] = defaultdict(list)
+    for file in tree.images:
+        if file.startswith(wrapping):
+            held[tuple(as_text(file.removeprefix(wrapping)).split("/")[:-1])].append(file)
+    places = _split_then_class(held) or _class_then_split(held) or _class_alone(held)
+    return {
+        file: Place(*places[folder])
+        for folder in sorted(held, key=lambda folder: list(map(natural_order, folder)))
+        for file in sorted(held[folder], key=natural_order)
+    }
+
+
+def _wrapping(tree: Tree) -> str:
+    """The lone folders that hold the others, whatever stray files stand beside them."""
+    wrapping = ""
     while True:
-        nested = [file.split("/", 2) for file in tree.images if "/" in file]
+        inside = (file.removeprefix(wrapping) for file in tree.images if file.startswith(wrapping))
+        nested = [file.split("/", 2) for file in inside if "/" in file]
         tops = {parts[0] for parts in nested}
         if len(tops) != 1 or all(len(parts) == 2 for parts in nested):
-            return tree
+            return wrapping
         if split_named(top := tops.pop()) and not any(split_named(parts[1]) for parts in nested):
-            return tree
-        for file in tree.files:
-            if not file.startswith(f"{top}/") and not file.lower().endswith(TABLE_SUFFIXES):
-                request.skip(as_text(file), f"it is outside the folder {as_text(top)}")
-        tree = tree.inside(top)
+            return wrapping
+        wrapping += f"{top}/"
 
 
 def _split_then_class(folders: Collection[Folder]) -> dict[Folder, tuple[str, str]] | None:
@@ -77,11 +96,7 @@ def _split_then_class(folders: Collection[Folder]) -> dict[Folder, tuple[str, st
 
 def _splits_of(tops: Collection[str]) -> dict[str, str]:
     """The split of each folder that is one. `seg_train` counts unless there is a `train`."""
-    splits: dict[str, str] = {}
-    for recognise in (split_named, split_mentioned):
-        for top in sorted(tops, key=lambda top: (top.casefold() != recognise(top), top)):
-            if (split := recognise(top)) and split not in splits.values():
-                splits[top] = split
+    splits = splits_of(tops)
     # Among classes, “freight train” and “test tube” name no splits.
     others = [top for top in tops if not split_mentioned(top)]
     if len(others) > len(splits) or not {"train", "test"} & set(splits.values()):
@@ -114,10 +129,10 @@ def _class_alone(folders: Iterable[Folder]) -> dict[Folder, tuple[str, str]]:
     return {folder: ("train", folder[0] if folder else "") for folder in folders}
 
 
-def _part(tree: Tree, members: list[tuple[str, str]]) -> Part:
+def _part(root: Path, members: list[tuple[str, str]]) -> Part:
     def samples(rows: Ints) -> Iterator[Sample]:
         for row in rows:
             file = members[row][1]
-            yield Sample(as_text(file), tree.root / file)
+            yield Sample(as_text(file), root / file)
 
     return Part([label for label, _ in members], samples, ordered=False)

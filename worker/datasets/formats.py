@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
+from glob import escape
 from pathlib import Path
 
-from stepwell.arrays.importing import NAMED, as_text
+from stepwell.arrays.importing import NAMED, as_text, split_mentioned
 from stepwell.errors import InputError
 from stepwell.tables import listed
 from stepwell.worker.datasets.archives import ARCHIVE_SUFFIXES, unpacked
@@ -35,7 +36,8 @@ def source_at(downloads: Path, request: Request) -> Source | QuestionSource:
         if source := _first(PACKED_FORMATS, tree, request):
             return source
         archives = tree.ending(*ARCHIVE_SUFFIXES)
-        if depth == ARCHIVE_DEPTH or not archives or len(tree.images) > len(archives):
+        packed = tree.has_few_images or len(tree.images) <= len(archives)
+        if depth == ARCHIVE_DEPTH or not archives or not packed:
             break
         tree = unpacked(tree, request)
     if source := _first(FILE_FORMATS, tree, request):
@@ -45,7 +47,7 @@ def source_at(downloads: Path, request: Request) -> Source | QuestionSource:
         found = "{file} is skipped, as {reason}.".format(**request.skipped[0])
     raise InputError(
         f"{Path(request.location).name or request.location} holds no images that Stepwell reads: "
-        f"class folders, a CSV or TSV listing, Parquet, .npz, questions, texts, or a zip or tar "
+        f"class folders, a table of labels, Parquet, .npz, questions, texts, or a zip or tar "
         f"of them. {found}"
     )
 
@@ -62,7 +64,22 @@ def _tree(downloads: Path, request: Request) -> Tree:
             f"There is no file or folder at {location}, and the datasets with a name are "
             f"{', '.join(NAMED)}."
         )
+    if path.is_file() and request.allows(path.parent):
+        _note_other_splits(path, request)
     return tree_at(path, request).unwrapped()
+
+
+def _note_other_splits(path: Path, request: Request) -> None:
+    """`train.csv` may be given alone by someone who expects `test.csv` to be found."""
+    if split_mentioned(path.name) == "train":
+        beside = sorted(
+            as_text(other.name) for other in path.parent.glob(f"*{escape(path.suffix)}")
+        )
+        if tests := [name for name in beside if split_mentioned(name) in ("test", "val")]:
+            request.warnings.append(
+                f"{listed(tests)}, beside {as_text(path.name)}, may hold its test split. "
+                "To use that, import their folder."
+            )
 
 
 def _first(

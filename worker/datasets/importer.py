@@ -15,6 +15,7 @@ from stepwell.limits import Limits
 from stepwell.worker.datasets.decoding import SMALLEST_SIDE, Decoded, decode_parts
 from stepwell.worker.datasets.findings import class_warnings, duplicate_warnings
 from stepwell.worker.datasets.formats import source_at
+from stepwell.worker.datasets.labelling import with_plain_labels
 from stepwell.worker.datasets.phrases import counted
 from stepwell.worker.datasets.relabelling import Relabelling
 from stepwell.worker.datasets.source import Part, Request, Source, natural_order
@@ -51,6 +52,7 @@ def import_dataset(
             return import_questions(source, request, files)
         relabelling = Relabelling(options.train_labels, request) if options.train_labels else None
         _check_columns(request)
+        source = with_plain_labels(source, request)
         parts = chosen_parts(source, request)
         if not relabelling:
             _check_classes(set(parts["train"].labels) - {""}, options)
@@ -108,7 +110,8 @@ def _source_rows(source: Source, parts: dict[str, Part], decoded: Decoded) -> in
     """The size of the source's training split, if the imported one is its beginning."""
     whole = source.parts.get("train")
     has_test = any(any(source.parts[name].labels) for name in source.parts.keys() & {"test", "val"})
-    if not whole or not has_test or any(split == "train" for split, _, _ in decoded.skipped):
+    skipped = source.renumbered or any(split == "train" for split, _, _ in decoded.skipped)
+    if not whole or not has_test or skipped:
         return None
     return len(whole.labels) if whole.ordered or parts["train"] is whole else None
 

@@ -1,205 +1,223 @@
-"""CSV and TSV files that give each image's label, and perhaps its split."""
+"""Each image's label and split, from the files beside the images and from their folders."""
 
-import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from stepwell.arrays.importing import FileNames, as_text, path_parts, split_mentioned, split_named
+from stepwell.arrays.importing import (
+    as_text,
+    path_parts,
+    split_mentioned,
+    split_named,
+    stem_of,
+    without_variants,
+)
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
-from stepwell.tables import TABLE_SUFFIXES, Table, find_column, listed, plain, read_table
+from stepwell.tables import TABLE_SUFFIXES, listed, plain, whole_number
+from stepwell.worker.datasets.folders import Place, places_of
+from stepwell.worker.datasets.image_paths import IMAGE_FOLDERS
+from stepwell.worker.datasets.label_files import LabelFile, Line, label_candidates, read_label_files
+from stepwell.worker.datasets.labelling import by_number
 from stepwell.worker.datasets.phrases import counted
-from stepwell.worker.datasets.pictures import IMAGE_SUFFIXES
 from stepwell.worker.datasets.source import Part, Request, Sample, Source
-from stepwell.worker.datasets.tree import Tree, tree_at
+from stepwell.worker.datasets.tree import Tree
 
-
-@dataclass(frozen=True)
-class Listing:
-    table: Table
-    file: int
-    label: int
-    split: int | None
-
-
-class Line(NamedTuple):
-    file: str
-    """Below the tree's root, or absolute; or as the table has it, when there is a `problem`."""
-    label: str
-    split: str
-    problem: str
-
-
-class Finder:
-    """Where the files that a table names are."""
-
-    def __init__(self, tree: Tree, request: Request) -> None:
-        self._tree, self._request = tree, request
-        self._confined = tree.root.is_relative_to(request.scratch)
-
-    def find(self, cell: str, label: str, split: str, table: Table, line: int) -> tuple[str, str]:
-        """The file, and why it cannot be used if so."""
-        if not path_parts(cell):
-            return f"{table.name}, row {line}", "the row names no file"
-        written = cell.replace("\\", "/")
-        path = os.path.normpath(table.path.parent / written)
-        name = os.path.relpath(path, self._tree.root).replace(os.sep, "/")
-        name = path if name.startswith("../") else name
-        allowed = not (self._confined and name == path) and self._request.allows(Path(path))
-        if allowed and os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on long names)
-            return name, ""
-        found = self._names.find(written)
-        if len(found) > 1:
-            found = self._narrowed(found, written, label, split)
-        if len(found) > 1:
-            could_be = listed([as_text(self._files[place]) for place in found], 3)
-            raise table.error(line, f"“{cell}” could be any of {could_be}; give its folder too.")
-        if found:
-            return self._files[found[0]], ""
-        problem = "is missing" if allowed else "is outside the folders that can be imported from"
-        return written, f"the file {problem} ({table.name}, row {line})"
-
-    def _narrowed(self, found: list[int], written: str, label: str, split: str) -> list[int]:
-        """Of files that share a name, those in a folder of the row's class and split."""
-        in_class = [p for p in self._names.find(f"{label}/{written}") if "/" in self._files[p]]
-        found = in_class or found
-        folders = {place: self._files[place].rpartition("/")[0] for place in found}
-        return [p for p in found if split_mentioned(folders[p]) == (split or "train")] or found
-
-    @cached_property
-    def _files(self) -> list[str]:
-        if self._tree.images or self._confined or not self._request.allows(self._tree.root):
-            return self._tree.images
-        # A table given alone may stand in any folder, which is searched only if it must be.
-        return tree_at(self._tree.root, replace(self._request, skipped=[], warnings=[])).images
-
-    @cached_property
-    def _names(self) -> FileNames:
-        return FileNames(self._files)
+Places = Mapping[str, Place]
 
 
 def read_listing(tree: Tree, request: Request) -> Source | None:
-    listings = _listings(tree, request)
-    if not listings:
+    """None if no file adds to what the folders say. The report then names the files."""
+    candidates = label_candidates(tree, request)
+    if not candidates:
         return None
-    finder = Finder(tree, request)
-    lines: list[Line] = []
-    for listing in listings:
-        split = split_mentioned(listing.table.name) if listings[1:] else None
-        for line in _lines(listing, split or "", finder, request):
-            lines.append(line)
-            if len(lines) % 1024 == 0:
-                request.check_count(len(lines))
-                request.progress(0, 0)
-    tables = listed([listing.table.name for listing in listings])
+    places = _class_folders(tree)
+    found, errors = read_label_files(tree, candidates, request)
+    tables, names = _label_tables(found, places, request)
+    lines = _labelled_lines(tables, names, places, request) if tables else []
     if not lines:
-        raise InputError(f"{tables} has no rows to import below its header.")
-    unlisted = sorted(set(tree.images) - {line.file for line in lines})
-    labels = {line.label for line in lines} - {""}
-    in_classes = sum(as_text(Path(file).parent.name) in labels for file in unlisted)
-    if in_classes and not request.columns_found:
+        tables, lines = [], [Line(file, p.label, p.split) for file, p in places.items() if p.label]
+    lists = _split_lists([each for each in found if each not in tables], lines, errors)
+    if lists:
+        lines = _in_listed_splits(lines, lists, request)
+        labels = listed([each.name for each in tables]) or "the class folders"
         request.warnings.append(
-            f"The class folders give the labels, not {tables}, which leaves out "
-            f"{counted(in_classes, 'image')} in them. To use the table, choose its label column."
+            f"The splits come from {listed([e.name for e in lists])}, and the labels from {labels}."
         )
+
+    used = [*tables, *lists]
+    unused = {*map(as_text, candidates)} - {each.name for each in used}
+    errors |= {e.name: e.no_labels for e in found if e.no_labels and not (lines and e.guessed)}
+    if not lines:
+        _refuse(tree, unused, errors)
+    _report_unused(unused, errors, found, request)
+    if not used:
         return None
-    for file in unlisted:
-        request.skip(as_text(file), f"it has no row in {tables}")
-    others = set(tree.files) - set(tree.ending(*IMAGE_SUFFIXES, *TABLE_SUFFIXES))
-    request.not_used(others - {line.file for line in lines} if tree.files[1:] else ())
+    request.warnings += dict.fromkeys(note for each in used for note in each.notes)
+    known, splits = {line.file for line in lines}, {"train", *(line.split for line in lines)}
+    for file in sorted({*tree.images} - known):
+        # A split without any labels is reported as one, not file by file.
+        if (place := places.get(file)) and not place.label and place.split not in splits:
+            lines.append(Line(file, "", place.split))
+        else:
+            request.skip(
+                as_text(file), f"it has no row in {listed([e.name for e in lists or used])}"
+            )
+    request.not_used({*tree.files} - {*tree.images, *candidates} - known if tree.files[1:] else ())
+    return _source(tree, lines, {line.file for table in tables for line in table.lines}, request)
 
-    def samples(rows: Ints) -> Iterator[Sample]:
-        for row in rows:
-            file, _, _, problem = lines[row]
-            yield Sample(as_text(file), None if problem else tree.root / file, problem)
 
-    return Source(Part([line.label for line in lines], samples).by_split(_splits(lines)))
+def _class_folders(tree: Tree) -> dict[str, Place]:
+    """Each image's place, with no label where its folder is not a class."""
+    places = places_of(tree)
+    labels = {label for _, label in places.values()} - {""}
+    tests = {label: split for label in labels if (split := split_named(label)) in ("test", "val")}
+    classes = len(labels - {*tests}) > 1 and not any(
+        plain(name) in IMAGE_FOLDERS for name in labels
+    )
+    return {
+        file: Place(tests.get(label) or split, label if classes and label not in tests else "")
+        for file, (split, label) in places.items()
+    }
 
 
-def _listings(tree: Tree, request: Request) -> list[Listing]:
-    """The tables that label the images: the only one that can, or one for each split."""
-    alone = len(tree.files) == 1
-    files = tree.ending(*TABLE_SUFFIXES, *([".txt", ".xlsx", ".xls", ".ods"] if alone else []))
-    relabelling = Path(request.options.train_labels or "").expanduser().resolve()
-    listings, errors, unusable = [], [], []
-    for file in files:
-        if alone or (tree.root / file).resolve() != relabelling:
-            try:
-                listings.append(_listing(tree.root / file, as_text(file), request))
-            except InputError as error:
-                errors.append(error)
-                unusable.append(file)
-    folders = {name for name in {Path(f).parent.name for f in tree.images} if not split_named(name)}
-    if errors and not listings and len(folders) < 2:
-        raise errors[0]
-    request.warnings += [f"A table is not used: {error}" for error in errors[:3]]
-    request.not_used(unusable[3:])
-    if len(listings) < 2:
-        return listings
-    named = [listing for listing in listings if split_mentioned(listing.table.name)]
-    splits = Counter(split_mentioned(listing.table.name) for listing in named)
-    if "train" not in splits or max(splits.values()) > 1:
-        raise InputError(
-            f"Any of {listed([listing.table.name for listing in listings])} could label the "
-            "images; give the path of one, or call them train.csv and test.csv."
+def _label_tables(
+    found: Sequence[LabelFile], places: Places, request: Request
+) -> tuple[list[LabelFile], dict[str, str]]:
+    """The files that label the images, and the class folders that their labels stand for.
+
+    A CSV with a label column goes before the others, which add only splits that it lacks.
+    """
+    labelled = [each for each in found if not each.no_labels]
+    declared = _one_for_each_split([each for each in labelled if each.declared])
+    taken = {line.file for table in declared for line in table.lines}
+    splits = {table.split or "train" for table in declared}
+    others, names = [], dict[str, str]()
+    for each in labelled:
+        if each.declared or (each.split or "train") in splits:
+            continue
+        if same := _folder_names(each.lines, places):
+            names |= same
+        elif taken.isdisjoint(line.file for line in each.lines):
+            others.append(each)
+    # A guess does not overrule class folders, unless the file's name bears it out.
+    doubted = [each for each in others if each.is_doubtful and _in_classes(each.lines, places)]
+    if doubted:
+        _note_folders_win(doubted, "", request)
+    others = [each for each in others if each not in doubted]
+    return declared + _one_for_each_split(others), names
+
+
+def _one_for_each_split(files: Sequence[LabelFile], labels: bool = True) -> list[LabelFile]:
+    """A split may have a file in each of several folders, or the same rows in two formats."""
+
+    def content(each: LabelFile) -> frozenset[tuple[str, str, str]]:
+        return frozenset((n.file, n.label if labels else "", n.split) for n in each.lines)
+
+    names = {*without_variants([each.name for each in files])}
+    named_train = any(each.split == "train" for each in files)
+    by_split: dict[str, list[LabelFile]] = defaultdict(list)
+    for each in files:
+        if each.name in names and (each.split or not named_train):
+            by_split[each.split].append(each)
+    chosen: list[LabelFile] = []
+    for own in by_split.values():
+        distinct = {(stem_of(each.name), content(each)): each for each in reversed(own)}
+        own = [each for each in own if each in distinct.values()]
+        claims = Counter(each.table.path.parent for each in own)
+        images = Counter(file for each in own for file in {line.file for line in each.lines})
+        if max([*claims.values(), *images.values()]) > 1:
+            raise InputError(
+                f"Any of {listed([each.name for each in own])} could label or split the images; "
+                "give the path of one, or call one for each split train and test, as in train.csv."
+            )
+        chosen += own
+    return [each for each in files if each in chosen]
+
+
+def _in_classes(lines: Sequence[Line], places: Places) -> set[tuple[str, str]]:
+    """Each label with the class folders that its images are in."""
+    pairs = ((line.label, places[line.file].label) for line in lines if line.file in places)
+    return {pair for pair in pairs if all(pair)}
+
+
+def _folder_names(lines: Sequence[Line], places: Places) -> dict[str, str]:
+    """The class folder of each label, if the labels say just what the folders do."""
+    pairs = _in_classes(lines, places)
+    names = dict(pairs)
+    outside = any(line.file in places and not places[line.file].label for line in lines)
+    return {} if outside or len({*names.values()}) < len(pairs) else names
+
+
+def _labelled_lines(
+    tables: Sequence[LabelFile], names: Mapping[str, str], places: Places, request: Request
+) -> list[Line]:
+    """The tables' rows, with the class folders of the splits that they leave out.
+
+    There are none if the class folders are to give all the labels.
+    """
+    files = {line.file for table in tables for line in table.lines}
+    unlisted = [Line(f, p.label, p.split) for f, p in places.items() if p.label and f not in files]
+    named = {table.split for table in tables}
+    lines = _joined(tables, by_name=len(named) > 1 or bool(unlisted and named <= {"test", "val"}))
+    labels = {line.label for line in lines} - {""}
+    covered = {line.split for line in lines}
+    covered |= {place.split for file, place in places.items() if place.label and file in files}
+    open_splits = {"train", "test", *["val"] * ("test" not in covered)} - covered
+    others = [line for line in unlisted if line.split in open_splits]
+    declared, in_classes = all(each.declared for each in tables), _in_classes(lines, places)
+    left_out = sum(
+        not declared or as_text(Path(line.file).parent.name) in labels
+        for line in unlisted
+        if in_classes or line.split not in open_splits
+    )
+    if left_out and not request.columns_found:
+        _note_folders_win(
+            tables, f", which leaves out {counted(left_out, 'image')} in them", request
         )
-    request.not_used(listing.table.name for listing in listings if listing not in named)
-    return named
+        return []
+    if not lines:
+        raise InputError(
+            f"{listed([t.name for t in tables])} has no rows to import below its header."
+        )
+    if not declared and (others or in_classes or any(each.guessed for each in tables)):
+        request.warnings.append(f"The labels come from {listed([each.name for each in tables])}.")
+    if not others or files.isdisjoint(places):
+        return lines
+    folders = {line.label for line in others}
+    numbers, names = by_number(folders), {**names, **_folder_names(lines, places)}
+    names = {
+        label: names.get(label)
+        or (label if label in folders else numbers.get(whole_number(label), label))
+        for label in labels
+    }
+    if len(labels) > 1 and folders.isdisjoint(names.values()):
+        raise InputError(
+            f"The labels of {tables[0].name}, such as {listed(sorted(labels), 3)}, are none of the "
+            f"class folders, such as {listed(sorted(folders), 3)}; use the folders' names in it."
+        )
+    return others + [line._replace(label=names.get(line.label, "")) for line in lines]
 
 
-def _listing(path: Path, name: str, request: Request) -> Listing:
-    table = read_table(path, ("file", "label", "id"), request.chosen_columns, name)
-    file = request.find_column(table.header, "file", name)
-    if file is None:
-        # Kaggle's tables call a file's name without its suffix `id`.
-        file = find_column(table.header, "id", name)
-    return Listing(
-        table,
-        request.need_column(table.header, "file", name) if file is None else file,
-        request.need_column(table.header, "label", name),
-        request.find_column(table.header, "split", name),
+def _note_folders_win(tables: Sequence[LabelFile], why: str, request: Request) -> None:
+    request.warnings.append(
+        f"The class folders give the labels, not {listed([each.name for each in tables])}{why}. "
+        "To use a table instead, choose its labels with --label-column."
     )
 
 
-def _lines(listing: Listing, split: str, finder: Finder, request: Request) -> Iterator[Line]:
-    table, column = listing.table, _split_column(listing, request)
-    for line, cells in table.rows():
-        cell, label = cells[listing.file], cells[listing.label]
-        where = split if column is None else split_named(cells[column])
-        file, problem = finder.find(cell, label, where or "", table, line)
-        if where is None and column is not None and not problem:
-            problem = f"its split, “{cells[column]}”, is not train, test or val"
-            problem += f" ({table.name}, row {line})"
-        elif not (label or problem):
-            problem = f"it has no label ({table.name}, row {line})"
-        yield Line(file, label, "train" if where is None else where, problem)
-
-
-def _split_column(listing: Listing, request: Request) -> int | None:
-    """A column such as `dataset` counts only if it holds the names of splits."""
-    table, column = listing.table, listing.split
-    if column is None or any(split_named(cells[column]) for _, cells in table.rows()):
-        return column
-    name = table.header[column]
-    if first := next(table.rows(), None):
-        if plain(name) == "split" or "split" in request.columns_found:
-            raise table.error(
-                first[0], f"the split “{first[1][column]}” is not train, test or val."
-            )
-        request.warnings.append(
-            f"{table.name}: the column “{name}” names no splits; it is not used."
-        )
-    return None
-
-
-def _splits(lines: Sequence[Line]) -> list[str]:
-    """As the tables say, or else as the files' folders do, if they all do."""
+def _joined(tables: Sequence[LabelFile], by_name: bool) -> list[Line]:
+    """Splits are as the rows say, or the tables' names, or the images' folders if they all do."""
+    in_named = {line.file for table in tables if table.split for line in table.lines}
+    lines = [
+        line._replace(split=line.split or table.split) if by_name else line
+        for table in tables
+        for line in table.lines
+        if table.split or line.file not in in_named
+    ]
     if any(line.split for line in lines):
-        return [line.split or "train" for line in lines]
+        return [line._replace(split=line.split or "train") for line in lines]
     folders = [line.file.rpartition("/")[0] for line in lines]
     labels = {line.label for line in lines}
     named = {}
@@ -208,5 +226,89 @@ def _splits(lines: Sequence[Line]) -> list[str]:
         named[folder] = split_mentioned("/".join(parts))
     usable = {named[f] for f, line in zip(folders, lines, strict=True) if not line.problem}
     if None in usable or "train" not in usable:
-        return ["train"] * len(lines)
-    return [named[folder] or "train" for folder in folders]
+        named = dict.fromkeys(named, usable.pop() if len(usable) == 1 else None)
+    pairs = zip(folders, lines, strict=True)
+    return [line._replace(split=named[folder] or "train") for folder, line in pairs]
+
+
+def _split_lists(
+    files: Sequence[LabelFile], lines: Sequence[Line], errors: dict[str, InputError]
+) -> list[LabelFile]:
+    """The files that divide the labelled images, where these have no test split yet."""
+    if len({line.split for line in lines} & {"train", "test", "val"}) > 1:
+        return []
+    if damaged := [name for name in errors if split_named(stem_of(name)) in ("test", "val")]:
+        raise errors[damaged[0]]
+    labelled, lists = {line.file for line in lines}, []
+    for each in files:
+        try:
+            if any(line.file in labelled and (line.split or each.split) for line in each.lines):
+                lists.append(each)
+        except InputError as error:
+            if each.split in ("test", "val"):
+                raise
+            errors[each.name] = error
+    splits = {line.split or each.split for each in lists for line in each.lines}
+    return _one_for_each_split(lists, labels=False) if splits & {"test", "val"} else []
+
+
+def _in_listed_splits(
+    lines: Sequence[Line], lists: Sequence[LabelFile], request: Request
+) -> list[Line]:
+    """An image that no list has is for training, unless the training images are listed too."""
+    labelled = {line.file for line in lines}
+    splits: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in lists:
+        for line in each.lines:
+            if line.file in labelled and not line.problem:
+                splits[line.file][line.split or each.split] = None
+            elif line.problem:
+                request.skip(as_text(line.file), line.problem)
+    rest = [] if any("train" in own for own in splits.values()) else ["train"]
+    return [line._replace(split=split) for line in lines for split in splits.get(line.file, rest)]
+
+
+def _refuse(tree: Tree, unused: set[str], errors: Mapping[str, InputError]) -> None:
+    """Say why no file labels the images, unless their folders may yet do so."""
+    folders = {Path(file).parent.name for file in tree.images}
+    if len({name for name in folders if not split_named(name)}) > 1:
+        return
+    if errors:
+        raise errors[min(errors, key=lambda name: not name.lower().endswith(TABLE_SUFFIXES))]
+    if tree.images:
+        raise InputError(
+            "The images are not in a folder for each class, and Stepwell finds no labels in "
+            f"{listed(sorted(unused))}. Add a CSV file with the columns “file” and “label”."
+        )
+
+
+def _report_unused(
+    unused: set[str], errors: Mapping[str, InputError], found: Sequence[LabelFile], request: Request
+) -> None:
+    explained = sorted(errors.keys() & unused)[:3]
+    request.warnings += [f"A table is not used: {errors[name]}" for name in explained]
+    unused = unused - {*explained}
+    request.not_used(understood := unused & {each.name for each in found})
+    if doubtful := sorted(unused - understood, key=lambda name: (name.count("/"), name)):
+        request.warnings.append(
+            f"These files might hold labels or splits, but are not used: {listed(doubtful, 12)}."
+        )
+
+
+def _source(tree: Tree, lines: Sequence[Line], by_tables: set[str], request: Request) -> Source:
+    # A table may have a row for each box or annotator.
+    kept = list(dict.fromkeys(lines))
+    if repeated := len(lines) - len(kept):
+        request.warnings.append(
+            f"Left out, as they repeat earlier ones: {counted(repeated, 'row')}."
+        )
+
+    def samples(rows: Ints) -> Iterator[Sample]:
+        for row in rows:
+            file, _, _, problem = kept[row]
+            yield Sample(as_text(file), None if problem else tree.root / file, problem)
+
+    parts = Part([line.label for line in kept], samples).by_split([line.split for line in kept])
+    ordered = {line.split for line in kept if line.file in by_tables}
+    parts = {split: replace(part, ordered=split in ordered) for split, part in parts.items()}
+    return Source(parts, renumbered=bool(repeated))

@@ -60,7 +60,14 @@ def _present(download: Download, root: Path) -> list[str]:
 
 def _download(name: str, downloads: Path) -> None:
     """Into a folder of its own, so that a broken download leaves nothing to trip over."""
-    from torchvision import datasets
+    try:
+        from torchvision import datasets
+    except ImportError as error:
+        raise InputError(
+            f"Downloading {name} needs torchvision, which is not installed here. Add it on the "
+            "dashboard, or run this command where a worker is: "
+            "`docker compose exec worker stepwell dataset add …`."
+        ) from error
 
     download = DOWNLOADS[name]
     downloads.mkdir(parents=True, exist_ok=True)

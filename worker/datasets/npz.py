@@ -21,6 +21,7 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.tables import listed
 from stepwell.worker.datasets.labelling import class_names
+from stepwell.worker.datasets.pictures import white_level
 from stepwell.worker.datasets.source import Part, Request, Sample, Source
 from stepwell.worker.datasets.tree import Tree
 
@@ -39,9 +40,7 @@ class Member:
         self._path, self._entry, self._scratch = path, entry, request.scratch
         self.where = f"{path.name}, array “{entry.removesuffix('.npy')}”"
         with self._opened() as file:
-            old = npy.read_magic(file) == (1, 0)
-            read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-            self.shape, self._by_column, self.dtype = read_header(file)
+            self.shape, self._by_column, self.dtype = _header(file)
             self._start = file.tell()
         if self.dtype.hasobject:
             raise InputError(
@@ -80,7 +79,7 @@ class Member:
 
 def read_npz(tree: Tree, request: Request) -> Source | None:
     files = tree.ending(".npz")
-    if not files or len(tree.images) > len(files):
+    if not files or not tree.is_outnumbered(files, _image_count):
         return None
     found: dict[str, dict[str, Member]] = defaultdict(dict)
     classes, unused = None, []
@@ -116,6 +115,18 @@ def read_npz(tree: Tree, request: Request) -> Source | None:
     scale = _scale([members["images"] for members in found.values()], request)
     parts = {split: _part(members, classes, scale) for split, members in found.items()}
     return Source(parts, classes)
+
+
+def _image_count(path: Path) -> int:
+    with _archive(path) as archive:
+        entries = [e for e in archive.namelist() if _role(e.removesuffix(".npy")) == "images"]
+        shapes = [_header(archive.open(entry))[0] for entry in entries]
+    return sum(shape[0] for shape in shapes if len(shape) > 2)
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    old = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
 
 
 @contextmanager
@@ -173,7 +184,7 @@ def _scale(arrays: list[Member], request: Request) -> float:
                     "pixels run from 0 to 1 or from 0 to 255; save them before normalising."
                 )
             highest = max(highest, high)
-    top = 1 if highest <= 1 else 255 if highest <= 255 else 65535
+    top = 1 if highest <= 1 else white_level(highest)
     if others:
         request.warnings.append(
             f"The {others[0].dtype} pixels are read as running from 0 to {top}, and kept in 8 bits."

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,13 +12,22 @@ from typing import Any
 
 import numpy as np
 
-from stepwell.arrays.importing import as_text, split_mentioned, split_named
+from stepwell.arrays.importing import (
+    as_text,
+    path_parts,
+    split_mentioned,
+    split_named,
+    splits_of,
+    stem_of,
+)
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
-from stepwell.tables import listed
+from stepwell.tables import find_column, listed
 from stepwell.worker.datasets.labelling import class_names
 from stepwell.worker.datasets.source import Part, Request, Sample, Source, natural_order
 from stepwell.worker.datasets.tree import Tree
+
+SHARD_NUMBER = r"(?i)([-_. ]?(part|shard|chunk|batch))?[-_. ]?\d+(?![^\W_])"
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Shard:
 
 def read_parquet(tree: Tree, request: Request) -> Source | None:
     files = sorted(tree.ending(".parquet"), key=natural_order)
-    if not files or len(tree.images) > len(files):
+    if not files or not tree.is_outnumbered(files, _sample_count):
         return None
     request.check_count(sum(_row_count(tree.root / file) for file in files))
     request.not_used(set(tree.files) - set(files))
@@ -55,10 +64,11 @@ def read_parquet(tree: Tree, request: Request) -> Source | None:
 
 def _by_split(files: Sequence[str]) -> dict[str, list[str]]:
     named = any(map(split_mentioned, files))
-    groups = defaultdict(list)
-    for file in files:
-        other = re.sub(r"-\d+-of-\d+.*", "", Path(file).stem) if named else "train"
-        groups[split_mentioned(file) or other].append(file)
+    stems = {*map(stem_of, files)}
+    prefixes = {file: _prefix(file, stems) if named else "train" for file in files}
+    splits, groups = splits_of({*prefixes.values()}), defaultdict(list)
+    for file, prefix in prefixes.items():
+        groups[splits.get(prefix, prefix)].append(file)
     for split, group in groups.items():
         if named and len(folders := sorted({str(Path(file).parent) for file in group})) > 1:
             raise InputError(
@@ -73,8 +83,21 @@ def _by_split(files: Sequence[str]) -> dict[str, list[str]]:
     return groups
 
 
+def _prefix(file: str, stems: Collection[str]) -> str:
+    """What the shards of one split share: their name up to its number, or their folder's name."""
+    *folders, name = path_parts(file)
+    stem = stem_of(name)
+    if counted := re.match(r"(.*?)[-_.]?\d+-of-\d+", stem):
+        name = counted[1]
+    else:
+        starts = (stem[: number.start()] for number in re.finditer(SHARD_NUMBER, stem))
+        # Beside `train`, `train_1000` is no shard of it.
+        name = next((s for s in starts if split_mentioned(s) and s not in stems), stem)
+    return next(filter(split_mentioned, [name, *reversed(folders)]), name or stem)
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened_parquet(path: Path) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -87,12 +110,21 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _row_count(path: Path) -> int:
-    with _opened(path) as file:
+    with opened_parquet(path) as file:
         return int(file.metadata.num_rows)
 
 
+def _sample_count(path: Path) -> int:
+    """A table that names files holds no samples itself."""
+    with opened_parquet(path) as file:
+        schema = file.schema_arrow
+        roles = [r for r in ("file", "text") if find_column(schema.names, r, path.name) is not None]
+        holds = any(_holds_files(field.type) for field in schema) or roles == ["text"]
+        return int(file.metadata.num_rows) if holds else 0
+
+
 def _shard(path: Path, may_lack_labels: bool, request: Request) -> Shard:
-    with _opened(path) as file:
+    with opened_parquet(path) as file:
         schema = file.schema_arrow
         header = schema.names
         image, texts = _content_column(schema, path.name, request)
@@ -131,16 +163,19 @@ def _declared_classes(metadata: dict[bytes, bytes], file: str) -> dict[str, list
         raise InputError(f"{file}: its huggingface metadata is damaged.") from error
 
 
+def _holds_files(kind: Any) -> bool:
+    import pyarrow as pa
+
+    if pa.types.is_struct(kind):
+        return any(field.name == "bytes" and _holds_files(field.type) for field in kind)
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
 def _content_column(schema: Any, file: str, request: Request) -> tuple[str, bool]:
     """That of the images, or else that of the texts; and whether it is the latter."""
     import pyarrow as pa
 
-    def holds_files(kind: Any) -> bool:
-        if pa.types.is_struct(kind):
-            return any(field.name == "bytes" and holds_files(field.type) for field in kind)
-        return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
-
-    columns: list[str] = [field.name for field in schema if holds_files(field.type)]
+    columns: list[str] = [field.name for field in schema if _holds_files(field.type)]
     if not columns or request.options.text_column:
         worded = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
         if (place := request.find_column(worded, "text", file)) is not None:
@@ -168,7 +203,7 @@ def _samples(shards: Sequence[Shard], rows: Ints) -> Iterator[Sample]:
 
 
 def _shard_samples(shard: Shard, rows: Ints) -> Iterator[Sample]:
-    with _opened(shard.path) as file:
+    with opened_parquet(shard.path) as file:
         start = 0
         for batch in file.iter_batches(32, columns=[shard.image_column], use_threads=False):
             first, last = np.searchsorted(rows, [start, start + len(batch)])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from stepwell.curriculum.types import Array
@@ -15,18 +16,21 @@ from stepwell.limits import Limits
 from stepwell.worker.datasets.source import Sample
 
 # Not every format of Pillow's: for EPS it would run the file through Ghostscript.
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000", "HEIF")
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
-    *(".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".heic", ".heif"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".heic", ".heif", ".hif"),
 )
 NOT_AN_IMAGE = "the file is damaged, or not an image in a format that Stepwell reads"
 PREVIEW_SIDE = 448
 LARGEST_KEPT = 128
 """Images that all have one size keep it, up to this many pixels a side."""
+WHITE = 65535
+"""Of 16-bit images, unless all of them stay far below it."""
 
 # The limit is `max_image_pixels`, which the operator may set above Pillow's own.
 Image.MAX_IMAGE_PIXELS = None
+register_heif_opener()
 
 
 class UnreadableError(Exception):
@@ -39,6 +43,23 @@ class Picture:
     """uint8, (H, W, 1) when grey and (H, W, 3) otherwise."""
     preview: bytes = b""
     resized: bool = False
+    brightest: float = 0
+    """The file's highest value, if it has more than 8 bits."""
+
+
+def is_image(path: Path) -> bool:
+    """By its first bytes."""
+    try:
+        Image.open(path, formats=FORMATS).close()
+    except Exception:  # As in `_opened`.
+        return False
+    return True
+
+
+def white_level(brightest: float) -> int:
+    """Cameras and scanners keep 10, 12 or 14 bits in files of 16."""
+    bits = max(8, int(brightest).bit_length())
+    return (1 << (bits + bits % 2)) - 1
 
 
 def measure(sample: Sample, limits: Limits) -> tuple[int, int]:
@@ -47,7 +68,7 @@ def measure(sample: Sample, limits: Limits) -> tuple[int, int]:
         return image.size
 
 
-def decode(sample: Sample, side: int | None, limits: Limits) -> Picture | None:
+def decode(sample: Sample, side: int | None, limits: Limits, white: int = WHITE) -> Picture | None:
     """The upright image, scaled to cover a square of `side` and cropped to it.
 
     With no `side` it keeps its size, or is None if that is past `LARGEST_KEPT`.
@@ -55,25 +76,26 @@ def decode(sample: Sample, side: int | None, limits: Limits) -> Picture | None:
     with _opened(sample, limits) as image:
         if side is None and max(image.size) > LARGEST_KEPT:
             return None
-        shown = _upright(image, side)
+        shown, brightest = _upright(image, side, white)
         if side is None or shown.size == (side, side):
-            return Picture(_pixels(shown))
+            return Picture(_pixels(shown), brightest=brightest)
         fitted = _square(shown, side)
         preview = _preview(shown) if max(shown.size) > side else b""
-        return Picture(_pixels(fitted), preview, resized=True)
+        return Picture(_pixels(fitted), preview, True, brightest)
 
 
-def stretched(sample: Sample, side: int, limits: Limits) -> Picture:
+def stretched(sample: Sample, side: int, limits: Limits, white: int = WHITE) -> Picture:
     """All of the upright image in a square of `side`, with a preview in its own shape."""
     with _opened(sample, limits) as image:
-        shown = _upright(image, side)
+        shown, brightest = _upright(image, side, white)
         if shown.size == (side, side):
-            return Picture(_pixels(shown))
+            return Picture(_pixels(shown), brightest=brightest)
         fitted = shown.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=2)
-        return Picture(_pixels(fitted), _preview(shown), resized=True)
+        return Picture(_pixels(fitted), _preview(shown), True, brightest)
 
 
-def _upright(image: Image.Image, side: int | None) -> Image.Image:
+def _upright(image: Image.Image, side: int | None, white: int) -> tuple[Image.Image, float]:
+    """As it is shown, and its `Picture.brightest`."""
     if side is not None:
         # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
         image.draft(None, (max(PREVIEW_SIDE, 2 * side),) * 2)
@@ -82,7 +104,15 @@ def _upright(image: Image.Image, side: int | None) -> Image.Image:
     image.getexif()
     image.info.pop("exif", None)
     ImageOps.exif_transpose(image, in_place=True)
-    return _as_shown(image)
+    if not image.mode.startswith(("I", "F")):
+        return _as_shown(image), 0
+    # Pillow's own conversion clips at 255, which turns a 16-bit image white.
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0)
+    brightest = float(values.max())
+    if image.mode == "F" and brightest < 256:
+        white, brightest = 1 if brightest <= 1 else 255, 0
+    grey = np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8)
+    return Image.fromarray(grey), brightest
 
 
 @contextmanager
@@ -117,11 +147,6 @@ def _open(image: Path | bytes | Array | None) -> Image.Image:
 
 def _as_shown(image: Image.Image) -> Image.Image:
     """In 8-bit grey or RGB, as a viewer shows it on a white page."""
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips at 255, which turns a 16-bit image white.
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        scale = 1 / 257 if image.mode != "F" else 255 if values.max() <= 1 else 1
-        return Image.fromarray(np.rint(values * scale).clip(0, 255).astype(np.uint8))
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         # Inks have no colour but by their profile. A viewer ignores one that is damaged.
         with suppress(ImageCms.PyCMSError):

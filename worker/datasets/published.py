@@ -1,10 +1,13 @@
 """CIFAR, MNIST and SVHN in the files that their authors publish and torchvision downloads."""
 
 import gzip
+import io
 import math
 import pickletools
 import re
 import struct
+import subprocess
+import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -38,6 +41,12 @@ FILES = {
     "idx": IDX,
     "svhn": ["train_32x32.mat", "test_32x32.mat"],
 }
+MAT_TO_NPY = """
+import sys, numpy, scipy.io
+found = scipy.io.loadmat(sys.stdin.buffer, variable_names=["y", "X"])
+for name in "yX":
+    numpy.save(sys.stdout.buffer, found[name], allow_pickle=False)
+"""
 
 
 def read_published(tree: Tree, request: Request) -> Source | None:
@@ -48,7 +57,7 @@ def read_published(tree: Tree, request: Request) -> Source | None:
         for file in tree.files
         if (name := file.rpartition("/")[2].removesuffix(".gz")) in kinds
     }
-    if not found or len(tree.images) > len(FILES["cifar10"]):
+    if not found or not tree.has_few_images:
         return None
     if len(found) > 1:
         folders = listed(sorted(str(tree.root / folder) for folder, _ in found))
@@ -162,25 +171,18 @@ def _constants(file: Any) -> dict[str, list[Any]]:
 
 
 def _svhn(paths: Sequence[Path]) -> Source:
-    from scipy.io.matlab import MatReadError, loadmat
-
-    def load(path: Path, name: str) -> Array:
-        with _reading(path) as file:
-            try:
-                return np.asarray(loadmat(file, variable_names=[name])[name])
-            except MatReadError as error:
-                raise ValueError(error) from error
-
     def part(path: Path) -> Part:
-        # SVHN calls the digit 0 class 10.
-        labels = class_names((load(path, "y").ravel() % 10).tolist(), DIGITS, path.name)
-
-        def samples(rows: Ints) -> Iterator[Sample]:
-            images = load(path, "X")
-            if images.shape != (32, 32, 3, len(labels)) or images.dtype != np.uint8:
-                raise InputError(f"{path.name} does not hold an image for each of its labels.")
-            return (Sample(None, images[..., row]) for row in rows)
-
-        return Part(labels, samples)
+        # SciPy's reader crashes its whole process on some damaged files.
+        with _reading(path) as file:
+            read = subprocess.run(
+                [sys.executable, "-Pc", MAT_TO_NPY], stdin=file, capture_output=True
+            )
+            arrays = io.BytesIO(read.stdout)
+            numbers, images = np.load(arrays).ravel(), np.load(arrays)
+            # SVHN calls the digit 0 class 10.
+            labels = class_names((numbers % 10).tolist(), DIGITS, path.name)
+        if images.shape != (32, 32, 3, len(labels)) or images.dtype != np.uint8:
+            raise InputError(f"{path.name} does not hold an image for each of its labels.")
+        return Part(labels, lambda rows: (Sample(None, images[..., row]) for row in rows))
 
     return Source({"train": part(paths[0]), "test": part(paths[1])}, DIGITS)

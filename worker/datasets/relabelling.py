@@ -8,9 +8,11 @@ import numpy as np
 from stepwell.arrays.importing import FileNames, split_named
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, suggest
-from stepwell.tables import find_column, listed, read_table
+from stepwell.tables import find_column, listed, whole_number
+from stepwell.worker.datasets.labelling import by_number
 from stepwell.worker.datasets.phrases import counted
 from stepwell.worker.datasets.source import Request
+from stepwell.worker.datasets.table_files import open_table
 
 
 class Relabelling:
@@ -20,7 +22,7 @@ class Relabelling:
         path = Path(location).expanduser()
         request.check_allowed(path, location)
         self._request = request
-        self._table = table = read_table(path, ("label", "file", "index"), request.chosen_columns)
+        self._table = table = open_table(path, path.name, ("label", "file", "index"), request)
         self._label = request.need_column(table.header, "label", table.name)
         self._file = request.find_column(table.header, "file", table.name)
         self._split = request.find_column(table.header, "split", table.name)
@@ -45,6 +47,7 @@ class Relabelling:
         `source_rows` is the size of the source's training split if `train` is its beginning.
         """
         table, number_of = self._table, _numbers(classes)
+        by_value = by_number(number_of)
         given = np.full(len(labels), -1)
         matches = (
             self._by_index(train, source_rows)
@@ -53,6 +56,8 @@ class Relabelling:
         )
         used = 0
         for line, sample, label in matches:
+            if label not in number_of:
+                label = by_value.get(whole_number(label), label)
             if label not in number_of:
                 cause = f"“{label}” is not a class." if label else "the label is empty."
                 nearest = suggest(label, classes) if label and len(classes) < 1000 else ""
@@ -120,6 +125,6 @@ class Relabelling:
 def _numbers(classes: Sequence[str]) -> dict[str, int]:
     """A class goes by its name, and also by its number unless a name could be taken for one."""
     number_of = {name: number for number, name in enumerate(classes)}
-    if not any(name.isdecimal() for name in classes):
+    if all(whole_number(name) is None and not name.isdecimal() for name in classes):
         number_of |= {str(number): number for number in range(len(classes))}
     return number_of

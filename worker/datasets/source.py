@@ -58,6 +58,8 @@ class Source:
     classes: Sequence[str] | None = None
     """The classes in the source's own order, where it declares them."""
     holds_texts: bool = False
+    renumbered: bool = False
+    """Rows were left out, so a sample's position is not that of its row in the source."""
 
 
 @dataclass
@@ -109,6 +111,11 @@ class Request:
                 f"call it “{role}” in the header, or choose it with --{role}-column."
             )
         return place
+
+    def is_relabelling(self, path: Path) -> bool:
+        """Whether this is the table of other training labels, which may lie among the files."""
+        table = self.options.train_labels
+        return table is not None and path.resolve() == Path(table).expanduser().resolve()
 
     def allows(self, path: Path) -> bool:
         if self.roots is None:

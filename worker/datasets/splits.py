@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from stepwell.arrays.importing import splits_of
 from stepwell.curriculum.bins import ranks_of, stratified_share
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Ints
@@ -25,7 +26,16 @@ def chosen_parts(source: Source, request: Request) -> dict[str, Part]:
         whole, test = parts["train"], held_out(parts["train"].labels, request)
         parts = {"train": whole.subset(np.flatnonzero(~test))}
         parts["test"] = whole.subset(np.flatnonzero(test))
-    parts = {split: _limited(part, limits[split]) for split, part in parts.items()}
+    for split, part in parts.items():
+        parts[split] = _limited(part, limits[split])
+        kept, every = (set(each.labels) - {""} for each in (parts[split], part))
+        if len(kept) < len(every):
+            request.warnings.append(
+                f"Within the limit of {limits[split]:,}, the {split} split has only {len(kept):,} "
+                f"of its {len(every):,} classes."
+                + " A limit keeps the first rows; shuffle rows that are sorted by class."
+                * part.ordered
+            )
     classes = source.classes or {label for part in parts.values() for label in part.labels} - {""}
     request.limits.check("max_samples", sum(len(p.labels) for p in parts.values()), "samples")
     request.limits.check("max_classes", len(classes), "classes")
@@ -52,8 +62,9 @@ def _train_and_test(parts: dict[str, Part], request: Request) -> dict[str, Part]
     if "train" not in labelled and len(labelled) > 1:
         raise InputError(f"None of the labelled splits, {listed(labelled)}, is called train.")
     used = {"train": "train" if "train" in labelled else labelled[0]}
-    if len(labelled) > 1 and (tests := [split for split in ("test", "val") if split in labelled]):
-        used["test"] = tests[0]
+    others = {split: name for name, split in splits_of({*labelled} - {used["train"]}).items()}
+    if tests := [others[split] for split in ("test", "val") if split in others]:
+        used["test"] = min(tests, key=lambda name: name not in others)
     for split, name in used.items():
         if name != split:
             request.warnings.append(f"The split “{name}” serves as the {split} split.")

@@ -8,12 +8,14 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from stepwell.arrays.growing import GrowingBlobs
-from stepwell.arrays.importing import as_text, split_mentioned, split_named
+from stepwell.arrays.importing import as_text, split_mentioned, split_named, without_variants
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
-from stepwell.tables import TABLE_SUFFIXES, Table, find_column, listed, read_table
+from stepwell.tables import TABLE_SUFFIXES, Table, find_column, listed
 from stepwell.worker.datasets.decoding import Decoded, Row, rows_of
+from stepwell.worker.datasets.json_files import JSON_SUFFIXES
 from stepwell.worker.datasets.source import Part, Request, Sample, Source
+from stepwell.worker.datasets.table_files import open_table
 from stepwell.worker.datasets.tree import Tree
 
 
@@ -28,13 +30,14 @@ class Texts(Decoded):
 
 
 def read_texts(tree: Tree, request: Request) -> Source | None:
-    """Tables with a text column and no images: one, or one for each split."""
-    files = [] if tree.images else tree.ending(*TABLE_SUFFIXES)
-    relabelling = Path(request.options.train_labels or "").expanduser().resolve()
-    files = [file for file in files if (tree.root / file).resolve() != relabelling]
-    tables = {file: table for file in files if (table := _table_of_texts(tree, file, request))}
+    """Tables with a text column and hardly any images: one, or one for each split."""
+    tables: dict[str, Table] = {}
+    for suffixes in (TABLE_SUFFIXES, JSON_SUFFIXES) if tree.has_few_images else ():
+        files = [f for f in tree.ending(*suffixes) if not request.is_relabelling(tree.root / f)]
+        tables = tables or {f: table for f in files if (table := _table_of_texts(tree, f, request))}
     if not tables:
         return None
+    tables = {file: tables[file] for file in without_variants(tables)}
     splits = {file: split_mentioned(file) if len(tables) > 1 else "train" for file in tables}
     if None in splits.values() or len({*splits.values()}) < len(tables):
         raise InputError(
@@ -74,10 +77,10 @@ def _table_of_texts(tree: Tree, file: str, request: Request) -> Table | None:
     """What is no such table is left to the other formats, and to their messages."""
     table = None
     with suppress(InputError):
-        table = read_table(
-            tree.root / file, ("text", "label"), request.chosen_columns, as_text(file)
-        )
+        table = open_table(tree.root / file, as_text(file), ("text", "label"), request)
     if table is None or request.find_column(table.header, "text", table.name) is None:
+        return None
+    if tree.images and request.find_column(table.header, "label", table.name) is None:
         return None
     names_files = find_column(table.header, "file", table.name) is not None
     return None if names_files and not request.options.text_column else table

@@ -1,7 +1,9 @@
 """The files at a location, without the litter of operating systems and notebooks."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +11,7 @@ from pathlib import Path
 from stepwell.arrays.importing import as_text, split_named
 from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES, listed
-from stepwell.worker.datasets.pictures import IMAGE_SUFFIXES
+from stepwell.worker.datasets.pictures import IMAGE_SUFFIXES, is_image
 from stepwell.worker.datasets.source import Request
 
 LITTER = {
@@ -38,7 +40,28 @@ class Tree:
 
     @cached_property
     def images(self) -> list[str]:
-        return self.ending(*IMAGE_SUFFIXES)
+        """Known by their suffix, or by their content if they have none."""
+        return [
+            file
+            for file in self.files
+            if file.lower().endswith(IMAGE_SUFFIXES)
+            or (not re.search(r"\.[^\W\d]\w{0,7}$", file) and is_image(self.root / file))
+        ]
+
+    @property
+    def has_few_images(self) -> bool:
+        """Its images are too few to be the dataset, like those of a README."""
+        return len(self.images) < 10
+
+    def is_outnumbered(self, packs: list[str], count: Callable[[Path], int]) -> bool:
+        """Whether files that hold `count` samples each are the dataset, not the loose images."""
+        if len(self.images) <= len(packs):
+            return True
+        held = 0
+        for pack in packs:
+            with suppress(InputError):
+                held += count(self.root / pack)
+        return held > len(self.images)
 
     def inside(self, folder: str) -> "Tree":
         prefix = f"{folder}/"

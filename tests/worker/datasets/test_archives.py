@@ -148,3 +148,9 @@ def test_unpacking_stops_at_the_limit(desk, name, pack):
     message = desk.refusal(path, limits={"max_unpacked_bytes": 50_000})
     assert name in message
     assert "STEPWELL_MAX_UNPACKED_BYTES" in message
+
+
+def test_a_few_pictures_beside_an_archive_do_not_hide_it(desk):
+    folder = desk.folder(["a.png", "b.png", "c.png"])
+    shutil.make_archive(folder / "pets", "zip", desk.folder(desk.PETS))
+    desk.check_pets(desk.add(folder))

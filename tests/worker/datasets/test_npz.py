@@ -99,3 +99,17 @@ def test_limits_keep_the_first_rows(new_desk, train, test, grey):
     kept = [*range(7)[:train], *range(7, 10)[:test]]
     assert np.array_equal(result.images, images[kept].reshape(len(kept), 8, 9, -1))
     assert [int(label) for _, label in result.train + result.test] == list(LABELS[kept])
+
+
+def test_a_few_pictures_beside_the_arrays_are_left_alone(desk):
+    np.savez((folder := desk.folder(["a.png", "b.png", "c.png"])) / "data.npz", **split())
+    assert np.array_equal(desk.add(folder).images, IMAGES)
+
+
+def test_ten_bit_arrays_keep_their_contrast(desk):
+    deep = np.rint(IMAGES / 255 * 1023).astype(np.uint16)
+    assert np.array_equal(desk.add(saved(desk, **split(deep))).images, IMAGES)
+
+
+def test_half_a_character_in_a_name_is_refused(desk):
+    assert "lone surrogate" in desk.refusal(saved(desk, **split(), classes=["a", "b\ud83d"]))

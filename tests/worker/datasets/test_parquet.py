@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 
 def write(desk, path, names, classes=("cat", "dog"), **columns):
@@ -75,3 +76,35 @@ def test_cifar10_has_its_published_values(desk, shared_data):
     assert np.allclose(
         result.images.mean(axis=(0, 1, 2)) / 255, [0.4914, 0.4822, 0.4465], atol=0.01
     )
+
+
+def test_the_whole_prefix_names_a_split(desk):
+    folder = shards(desk)
+    for prefix in ("id_test", "train_small"):
+        write(desk, folder / f"data/{prefix}-00000-of-00001.parquet", ["cat8.png", "dog8.png"])
+    result = desk.add(folder)
+    desk.check_pets(result)
+    assert "“id_test” (2 samples) is not used" in result.report
+    assert "“train_small” (2 samples) is not used" in result.report
+
+
+@pytest.mark.parametrize(
+    "name", ["pets-{}_{}", "{}.part{}", "{}/000{}", "{}/part-0000{}-ab12", "{}_batch_{}_v2"]
+)
+def test_shards_may_be_numbered_in_other_ways(desk, name):
+    folder, pets = desk.folder(), desk.PETS
+    for *place, names in (("train", 0, pets[:4]), ("train", 1, pets[4:10]), ("test", 0, pets[10:])):
+        write(desk, folder / f"{name.format(*place)}.parquet", names)
+    desk.check_pets(desk.add(folder))
+
+
+def test_loose_pictures_displace_parquet_files_only_if_they_are_as_many(desk):
+    folder = desk.folder(["a.png", "b.png", "figures/c.png", "docs/d.png"])
+    write(desk, folder / "train.parquet", desk.PETS[:10])
+    write(desk, folder / "test.parquet", desk.PETS[10:])
+    result = desk.add(folder)
+    desk.check_pets(result)
+    assert "not used: “a.png”" in result.report
+    folder = desk.folder(desk.PETS)
+    write(desk, folder / "copy.parquet", desk.PETS[::-1])
+    desk.check_pets(desk.add(folder))

@@ -1,5 +1,6 @@
 import io
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -216,3 +217,31 @@ def test_the_size_suits_the_images_unless_it_is_chosen(desk, shapes, size, store
     result = desk.add(desk.folder(others=files), size=size)
     assert result.snapshot.shape[:2] == stored
     assert ("previews" in result.extras) == (shapes[-1] != tuple(stored[::-1]))
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_fewer_bits_than_the_file_has_keep_their_contrast(desk, bits):
+    white = 2**bits - 1
+    bright, dim = (np.rint(RAMP / 255 * top).astype(np.uint16) for top in (white, white / 4))
+    files = {n: desk.encoded(bright if "cat" in n else dim, "TIFF") for n in desk.PETS}
+    result = desk.add(desk.folder(others=files))
+    assert (result.images[0, ..., 0] == RAMP).all()
+    assert (result.images[-1, ..., 0] == RAMP // 4).all()
+    assert f"from 0 to {white:,}" in result.report
+
+
+def test_a_heic_photo_is_read_upright(desk):
+    # 96×64 when upright, red at the top left and blue at the bottom right; stored on its side.
+    photo = Path(__file__).with_name("turned.heic").read_bytes()
+    files = {name.replace(".png", ".HEIC"): photo for name in desk.PETS}
+    result = desk.add(desk.folder(others=files | {"train/cat/cut.heic": photo[:-99]}))
+    assert result.snapshot.shape == [64, 96, 3]
+    corners = result.images[0, [5, 60], [5, 90]].astype(int)
+    assert np.abs(corners - [(200, 30, 30), (30, 30, 200)]).max() <= 4
+    assert list(result.skipped) == ["train/cat/cut.heic"]
+
+
+def test_an_image_without_a_suffix_is_known_by_its_content(desk):
+    result = desk.add(desk.folder([name[:-4] for name in desk.PETS], {"train/cat/NOTES": "hi"}))
+    assert result.train + result.test == [(name[:-4], name[-8:-5]) for name in desk.PETS]
+    assert list(result.skipped) == ["train/cat/NOTES"]

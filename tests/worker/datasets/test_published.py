@@ -155,6 +155,14 @@ def test_a_cut_file_is_refused_by_name(desk, name, file):
     assert path.name in desk.refusal(name)
 
 
+@pytest.mark.parametrize("place", [144, 184])
+def test_a_mat_file_on_which_scipy_raises_or_crashes_is_refused(desk, place):
+    write_svhn(desk.downloads)
+    path = desk.downloads / "train_32x32.mat"
+    path.write_bytes(path.read_bytes()[:place] + b"\xff" + path.read_bytes()[place + 1 :])
+    assert "train_32x32.mat in downloads is damaged" in desk.refusal("svhn")
+
+
 def test_a_folder_of_several_datasets_or_part_of_one_is_refused(desk):
     write_cifar(desk.downloads)
     write_idx(desk.downloads, "MNIST")

@@ -219,3 +219,17 @@ def test_the_limit_on_samples_holds(folder, load):
     with pytest.raises(InputError, match="STEPWELL_MAX_SAMPLES"):
         load(limits=Limits(max_samples=2))
     assert load(limit_train=1)[0].snapshot.sizes == {"train": 1, "test": 1}
+
+
+def test_half_a_character_in_json_is_refused_with_its_row(folder, load):
+    (folder / "a.jsonl").write_text('{"question": "Why \\ud83d?", "answer": "no", "image": 9}')
+    with pytest.raises(InputError, match=r"a\.jsonl, row 1: .* lone surrogate"):
+        load()
+
+
+def test_a_variant_of_a_split_is_not_merged_into_it(folder, load):
+    for name in ("train", "test", "id_test"):
+        (folder / f"{name}.csv").write_text(f"image,question,answer\n9,Is it {name}?,yes\n")
+    imported, _ = load()
+    assert imported.snapshot.sizes == {"train": 1, "test": 1}
+    assert "These files are not used: “id_test.csv”." in imported.warnings

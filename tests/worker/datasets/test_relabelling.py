@@ -12,6 +12,7 @@ def table(desk, text):
     [
         "index,label\n0,dog\n1,cat\n9,cat\n",
         "Label;Index\r\n0;9\r\n1;0\r\n0;1\r\n",
+        "index,label\n0,1.0\n1,0.0\n9.0e+00,0.0\n",
         "file,label\ntrain/cat/cat1.png,dog\ncat2.png,cat\nD:\\pets\\train\\dog\\dog5.png,cat\n",
         "index,label,split\n0,dog,train\n1,cat,train\n9,cat,train\n2,dog,test\n",
     ],

@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -80,3 +81,19 @@ def test_any_text_comes_back_but_for_its_white_space(tmp_path_factory, texts):
         write(tmp_path_factory.mktemp("t") / "a.csv", ["text", "label", "split"], rows)
     )
     assert [t for t, _ in found["test"] + found["train"]] == [" ".join(t.split()) for t in texts]
+
+
+def test_json_lines_are_a_table_and_a_picture_or_a_variant_beside_them_is_left_alone(desk):
+    files = {
+        f"{split}.jsonl": "".join(json.dumps({"text": t, "label": c}) + "\n" for t, c in rows)
+        for split, rows in (ROWS | {"train_small": ROWS["train"][:1]}).items()
+    }
+    rows, found = imported(desk.folder(["banner.png"], files))
+    assert rows == ROWS
+    assert "These files are not used: “banner.png”, “train_small.jsonl”." in found.warnings
+
+
+def test_a_limit_that_loses_classes_says_so(tmp_path):
+    rows = [(f"Text {n}", "abc"[n // 5]) for n in range(15)]
+    _, found = imported(write(tmp_path / "a.csv", ["text", "label"], rows), limit_train=6)
+    assert "the train split has only 2 of its 3 classes" in " ".join(found.warnings)

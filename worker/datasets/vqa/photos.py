@@ -9,7 +9,7 @@ import numpy as np
 
 from stepwell.arrays.importing import as_text
 from stepwell.worker.datasets.decoding import SMALLEST_SIDE, Decoded, Row, decode_rows
-from stepwell.worker.datasets.listing import Finder
+from stepwell.worker.datasets.image_paths import Finder
 from stepwell.worker.datasets.pictures import UnreadableError, measure
 from stepwell.worker.datasets.source import Request, Sample
 from stepwell.worker.datasets.tree import Tree

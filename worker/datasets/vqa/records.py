@@ -1,22 +1,27 @@
 """Questions and answers as VQA's JSON, JSON Lines or a table holds them."""
 
-import gzip
-import json
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
-from stepwell.arrays.importing import as_text, split_mentioned, split_named
+from stepwell.arrays.importing import as_text, split_mentioned, split_named, without_variants
 from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES, Table, find_column, need_column, plain, read_table
+from stepwell.worker.datasets.json_files import (
+    JSON_SUFFIXES,
+    is_json_lines,
+    json_lines,
+    json_value,
+    opened_json,
+)
 from stepwell.worker.datasets.source import Request
+from stepwell.worker.datasets.table_files import cell_text
 from stepwell.worker.datasets.tree import Tree
 
-JSON_SUFFIXES = (".json", ".json.gz", ".jsonl", ".jsonl.gz", ".ndjson")
 FIELDS = {
     "questionid": "id", "question": "question", "answer": "answers", "answers": "answers",
     "multiplechoiceanswer": "main", "questiontype": "type", "type": "type",
@@ -58,7 +63,7 @@ class QuestionSource:
 
 def read_questions(tree: Tree, request: Request) -> QuestionSource | None:
     records: list[Record] = []
-    files = []
+    files, whole = [], []
     for file in tree.ending(*TABLE_SUFFIXES, *JSON_SUFFIXES):
         read = _json_records if file.lower().endswith(JSON_SUFFIXES) else _table_records
         before = len(records)
@@ -67,8 +72,13 @@ def read_questions(tree: Tree, request: Request) -> QuestionSource | None:
             if len(records) % 4096 == 0:
                 request.check_count(len(records) // 2)
                 request.progress(0, 0)
-        files += [file] * (len(records) > before)
-    return QuestionSource(tree, records, files) if records else None
+        if len(records) > before:
+            files.append(file)
+            whole += [file] * bool(records[before].question and records[before].answers)
+    variants = {*whole} - {*without_variants(whole)}
+    names = {*map(as_text, variants)}
+    records = [record for record in records if record.table.name not in names]
+    return QuestionSource(tree, records, sorted({*files} - variants)) if records else None
 
 
 def _table_records(path: Path, name: str, request: Request) -> Iterator[Record]:
@@ -96,34 +106,24 @@ def _table_records(path: Path, name: str, request: Request) -> Iterator[Record]:
 
 def _json_records(path: Path, name: str, request: Request) -> Iterator[Record]:
     table = Table(path, name, "", [], 0)
-    with _opened(path, name) as file:
+    with opened_json(path, name) as file:
         start = file.read(LOOK_AHEAD)
-        # easy-VQA has nothing but rows of question, answer and image number.
-        if not re.search(r'(?i)"question(_id)?"\s*:|^\s*\[\s*\[\s*"[^"]*\?"', start):
-            return
-        file.seek(0)
-        if re.search(r"(?i)\.(jsonl|ndjson)(\.gz)?$", name):
-            lines = ((n, line) for n, line in enumerate(file, 1) if line.strip())
-            rows: Any = ((n, _parsed(line, name, n)) for n, line in lines)
-        else:
-            whole = _parsed(file.read(), name, 1)
-            if isinstance(whole, dict):
-                whole = [row for key in ("questions", "annotations") for row in whole.get(key, [])]
-            rows = enumerate(whole, 1)
-        for number, row in rows:
-            if isinstance(row, list) and len(row) == 3:
-                row = {"question": row[0], "answers": row[1], "image": f"images/{row[2]}.png"}
-            if not isinstance(row, dict):
-                raise table.error(number, "it is not a record of a question or of its answers.")
-            yield _record(table, number, row)
-
-
-def _parsed(text: str, name: str, line: int) -> Any:
-    try:
-        return json.loads(text, object_hook=_compact)
-    except json.JSONDecodeError as error:
-        where = f"line {line + error.lineno - 1}"
-        raise InputError(f"{name}, {where}: it is not valid JSON ({error.msg}).") from error
+    # easy-VQA has nothing but rows of question, answer and image number.
+    if not re.search(r'(?i)"question(_id)?"\s*:|^\s*\[\s*\[\s*"[^"]*\?"', start):
+        return
+    rows: Any = json_lines(path, name, _compact)
+    if not is_json_lines(name):
+        whole = json_value(path, name, _compact)
+        if isinstance(whole, dict):
+            lists = (whole.get(key) for key in ("questions", "annotations"))
+            whole = [row for rows in lists if isinstance(rows, list) for row in rows]
+        rows = enumerate(whole, 1)
+    for number, row in rows:
+        if isinstance(row, list) and len(row) == 3:
+            row = {"question": row[0], "answers": row[1], "image": f"images/{row[2]}.png"}
+        if not isinstance(row, dict):
+            raise table.error(number, "it is not a record of a question or of its answers.")
+        yield _record(table, number, row)
 
 
 def _compact(found: dict[str, Any]) -> Any:
@@ -145,7 +145,9 @@ def _record(table: Table, row: int, fields: dict[str, Any]) -> Record:
             raise table.error(row, "a field that should be text holds a list or a record.")
         value = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
         value = int(value) if isinstance(value, float) and value.is_integer() else value
-        return "" if value is None else sys.intern(as_text(" ".join(str(value).split())))
+        return (
+            "" if value is None else sys.intern(cell_text(table, row, " ".join(str(value).split())))
+        )
 
     given = fields.pop("answers", [])
     answers = tuple(filter(None, map(text, given if isinstance(given, list) else [given])))
@@ -158,15 +160,3 @@ def _record(table: Table, row: int, fields: dict[str, Any]) -> Record:
     if split is None:
         raise table.error(row, f"the split “{written}” is not train, test or val.")
     return Record(table, row, split, answers=answers, **own)
-
-
-@contextmanager
-def _opened(path: Path, name: str) -> Iterator[TextIO]:
-    opener: Any = gzip.open if name.lower().endswith(".gz") else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8.") from error
-    except (OSError, EOFError) as error:
-        raise InputError(f"{name} cannot be read: {error}.") from error
