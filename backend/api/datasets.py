@@ -1,17 +1,17 @@
 """Adding, scoring and deleting datasets."""
 
 from dataclasses import fields
-from pathlib import PurePath
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Header, Request
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
-from stepwell.arrays.importing import ImportOptions, QuestionTypes
+from stepwell.arrays.importing import ImportOptions, QuestionTypes, stem_of
 from stepwell.backend import curating, scoring, uploads
 from stepwell.backend.access import Asker
 from stepwell.backend.api.context import AnyOpened, Reading, Running
-from stepwell.backend.store.tables import Json
+from stepwell.backend.permissions import allows_author
+from stepwell.backend.store.tables import Json, Study
 from stepwell.backend.views.datasets import dataset_view, datasets_view
 from stepwell.errors import FieldError, InputError
 
@@ -62,7 +62,7 @@ def add_dataset(server: Running, asker: Asker, new: NewDataset) -> Json:
     location = new.location.strip().strip('"')
     if not location:
         raise FieldError({"location": "Choose what to import."})
-    name = new.name.strip() or PurePath(location).name.partition(".")[0]
+    name = new.name.strip() or stem_of(location)
     options = ImportOptions(**{f.name: getattr(new, f.name) for f in fields(ImportOptions)})
     roots = server.services.config.roots(asker.id is None)
     return {"import": curating.queue_import(server.services, name, location, options, roots)}
@@ -86,9 +86,12 @@ def rename_dataset(
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204)
-def delete_dataset(server: Running, asker: Asker, dataset_id: int) -> None:
+@allows_author(
+    Study.dataset_id, "dataset_id", "delete a study, and this dataset has other people's"
+)
+def delete_dataset(server: Running, dataset_id: int) -> None:
     """With all that `deleted_with_it` counts."""
-    curating.delete(server.services, asker, dataset_id)
+    curating.delete(server.services, dataset_id)
 
 
 @router.post("/datasets/{dataset_id}/scorings", status_code=201)

@@ -1,4 +1,4 @@
-"""A dataset as one .npz file, written a piece at a time."""
+"""A dataset as one file, written a piece at a time: images as .npz, and texts as CSV."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,8 +9,22 @@ from numpy.lib import format as npy
 
 from stepwell.arrays.growing import Blobs
 from stepwell.arrays.snapshot import Split
+from stepwell.spreadsheets import csv_chunks
 
 CHUNK_BYTES = 1 << 24
+
+
+def write_texts(
+    path: Path, splits: Mapping[str, Split], classes: Sequence[str], names: Blobs, texts: Blobs
+) -> None:
+    """`index` and `label_index` are the row and the column of a sample's logits."""
+    rows = (
+        (name, index, names[sample].decode(), texts[sample].decode(), classes[label], int(label))
+        for name, split in splits.items()
+        for index, (sample, label) in enumerate(zip(split.ids, split.labels, strict=True))
+    )
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(csv_chunks(["split", "index", "id", "text", "label", "label_index"], rows))
 
 
 def write_npz(

@@ -1,11 +1,11 @@
 """A VQA dataset's stored questions. A sample is a question, and its label is its type."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.growing import Blobs
 from stepwell.arrays.snapshot import Snapshot
+from stepwell.caching import cached_property
 from stepwell.curriculum.types import Array
 
 MOST_TOKENS = 14

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stepwell.arrays.importing import NAMED, ImportOptions, QuestionTypes
-from stepwell.cli.terminal import AsJson, open_services, print_json, progress_bar
+from stepwell.cli.terminal import AsJson, Device, open_services, print_json, progress_bar
 from stepwell.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ def import_here(
     services: "Services", source: str, name: str, options: ImportOptions
 ) -> dict[str, Any]:
     """In this process, because a worker on another machine could not see the files."""
+    from stepwell.backend.file_locks import locked_files
     from stepwell.backend.store.datasets import add_dataset, free_name
     from stepwell.backend.views.datasets import dataset_summary
     from stepwell.worker.datasets.importer import import_dataset
@@ -70,17 +71,18 @@ def import_here(
     config = services.config
     with services.database.read() as session:
         free_name(session, name)
-    with progress_bar("Importing") as show:
-        imported = import_dataset(
-            source,
-            options,
-            services.files,
-            limits=config.limits,
-            downloads=config.folder / "downloads",
-            progress=lambda done, total: show(done / total if total else None, ""),
-        )
-    with services.database.plan() as session:
-        return dataset_summary(add_dataset(session, name, source, imported))
+    with locked_files(services) as files:
+        with progress_bar("Importing") as show:
+            imported = import_dataset(
+                source,
+                options,
+                files,
+                limits=config.limits,
+                downloads=config.folder / "downloads",
+                progress=lambda done, total: show(done / total if total else None, ""),
+            )
+        with services.database.plan() as session:
+            return dataset_summary(add_dataset(session, name, source, imported))
 
 
 @app.command()
@@ -92,6 +94,7 @@ def score(
     rank_by: Annotated[str | None, typer.Option("--score", help="The score to rank by.")] = None,
     upload: Annotated[Path | None, typer.Option(help="Your model's logits or scores.")] = None,
     as_json: AsJson = False,
+    device: Device = "auto",
 ) -> None:
     """Score every sample with a probe on a pretrained backbone, out of fold, or from a file."""
     from stepwell.backend import curating, scoring
@@ -116,7 +119,7 @@ def score(
         job = session.get_one(Scoring, scoring_id).job
         return [*all_needs(session, [job.id]), job], job.state == "cancelled"
 
-    see_through(services, "Scoring", look)
+    see_through(services, "Scoring", look, device)
     with services.database.read() as session:
         found = scoring_summary(session.get_one(Scoring, scoring_id))
     if found["state"] != FINISHED:
@@ -148,9 +151,11 @@ def change_priors(
 
 
 @app.command()
-def export(name: str, to: Annotated[Path, typer.Option(help="The .npz file to write.")]) -> None:
-    """Write the pixels as they are trained on, with labels, class names and file names."""
-    from stepwell.arrays.exporting import write_npz
+def export(
+    name: str, to: Annotated[Path, typer.Option(help="An .npz file, or for texts a .csv file.")]
+) -> None:
+    """Write the pixels as they are trained on, or the texts, in order and with their labels."""
+    from stepwell.arrays.exporting import write_npz, write_texts
     from stepwell.arrays.growing import Blobs
     from stepwell.backend.store.datasets import dataset_named
 
@@ -158,11 +163,17 @@ def export(name: str, to: Annotated[Path, typer.Option(help="The .npz file to wr
     with services.database.read() as session:
         dataset = dataset_named(session, name)
     snapshot, files = dataset.snapshot.value, services.files
-    if snapshot.kind != "images":
-        raise InputError(f"“{dataset.name}” holds {snapshot.kind}, which an .npz of images cannot.")
+    if snapshot.questions:
+        raise InputError(f"“{dataset.name}” holds questions, which an .npz of images cannot.")
+    if snapshot.texts and to.suffix.lower() == ".npz":
+        raise InputError(f"“{dataset.name}” holds texts, which go into a table: give --to a .csv.")
     splits = {split: snapshot.open(files, split) for split in snapshot.splits}
+    names = Blobs(files, dataset.extras["names"])
     try:
-        write_npz(to, splits, dataset.classes, Blobs(files, dataset.extras["names"]))
+        if snapshot.texts:
+            write_texts(to, splits, dataset.classes, names, Blobs(files, snapshot.texts))
+        else:
+            write_npz(to, splits, dataset.classes, names)
     except OSError as error:
         raise InputError(f"{to} cannot be written: {error.strerror}.") from error
     print(f"Wrote {to}.")
