@@ -4,6 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from stepwell.backend.jobs.planning import cancel_unwanted, enqueue
+from stepwell.backend.launching import planning
 from stepwell.backend.services import Services
 from stepwell.backend.store.datasets import material_of
 from stepwell.backend.store.jobs import all_needs
@@ -27,11 +28,11 @@ def score(
     if mistakes:
         raise FieldError(mistakes)
     cell = next(Design("", "", [], [], grid).cells())
-    with services.database.plan() as session:
-        material = derive(material_of(get(session, Dataset, dataset_id), services.files), cell.data)
-        goal = scoring_work(cell.teacher, cell.curriculum, material)
-        for array in material.unsaved.values():
-            services.files.save(array)
+    with services.database.read() as session:
+        material = material_of(get(session, Dataset, dataset_id), services.files)
+    material = derive(material, cell.data)
+    goal = scoring_work(cell.teacher, cell.curriculum, material)
+    with planning(services, dataset_id, material.unsaved) as session:
         jobs = enqueue(session, in_order([goal]))
         for job in jobs.values():
             job.pinned = True

@@ -8,9 +8,11 @@ from fastapi.responses import RedirectResponse
 from sqlalchemy.orm import Session
 from starlette.datastructures import FormData, ImmutableMultiDict
 
+from stepwell.arrays.files import MissingFileError
 from stepwell.backend import launching
 from stepwell.backend.api.context import Reading, Running, Server
 from stepwell.backend.api.downloads import text_download
+from stepwell.backend.pages import form_controls as controls
 from stepwell.backend.pages.rendering import page
 from stepwell.backend.pages.study_form import (
     FIELDS,
@@ -21,24 +23,27 @@ from stepwell.backend.pages.study_form import (
     own_rows,
     values_of,
 )
-from stepwell.backend.store.datasets import all_datasets, find_dataset
+from stepwell.backend.store.datasets import all_datasets, dataset_of_snapshot, find_dataset
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.scorings import scorings_of
-from stepwell.backend.store.tables import FINISHED, Dataset, Json, Scoring, Study
+from stepwell.backend.store.tables import FINISHED, Dataset, Scoring, Study
 from stepwell.backend.views.datasets import dataset_summary
 from stepwell.backend.views.preview import preview_view
-from stepwell.backend.views.scorings import scoring_summary
 from stepwell.errors import FieldError, InputError
 from stepwell.frontend.links import study_page, url
 from stepwell.study.about import QUESTIONS, SAMPLES
-from stepwell.study.arms import LOGGED
-from stepwell.study.presets import Preset, preset_named, presets
-from stepwell.study.reading import DEFAULT_SEEDS, parse_study_file, read_design
+from stepwell.study.describing import describe_teacher, teacher_of
+from stepwell.study.labels import field_label
+from stepwell.study.presets import SCALES, presets
+from stepwell.study.reading import parse_study_file, read_design
 from stepwell.study.subjects import arms_for, catalogue_for
 from stepwell.study.writing import study_file
 
 router = APIRouter()
 LARGEST_FILE = 1 << 20
+Scale = Literal["laptop", "paper"]
+TEACHER = ("teacher.",)
+SCORING = (*TEACHER, "data.", "curriculum.bins", "curriculum.balance")
 
 
 @router.get("/studies/new")
@@ -47,36 +52,52 @@ def new_study(
     server: Running,
     session: Reading,
     preset: str | None = None,
-    scale: Literal["laptop", "paper"] = "laptop",
+    scale: Scale = "laptop",
     clone: int | None = None,
     scoring: int | None = None,
+    use_preset: str | None = None,
+    use_scale: Scale | None = None,
 ) -> Response:
-    """A preset or a cloned study fills the form. The address's fields and a scoring go on top."""
-    study = None if clone is None else get(session, Study, clone)
-    named = find_dataset(session, request.query_params.get("dataset", ""))
-    dataset = named or next(iter(all_datasets(session)), None)
-    if study:
-        document = launching.design_of(study).document()
-    elif dataset and dataset.snapshot.value.texts and preset is None:
-        document = _for_texts(dataset)
+    """A preset or a cloned study fills the form, then a scoring, then the address's own fields.
+
+    An address that holds a whole form may ask for one change to it: `use_preset`, `use_scale`, or
+    the teacher of a `scoring`.
+    """
+    query = request.query_params
+    named = find_dataset(session, query.get("dataset", ""))
+    job = None if scoring is None else get(session, Scoring, scoring).job
+    if "subject" in query:
+        values = _filled(query)
+    elif clone is not None:
+        values = _filled(
+            query, values_of(launching.design_of(get(session, Study, clone)).document())
+        )
+    elif preset is not None:
+        values = _filled(query, controls.preset_values(preset, scale))
     else:
-        document = preset_named(preset or next(iter(_presets_for(dataset)))).at(scale)
-    values = _filled(request.query_params, document)
-    if scoring is not None and values["subject"] == [SAMPLES]:
-        job = get(session, Scoring, scoring).job
-        settings = {"teacher": job.spec["teacher"], "curriculum": job.spec}
-        scored = values_of(settings | {"data": job.snapshot.value.derived})
-        fixed = ("teacher.", "data.", "curriculum.bins", "curriculum.balance")
-        own = {name: scored[name] for name in scored if name.startswith(fixed)}
-        # A link may ask for the same teacher with class-balanced bins.
-        values = _overlaid(values | own, request.query_params, only_if_partial=True)
-    return _form(request, server, session, values, launch=False)
+        dataset = named or (job and dataset_of_snapshot(session, job.snapshot))
+        dataset = dataset or next(iter(_by_fit(session, "images")), None)
+        first = controls.first_values(dataset, scale)
+        values = _filled(query, first | {"dataset": [dataset.name if dataset else ""]})
+    if job and values["subject"] == [SAMPLES]:
+        if _is_whole(query):
+            values = controls.with_scoring(values, job, TEACHER)
+        else:
+            values = _filled(query, controls.with_scoring(values, job, SCORING))
+    asked = values
+    if use_preset:
+        asked = values = controls.with_preset(values, use_preset)
+    elif use_scale:
+        asked = values = controls.with_scale(values, use_scale)
+    elif named and _is_whole(query):
+        values = controls.with_dataset(values, named)
+    return _form(request, server, session, values, reopened=values != asked)
 
 
 @router.get("/studies/new.toml")
 def form_as_file(request: Request) -> Response:
     mistakes: dict[str, str] = {}
-    design = read_design(document_of(_filled(request.query_params, {}), mistakes))
+    design = read_design(document_of(_filled(request.query_params), mistakes))
     if mistakes:
         raise FieldError(mistakes)
     return text_download(study_file(design, design.recorded), design.name, "toml")
@@ -100,77 +121,88 @@ async def _posted(request: Request) -> FormData:
 def launch_study(
     request: Request, server: Running, session: Reading, form: Annotated[FormData, Depends(_posted)]
 ) -> Response:
-    return _form(request, server, session, _filled(form, {}), launch=True)
+    return _form(request, server, session, _filled(form), launch=True)
 
 
-def _for_texts(dataset: Dataset) -> Json:
-    """No model here reads them, so the arms are the user's to train and log."""
-    arms = {"shuffled": {"like": LOGGED}, "ordered": {"like": LOGGED, "against": "shuffled"}}
-    teacher = {"kind": "uploaded", "upload": next(iter(dataset.extras.get("uploads", [])), "")}
-    own = {"name": "My own runs", "dataset": dataset.name, "seeds": DEFAULT_SEEDS}
-    return own | {"arm": arms, "teacher": teacher, "student": {"epochs": 10}}
-
-
-def _presets_for(dataset: Dataset | None) -> dict[str, Preset]:
-    if dataset and dataset.snapshot.value.texts:
-        return {}
-    asks = bool(dataset and dataset.snapshot.value.questions)
-    return {name: p for name, p in presets().items() if (p.subject == QUESTIONS) == asks}
-
-
-def _filled(given: ImmutableMultiDict[str, Any], document: Json) -> Values:
-    subject = given.get("subject")
-    return _overlaid(values_of({} if subject else document, subject), given)
-
-
-def _overlaid(
-    values: Values, given: ImmutableMultiDict[str, Any], only_if_partial: bool = False
-) -> Values:
+def _is_whole(given: ImmutableMultiDict[str, Any]) -> bool:
     """A whole form always has `seeds`, and in it a box that is not ticked is simply absent."""
-    whole = "seeds" in given
-    if whole and only_if_partial:
-        return values
-    unticked: Values = {name: [] for name in ("arms", "needs_gpu", *OWN)} if whole else {}
+    return "seeds" in given
+
+
+def _filled(given: ImmutableMultiDict[str, Any], under: Values | None = None) -> Values:
+    """The given fields over others, or over the defaults, with the last preset and scale used."""
+    under = under or values_of({}, given.get("subject"))
+    unticked: Values = {name: [] for name in ("arms", "needs_gpu", *OWN) if _is_whole(given)}
     typed = {
         name: list(map(str, given.getlist(name)))
         for name in given
         if ".".join(name.split(".")[:2]) in FIELDS
     }
-    return values | unticked | typed | {"subject": values["subject"]}
+    fitting = [name for name, each in presets().items() if [each.subject] == under["subject"]]
+    last = {
+        name: [given[name]] if given.get(name) in known else []
+        for name, known in (("preset", fitting), ("scale", [*SCALES]))
+    }
+    return last | under | unticked | typed | {"subject": under["subject"]}
+
+
+def _by_fit(session: Session, kind: str) -> list[Dataset]:
+    """All datasets, those of that kind first, and the newest first among them."""
+    return sorted(all_datasets(session), key=lambda each: each.snapshot.value.kind != kind)
+
+
+def _teachers(session: Session, dataset: Dataset) -> dict[str, int]:
+    """By its description, a finished scoring of each teacher and score."""
+    return {
+        f"{describe_teacher(teacher_of(spec['teacher']))}; {spec['score']}": each.id
+        for each in scorings_of(session, dataset.snapshot_id)
+        if each.job.state == FINISHED and (spec := each.job.spec)
+    }
 
 
 def _form(
-    request: Request, server: Server, session: Session, values: Values, launch: bool
+    request: Request,
+    server: Server,
+    session: Session,
+    values: Values,
+    launch: bool = False,
+    reopened: bool = False,
 ) -> Response:
-    datasets = {dataset.name: dataset for dataset in all_datasets(session)}
     kind = "questions" if values["subject"] == [QUESTIONS] else "images"
-    fitting = sorted(datasets, key=lambda n: datasets[n].snapshot.value.kind != kind)
-    values["dataset"] = [values["dataset"][0] or next(iter(fitting), "")]
+    fitting = (dataset.name for dataset in _by_fit(session, kind))
+    values["dataset"] = [values["dataset"][0] or next(fitting, "")]
     mistakes: dict[str, str] = {}
     document, preview = document_of(values, mistakes), None
     try:
         design, asker = read_design(document), request.state.person
         launching.check_folders(design, server.services.config.roots(asker.id is None))
         if not mistakes and launch:
-            study_id = launching.launch(server.services, design, author=asker.name)
+            study_id = launching.launch(server.services, design, author=asker)
             return RedirectResponse(study_page(study_id, design.view), 303)
         if not mistakes:
             preview = preview_view(session, server.services, design)
     except FieldError as error:
         mistakes = error.fields | mistakes
-    chosen = datasets.get(values["dataset"][0])
-    scorings = scorings_of(session, chosen.snapshot_id) if chosen else []
+    except MissingFileError as error:
+        mistakes["dataset"] = str(error)
+    chosen = find_dataset(session, values["dataset"][0])
+    held = chosen.snapshot.value.kind if chosen else kind
     view = {
         "form": values,
-        "presets": _presets_for(chosen),
+        "presets": controls.presets_for(held),
+        "scale": controls.scale_of(values),
         "catalogue": catalogue_for(values["subject"][0]),
-        "arms": {} if chosen and chosen.snapshot.value.texts else arms_for(values["subject"][0]),
+        "arms": {} if held == "texts" and not values["arms"] else arms_for(values["subject"][0]),
         "own_arms": own_rows(values),
         "options": option_fields(values),
         "errors": mistakes,
+        "labels": {field: field_label(field) for field in mistakes},
+        "refused": launch,
+        "reopened": reopened,
         "preview": preview,
-        "datasets": [dataset_summary(dataset) for dataset in datasets.values()],
+        "datasets": [dataset_summary(dataset) for dataset in all_datasets(session)],
+        "other_kind": held if held != kind and mistakes.keys() & {"dataset", "arms"} else None,
         "reviewed": bool(chosen and chosen.before_id),
-        "scorings": [scoring_summary(s) for s in scorings if s.job.state == FINISHED],
+        "teachers": _teachers(session, chosen) if chosen else {},
     }
     return page(request, "new_study", view, 422 if launch else 200)

@@ -29,7 +29,7 @@ FIELDS = (
     *OWN,
     *(f"{section}.{name}" for section, settings in CATALOGUE.items() for name in settings),
 )
-MOST_SEEDS_IN_A_RANGE = 10_000
+MOST_SEEDS_IN_RANGES = 10_000
 
 
 def _settings(subject: str) -> dict[str, Setting]:
@@ -154,7 +154,7 @@ def _seeds(text: str) -> list[Any]:
     for item in _items(re.sub(r"(?<=\d)\s*[-–]\s*(?=\d)", "-", text)):
         ends = re.fullmatch(r"(\d{1,10})-(\d{1,10})", item)
         span = range(int(ends[1]), int(ends[2]) + 1) if ends else range(0)
-        seeds += span if 0 < len(span) <= MOST_SEEDS_IN_A_RANGE else [item]
+        seeds += span if 0 < len(span) <= MOST_SEEDS_IN_RANGES - len(seeds) else [item]
     return seeds
 
 

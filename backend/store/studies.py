@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from sqlalchemy import case, delete, func, select
+from sqlalchemy import case, func, select
 from sqlalchemy.orm import Session
 
 from stepwell.backend.store.datasets import snapshot_row
 from stepwell.backend.store.lookup import plain_rows
+from stepwell.backend.store.removal import delete_jobs
 from stepwell.backend.store.tables import (
     FINISHED,
     RUNNING,
     UNLOGGED,
     Dataset,
     Job,
+    Json,
     Run,
     Scoring,
     Study,
@@ -124,7 +126,7 @@ def unlink_arm(session: Session, study_id: int, arm: str) -> None:
     own = (
         select(Run.job_id).join(StudyRun).where(StudyRun.study_id == study_id, StudyRun.arm == arm)
     )
-    session.execute(delete(Job).where(Job.id.in_(session.scalars(own).all())))
+    delete_jobs(session, session.scalars(own).all())
 
 
 def places_of(session: Session, study_ids: Sequence[int]) -> Sequence[StudyRun]:
@@ -191,14 +193,28 @@ def count_studies(session: Session, dataset_id: int) -> int:
     return session.scalars(select(func.count()).where(Study.dataset_id == dataset_id)).one()
 
 
+def unfinished_studies(session: Session, name: str, author: str) -> Sequence[Study]:
+    """Those of that name and author that want a job which has not finished, the newest first."""
+    left = select(StudyJob.study_id).join(Job).where(Job.state.not_in([FINISHED, UNLOGGED]))
+    own = select(Study).where(Study.name == name, Study.author == author, ~Study.archived)
+    return session.scalars(own.where(Study.id.in_(left)).order_by(Study.id.desc())).all()
+
+
+def run_jobs(session: Session, study_id: int) -> dict[tuple[int, str, int], tuple[str, Json]]:
+    """By cell, arm and seed: the key and the spec of the job that fills that place."""
+    places = select(StudyRun.cell, StudyRun.arm, StudyRun.seed, Job.key, Job.spec)
+    own = places.join(Run, StudyRun.run_id == Run.id).join(Job).where(StudyRun.study_id == study_id)
+    return {(cell, arm, seed): (key, spec) for cell, arm, seed, key, spec in session.execute(own)}
+
+
+def with_added_seeds(session: Session, snapshot_id: int) -> Sequence[Study]:
+    """The studies of this data whose seeds were added to after their launch."""
+    own = Study.dataset.has(Dataset.snapshot_id == snapshot_id)
+    return session.scalars(select(Study).where(own, Study.seeds_added > 0)).all()
+
+
 def study_named(session: Session, name: str) -> Study | None:
     return session.scalar(select(Study).where(Study.name == name).order_by(Study.id).limit(1))
-
-
-def confirmation_of(session: Session, study_id: int, cell: int) -> Study | None:
-    """The latest, since a study that has gained seeds may have chosen another order."""
-    found = select(Study).where(Study.confirms_id == study_id, Study.confirms_cell == cell)
-    return session.scalar(found.order_by(Study.id.desc()).limit(1))
 
 
 def arms_of_jobs(session: Session, job_ids: Sequence[int]) -> list[tuple[int, str, int, int]]:

@@ -1,6 +1,6 @@
 """What to know about a dataset and a scoring before spending compute on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -20,6 +20,12 @@ MOST_NAMED = 4
 
 def caution(kind: str, text: str) -> Json:
     return {"kind": kind, "text": text}
+
+
+def advice(remedies: Mapping[str, bool]) -> str:
+    """A sentence that offers those remedies that are true, being not yet in use."""
+    *others, last = (remedy for remedy, unused in remedies.items() if unused)
+    return f" Try {', '.join(others)} or {last}." if others else f" Try {last}."
 
 
 @remembered(32, by_samples)

@@ -9,26 +9,28 @@ from sqlalchemy.orm import Session
 from stepwell.backend.jobs.planning import ANY, GPU, jobs_by_key
 from stepwell.backend.launching import slots_for
 from stepwell.backend.services import Services
-from stepwell.backend.store.datasets import dataset_named
+from stepwell.backend.store.datasets import dataset_named, material_of
 from stepwell.backend.store.scorings import scorings_of
 from stepwell.backend.store.tables import FINISHED, Json
 from stepwell.backend.store.workers import live_workers
 from stepwell.backend.views import cautions
 from stepwell.backend.views.groups import groups_with_sizes
 from stepwell.backend.views.progress import no_worker_for
-from stepwell.backend.views.schedules import schedule_of, schedules
+from stepwell.backend.views.schedules import arm_schedules, schedules
 from stepwell.backend.views.scorings import Samples
 from stepwell.backend.views.timing import Pace, Task
 from stepwell.curriculum.bins import cut, groups_for
 from stepwell.curriculum.pacing import stage_epochs
 from stepwell.curriculum.tasks import tasks_taken
-from stepwell.study.about import SAMPLES
+from stepwell.study.about import QUESTIONS, SAMPLES
 from stepwell.study.arms import RANKINGS
 from stepwell.study.branching import branches
-from stepwell.study.design import Design
+from stepwell.study.design import Cell, Design
 from stepwell.study.expansion import Slot, trained_here, work_of
+from stepwell.study.models import MODELS, is_pretrained
 from stepwell.study.plans import Plan
 from stepwell.study.task_arms import uses_groups
+from stepwell.study.weights import UNSEEN
 from stepwell.study.work import RECIPE_VERSION
 
 LONG_SECONDS = 4 * 3600
@@ -39,7 +41,7 @@ SMALL_TEST = 200
 def preview_view(session: Session, services: Services, design: Design) -> Json:
     """`arms` are those of the grid's first cell, and `schedules` the first few of any cell."""
     dataset = dataset_named(session, design.dataset)
-    slots = slots_for(services, design, dataset)
+    slots = slots_for(services, design, material_of(dataset, services.files))
     works = work_of(slots)
     done = {key for key, job in jobs_by_key(session, works).items() if job.state == FINISHED}
     runs = {slot.run.key for slot in trained_here(slots)}
@@ -55,29 +57,36 @@ def preview_view(session: Session, services: Services, design: Design) -> Json:
         list(design.cells()),
         [s for s in trained_here(slots) if s.seed == design.seeds[0]],
     )
-    cell, arms = cells[0], [schedule_of(slot) for slot in first if slot.cell == 0]
+    cell, arms = cells[0], arm_schedules([slot for slot in first if slot.cell == 0])
+    # Of a score that is chosen, there is no need to say that it stands in for another.
+    score = None if cell.teacher.score == "miss" else cell.teacher.score
     found = [
         *(
             [
                 *_scoring_cautions(session, train, slots),
-                *cautions.dataset_cautions(train, cell.teacher.score, cell.bins),
+                *cautions.dataset_cautions(train, score, cell.bins),
             ]
             if design.subject == SAMPLES
             else _task_cautions(
                 design, train, [s for s in slots if (s.cell, s.seed) == (0, design.seeds[0])]
             )
         ),
-        *_design_cautions(design, arms, "validation" in train.snapshot.splits),
-        *_size_cautions(arms, train.snapshot.sizes["test"]),
+        *_design_cautions(design, cells, arms, "validation" in train.snapshot.splits),
+        *_size_cautions(cell, arms, train.snapshot.sizes["test"]),
         *_version_cautions(session, design.recorded),
+        *_weights_cautions(first),
     ]
+    workers = live_workers(session)
     if seconds and seconds > LONG_SECONDS:
-        text = (
-            "This will take long on these workers, and each run holds its worker until it ends. "
-            "A small model or a GPU is quicker."
-        )
-        found.insert(0, cautions.caution("long", text))
-    if blocked := no_worker_for(GPU if design.needs_gpu else ANY, live_workers(session)):
+        text = "This will take long on these workers, and each run holds its worker until it ends."
+        on_cpus = all(worker.environment["device"] == "cpu" for worker in workers)
+        remedies = {
+            "fewer runs or epochs": True,
+            "a small model": cell.subject != QUESTIONS and cell.student.model != next(iter(MODELS)),
+            "a GPU": on_cpus and not design.needs_gpu,
+        }
+        found.insert(0, cautions.caution("long", text + cautions.advice(remedies)))
+    if blocked := no_worker_for(GPU if design.needs_gpu else ANY, workers):
         found.append(cautions.caution("no-worker", f"The study would wait. {blocked}"))
     return {
         "runs": {"new": len(runs - done), "reused": len(runs & done)},
@@ -87,9 +96,19 @@ def preview_view(session: Session, services: Services, design: Design) -> Json:
         "warm_up": cell.warms_up,
         "stage_ends": cell.stage_ends,
         "arms": arms,
-        "schedules": schedules(design, first),
+        "schedules": schedules(cells, first),
         "cautions": list({each["text"]: each for each in found}.values()),
     }
+
+
+def _weights_cautions(slots: Sequence[Slot]) -> list[Json]:
+    text = (
+        "“{weights}” cannot be read here, so there is no telling what it holds on the workers. "
+        "This study shares no runs on it with other studies."
+    )
+    own = (slot.run.spec.get("answering", {}) for slot in slots)
+    unseen = (each for each in own if each.get("revision", "").startswith(UNSEEN))
+    return [cautions.caution("unseen-weights", text.format(**each)) for each in unseen]
 
 
 def _version_cautions(session: Session, recorded: Json) -> list[Json]:
@@ -124,9 +143,9 @@ def _scoring_cautions(session: Session, train: Samples, slots: Sequence[Slot]) -
             labels = scored.data.labels
             bins = cut(scored.columns["rank"], groups_for(labels, spec["balance"]), spec["bins"])
             found += cautions.teacher_cautions(scored)
-            found += cautions.absent_classes(
-                labels, bins, sorted(starts[key]), train.dataset.classes
-            )
+            if spec["balance"] != "class":
+                first, classes = sorted(starts[key]), train.dataset.classes
+                found += cautions.absent_classes(labels, bins, first, classes)
     return found
 
 
@@ -143,15 +162,21 @@ def _task_cautions(design: Design, train: Samples, slots: Sequence[Slot]) -> lis
             if len(sizes) == 1:
                 found["one-task"] = "All samples are pooled into one task. Lower the smallest task."
             elif least < plan.recipe.batch_size:
+                remedies = {"pacing by samples": rules.pace_by != "samples"}
+                remedies |= {
+                    "a larger smallest task": True,
+                    "a larger starting share": rules.pace_by == "samples",
+                }
                 found["small-stage"] = (
-                    f"A stage may hold only {least:,} samples, which is under one batch. Pacing by "
-                    "samples, or a larger smallest task, avoids that."
-                )
+                    f"A stage may hold only {least:,} samples, which is under one batch."
+                ) + cautions.advice(remedies)
     others = [] if train.questions else cautions.dataset_cautions(train, None, 1)
     return [*others, *(cautions.caution(kind, text) for kind, text in found.items())]
 
 
-def _design_cautions(design: Design, arms: Sequence[Json], validated: bool) -> list[Json]:
+def _design_cautions(
+    design: Design, cells: Sequence[Cell], arms: Sequence[Json], validated: bool
+) -> list[Json]:
     found, updates = {}, {arm["arm"]: arm["updates"] for arm in arms}
     paced = [arm for arm in updates if design.arm(arm).is_paced]
     if len(design.seeds) < 3:
@@ -165,11 +190,12 @@ def _design_cautions(design: Design, arms: Sequence[Json], validated: bool) -> l
     if twin not in likes and (likes if by_samples else likes & {*RANKINGS}):
         found["no-control"] = f"Without the {twin} arm, order cannot be told from pacing."
     if paced and "baseline" in updates and updates[paced[0]] != updates["baseline"]:
-        found["unequal-budget"] = (
-            f"Paced arms get {updates[paced[0]] / updates['baseline']:.0%} of the baseline's "
-            "updates. The budget “steps” makes them equal."
+        share = updates[paced[0]] / updates["baseline"]
+        remedy = " The budget “steps” makes them equal." * (
+            "steps" not in design.grid["curriculum.budget"]
         )
-    for cell in design.cells():
+        found["unequal-budget"] = f"Paced arms get {share:.0%} of the baseline's updates.{remedy}"
+    for cell in cells:
         epochs, bins = cell.student.epochs, cell.curriculum.bins
         if by_samples and paced and epochs % bins and cell.curriculum.pacing == "stages":
             lengths = ", ".join(str(len(stage)) for stage in stage_epochs(epochs, bins))
@@ -185,13 +211,17 @@ def _design_cautions(design: Design, arms: Sequence[Json], validated: bool) -> l
     return [cautions.caution(kind, text) for kind, text in found.items()]
 
 
-def _size_cautions(arms: Sequence[Json], tested: int) -> list[Json]:
+def _size_cautions(cell: Cell, arms: Sequence[Json], tested: int) -> list[Json]:
     found = {}
     if arms and (most := max(arm["updates"] for arm in arms)) < FEW_UPDATES:
-        found["few-updates"] = (
-            f"No arm gets more than {most} updates, which is little to learn from. Try more "
-            "epochs, a smaller batch or a pretrained model."
-        )
+        remedies = {
+            "more epochs": True,
+            "a smaller batch": True,
+            "a pretrained model": cell.subject != QUESTIONS
+            and not is_pretrained(cell.student.model),
+        }
+        text = f"No arm gets more than {most} updates, which is little to learn from."
+        found["few-updates"] = text + cautions.advice(remedies)
     if tested < SMALL_TEST:
         found["small-test"] = (
             f"With {tested} test samples, each is worth {100 / tested:.1f} points, so a verdict "

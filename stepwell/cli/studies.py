@@ -1,49 +1,61 @@
 """`stepwell study`."""
 
-import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from rich.table import Table
 
-from stepwell.cli.terminal import AsJson, err, open_services, out, print_json, print_text
+from stepwell.cli.terminal import (
+    AsJson,
+    Device,
+    err,
+    open_services,
+    out,
+    print_json,
+    print_table,
+    print_text,
+)
+from stepwell.errors import FieldError, InputError
 
 if TYPE_CHECKING:
     from stepwell.backend.services import Services
+    from stepwell.study.design import Design
 
 app = typer.Typer(help="Run studies and read their verdicts.", no_args_is_help=True)
 
 
 @app.command()
 def run(
-    file: Annotated[Path, typer.Argument(help="A study file.")], as_json: AsJson = False
+    file: Annotated[Path, typer.Argument(help="A study file.")],
+    as_json: AsJson = False,
+    device: Device = "auto",
 ) -> None:
-    """Run a study to its end. What has been trained before is reused."""
-    from stepwell.backend import launching
+    """Run a study to its end, or carry on with it. What has been trained before is reused."""
     from stepwell.backend.store.lookup import get
     from stepwell.backend.store.studies import jobs_of
     from stepwell.backend.store.tables import FINISHED, Job, Study
-    from stepwell.backend.views.preview import preview_view
     from stepwell.cli.waiting import see_through
     from stepwell.study.reading import read_study_file
 
-    design, services = read_study_file(file), open_services()
-    with services.database.read() as session:
-        cautions = preview_view(session, services, design)["cautions"]
-    for caution in cautions:
-        if caution["kind"] != "no-worker":
-            err.print(f"Note: {caution['text']}")
-    study_id = launching.launch(services, design, author=getpass.getuser())
+    services = open_services()
+    try:
+        study_id = _queued(services, read_study_file(file))
+    except FieldError as error:
+        # These fields are the file's keys, not the command's flags.
+        raise InputError(str(error)) from error
 
     def look(session: Any) -> tuple[list[Job], bool]:
         cancelled = get(session, Study, study_id).cancelled
         return [job for job, _ in jobs_of(session, study_id)], cancelled
 
     try:
-        progress = see_through(services, f"Study {study_id}", look)
+        progress = see_through(services, f"Study {study_id}", look, device)
     except KeyboardInterrupt:
-        err.print(f"Study {study_id} stays queued, and carries on whenever a worker is up.")
+        err.print(
+            f"Study {study_id} stays queued. It carries on whenever a worker is up, "
+            "or when you repeat this command."
+        )
         raise
     _show(services, study_id, as_json)
     if progress["state"] != FINISHED:
@@ -117,6 +129,25 @@ def preset(
     print_text([preset_file(name, scale, dataset)] if name else listed)
 
 
+def _queued(services: "Services", design: "Design") -> int:
+    """The study that this user left unfinished with the same file, or else a new one."""
+    from stepwell.backend import launching
+    from stepwell.backend.permissions import Person
+    from stepwell.backend.views.preview import preview_view
+
+    with services.database.read() as session:
+        cautions = preview_view(session, services, design)["cautions"]
+    for caution in cautions:
+        if caution["kind"] != "no-worker":
+            err.print(f"Note: {caution['text']}")
+    author = Person.local()
+    if study_id := launching.unfinished(services, design, author):
+        err.print(f"Carrying on with study {study_id}.")
+        launching.retry(services, study_id)
+        return study_id
+    return launching.launch(services, design, author=author)
+
+
 def _show(services: "Services", study_id: int, as_json: bool) -> None:
     from stepwell.backend.views.study import study_view
 
@@ -126,10 +157,16 @@ def _show(services: "Services", study_id: int, as_json: bool) -> None:
         print_json(study)
         return
     out.print(f"Study {study_id}, {study['state']}: {study['name']}", style="bold")
+    if study["seeds_added"]:
+        out.print("Seeds were added after the launch. Looking again and again weakens a verdict.")
     for cell in study["cells"]:
         if cell["label"]:
             out.print(f"\n{cell['label']}", style="bold")
-        out.print("", _arms_table(cell), "")
+        if cell["headline"]:
+            out.print(cell["headline"], style="bold")
+        out.print()
+        print_table(_arms_table(cell))
+        out.print()
         if cell["check"]:
             out.print(f"{cell['check']['text']}\n")
         for verdict in (v for v in study["verdicts"] if v["cell"] == cell["number"]):

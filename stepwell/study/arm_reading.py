@@ -65,7 +65,7 @@ def _own_arm(name: str, table: dict[str, Any], subject: str) -> Arm:
         )
     like, against = (str(table.pop(key, "")).strip().lower() for key in ("like", "against"))
     if not like:
-        raise InputError('Say which arm it is like, such as like = "curriculum".')
+        raise InputError("Say which arm it is like, such as “curriculum”.")
     paths: dict[str, Any] = {}
     for key, value in table.items():
         inner = lowered_keys(value) if isinstance(value, Mapping) else {"": value}

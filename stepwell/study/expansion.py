@@ -14,13 +14,19 @@ from stepwell.study.about import QUESTIONS, SAMPLES
 from stepwell.study.arms import BEFORE_REVIEW, LOGGED, blamed_on
 from stepwell.study.design import Cell, Design
 from stepwell.study.material import Material, derive
-from stepwell.study.models import (
-    VQA_MODELS,
-)
+from stepwell.study.models import VQA_MODELS
 from stepwell.study.plans import Plan
 from stepwell.study.settings import Curriculum, Data, Teacher
 from stepwell.study.task_arms import check_restarts, with_labels
-from stepwell.study.work import Work, check_plugins, in_order, regions_for, run_work, scoring_work
+from stepwell.study.work import (
+    Work,
+    check_plugins,
+    in_order,
+    regions_for,
+    reseeded,
+    run_work,
+    scoring_work,
+)
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,13 @@ class Slot:
     """Derived arrays that the run or the scoring reads, to be stored before they are queued."""
 
 
-def expand(design: Design, material: Material) -> list[Slot]:
-    """Seed by seed, so that pairs are complete early and a first verdict comes soon."""
+def expand(
+    design: Design, material: Material, revisions: Mapping[str, str] | None = None
+) -> list[Slot]:
+    """Seed by seed, so that pairs are complete early and a first verdict comes soon.
+
+    `revisions` are those of the weights in folders, by path.
+    """
     _check_subject(design, material.snapshot)
     cells = list(design.cells())
     derived = {data: derive(material, data) for data in {cell.data for cell in cells}}
@@ -52,10 +63,13 @@ def expand(design: Design, material: Material) -> list[Slot]:
     def scoring_for(cell: Cell) -> Work:
         return scoring_of(cell.teacher, cell.curriculum.bins, cell.curriculum.balance, cell.data)
 
-    def slot(number: int, cell: Cell, name: str, seed: int) -> Slot:
+    def slot(number: int, cell: Cell, name: str) -> Slot:
         arm, now = design.arm(name), derived[cell.data]
         own, data = cell.under(arm), _material_for(arm.like, now)
-        plan = Plan.of_student(own, arm.like, seed)
+        plan = Plan.of_student(own, arm.like, seed := design.seeds[0])
+        if plan.answering and revisions:
+            revision = revisions.get(plan.answering.weights, "")
+            plan = replace(plan, answering=replace(plan.answering, revision=revision))
         size = now.snapshot.sizes["train"]
         if own.curriculum.budget == "steps" and data.snapshot.sizes["train"] != size:
             plan = replace(plan, budget="steps", draws=size)
@@ -71,11 +85,11 @@ def expand(design: Design, material: Material) -> list[Slot]:
         unsaved = ChainMap(data.unsaved, now.unsaved)
         return Slot(number, name, seed, run, levels, data.labels["train"], unsaved)
 
+    first = [slot(number, cell, name) for number, cell in enumerate(cells) for name in design.arms]
     return [
-        slot(number, cell, name, seed)
+        replace(each, seed=seed, run=reseeded(each.run, seed))
         for seed in design.seeds
-        for number, cell in enumerate(cells)
-        for name in design.arms
+        for each in first
     ]
 
 

@@ -11,7 +11,7 @@ from stepwell.arrays.snapshot import Snapshot
 from stepwell.curriculum.bins import stratified_share
 from stepwell.curriculum.injection import held_out, long_tail, with_noise
 from stepwell.curriculum.streams import Streams
-from stepwell.curriculum.types import Array, Ints
+from stepwell.curriculum.types import Array, Floats, Ints
 from stepwell.errors import FieldError
 from stepwell.study.settings import Data, off_default
 
@@ -34,6 +34,8 @@ class Material:
     unsaved: dict[str, Array] = field(default_factory=dict)
     """Derived arrays by the names that they will have. A launch stores them; a preview does not."""
     classes: Sequence[str] = ()
+    length: Callable[[str], int] = lambda name: len(_nothing_stored(name))
+    """A stored array's rows, without fetching it."""
 
     def members(self, split: str) -> Ints:
         name = self.snapshot.splits[split]
@@ -68,11 +70,20 @@ def derive(material: Material, data: Data) -> Material:
     new[kept] = with_noise(labels[kept], snapshot.class_count, data.noise, streams)
     # The old labels of a reviewed dataset get the same validation set and the same wrong labels.
     fixed = validation | (new != labels)
+    # The samples that its review excluded are thinned out as the others of their class were.
+    sizes, left = (
+        np.bincount(own, minlength=snapshot.class_count) for own in (labels, labels[kept])
+    )
+    rates = np.where(sizes, left / np.maximum(sizes, 1), kept.mean())
 
     def changed(source: Material) -> Material:
         every = source.load(source.snapshot.labels).copy()
         every[ids[fixed]] = new[fixed]
-        members = {"train": np.setdiff1d(source.load(source.snapshot.splits["train"]), ids[~kept])}
+        excluded = np.setdiff1d(source.load(source.snapshot.splits["train"]), ids)
+        own_streams = Streams("excluded", data.seed)
+        taken = excluded[_at_rates(every[excluded], rates, own_streams)]
+        every[taken] = with_noise(every[taken], snapshot.class_count, data.noise, own_streams)
+        members = {"train": np.union1d(ids[kept], taken)}
         members |= {"validation": ids[validation]} if data.validation else {}
         unsaved: dict[str, Array] = {}
         derived = replace(
@@ -90,6 +101,13 @@ def derive(material: Material, data: Data) -> Material:
 
     before = changed(material.before) if material.before else None
     return replace(changed(material), before=before, kept=None if kept.all() else kept)
+
+
+def _at_rates(labels: Ints, rates: Floats, streams: Streams) -> Ints:
+    """The indices of a systematic sample, which holds each class's rate to within one."""
+    order = np.lexsort((streams.permutation(len(labels), "share"), labels))
+    due = np.floor(np.cumsum(rates[labels[order]]) + 0.5)
+    return order[np.diff(due, prepend=0) > 0]
 
 
 def _planned(array: Array, unsaved: dict[str, Array]) -> str:

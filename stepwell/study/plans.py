@@ -24,6 +24,9 @@ from stepwell.study.settings import Recipe, Student, Teacher, off_default, recip
 from stepwell.study.task_arms import rules_of
 from stepwell.study.teachers import fold_count
 
+OUTLINE = 100
+"""The epochs of a timetable that is only for estimates and for telling schedules apart."""
+
 
 @dataclass(frozen=True)
 class Timetable:
@@ -43,6 +46,8 @@ class Answering:
     min_answer_count: int = 9
     weights: str = ""
     """Of a pretrained `lxmert`, which then has its own width."""
+    revision: str = ""
+    """Of weights in a folder."""
 
     @classmethod
     def of(cls, student: Student) -> "Answering":
@@ -150,11 +155,18 @@ class Plan:
         stages = enumerate(pacing.stage_epochs(self.recipe.epochs, len(steps))[:-1], 1)
         return [(stage.stop, (rest, len(steps), steps[:count])) for count, stage in stages]
 
-    def timetable(self, labels: Ints) -> Timetable:
-        """The epochs of this plan on a training set with these labels."""
-        groups, epochs = bins.groups_for(labels, self.balance), self.recipe.epochs
+    def timetable(self, labels: Ints, most: int | None = None) -> Timetable:
+        """The epochs of this plan on a training set with these labels.
+
+        A run of more than `most` epochs is squeezed into that many.
+        """
+        groups = bins.groups_for(labels, self.balance)
+        epochs = min(self.recipe.epochs, most or self.recipe.epochs)
         if self.tasks:
-            in_use = list(map(self.task_curriculum(labels).expected_in_use, range(epochs)))
+            paced = self.task_curriculum(labels)
+            stages = [stage for stage in paced.stages if stage]
+            each = np.repeat([paced.expected_in_use(s.start) for s in stages], [*map(len, stages)])
+            in_use = each[np.arange(epochs) * self.recipe.epochs // epochs].tolist()
         elif self.role == "teacher":
             in_use = [len(self.arrivals(labels, None))] * epochs
         elif self.keep < 1:
@@ -166,12 +178,13 @@ class Plan:
             in_use = pacing.samples_in_use(sizes, self.order, epochs)
         drawn = pacing.samples_drawn(in_use, self.budget, self.draws or len(labels))
         updates = [math.ceil(count / self.recipe.batch_size) for count in drawn]
-        rates = {
-            "cosine": pacing.learning_rates(self.recipe.lr, epochs, self.restarts),
-            "constant": [self.recipe.lr] * epochs,
-            "warm-up": pacing.warmed_up(self.recipe.lr, epochs),
-        }
-        return Timetable(in_use, drawn, updates, rates[self.schedule])
+        if self.schedule == "cosine":
+            rates = pacing.learning_rates(self.recipe.lr, epochs, self.restarts)
+        elif self.schedule == "warm-up":
+            rates = pacing.warmed_up(self.recipe.lr, epochs)
+        else:
+            rates = [self.recipe.lr] * epochs
+        return Timetable(in_use, drawn, updates, rates)
 
     def sample_curriculum(self, labels: Ints, ranks: Ints | None) -> Paced:
         times = self.timetable(labels)

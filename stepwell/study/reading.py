@@ -1,5 +1,6 @@
 """From a study file, a form or JSON to a Design, with every mistake named by its field."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path, PurePath
@@ -12,7 +13,11 @@ from stepwell.study.design import Design
 from stepwell.study.settings import CATALOGUE, MAX_SEED
 from stepwell.study.subjects import NAMES, catalogue_for, subject_of
 from stepwell.study.values import (
+    DEEPEST,
+    TOO_DEEP,
+    TOO_LARGE,
     as_list,
+    check_bounded,
     clean_name,
     distinct,
     lowered_keys,
@@ -32,6 +37,8 @@ VIEWS = {
 VIEW = Setting("view", str, "results", About("Opens on", "", VIEWS))
 TOP_LEVEL = ("name", "dataset", "seeds", "arms", "needs_gpu", "view", "arm", "recorded", *CATALOGUE)
 DEFAULT_SEEDS = [0, 1, 2]
+DEEP_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){{{5 * DEEPEST}}}""")
+"""The time that tomllib takes over a dotted key grows as the square of its parts."""
 
 
 def read_study_file(path: Path) -> Design:
@@ -44,11 +51,17 @@ def read_study_file(path: Path) -> Design:
 
 def parse_study_file(content: bytes, path: PurePath) -> dict[str, Any]:
     try:
-        document = tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        if DEEP_KEY.search(text):
+            raise RecursionError
+        document = tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
+    except (RecursionError, ValueError) as error:
+        reason = TOO_DEEP if isinstance(error, RecursionError) else TOO_LARGE
+        raise InputError(f"{path} is not a study file. {reason}") from error
     return {"name": path.stem} | lowered_keys(document)
 
 
@@ -56,6 +69,11 @@ def read_design(document: Mapping[str, Any]) -> Design:
     """Check a document shaped like a study file. Numbers may come as text, as from a form."""
     mistakes: dict[str, str] = {}
     given = lowered_keys(document)
+    for key, value in given.items():
+        with noting(mistakes, key):
+            check_bounded(value)
+    if mistakes:
+        raise FieldError(mistakes)
     for key in [key for key in given if key not in TOP_LEVEL]:
         homes = [f"[{section}]" for section, settings in CATALOGUE.items() if key in settings]
         hint = f"It belongs under {' or '.join(homes)}." if homes else suggest(key, TOP_LEVEL)
@@ -92,6 +110,7 @@ def read_grid(
             mistakes[section] = f"This must be a table of settings, written [{section}]."
             continue
         with noting(mistakes, section):
+            check_bounded(table)
             table = lowered_keys(table)
         if section in mistakes:
             continue

@@ -111,7 +111,8 @@ class Teacher(Recipe):
         "resnet18.a1_in1k", About("Backbone", "A pretrained timm model's name.", kinds=("probe",))
     )
     upload: str = setting(
-        "", About("Upload", "The name of the logits or scores to use.", kinds=("uploaded",))
+        "",
+        About("Logits or scores", "The name that they were uploaded under.", kinds=("uploaded",)),
     )
     folds: int = setting(
         0,

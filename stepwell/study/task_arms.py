@@ -73,7 +73,7 @@ def with_labels(rules: TaskRules, cell: Cell, names: Sequence[str], labels: Ints
     epochs = cell.student.epochs
     if not rules.groups:
         if epochs != (needed := cell.tasks.stage_ends[-1]):
-            reason = f"The warm-up and the stages under [tasks] take {needed}. Leave this out."
+            reason = f"The warm-up and the stages of the tasks take {needed}. Leave this out."
             raise FieldError({"student.epochs": reason})
         return rules
     every = groups_of(cell, names, labels)

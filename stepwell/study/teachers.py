@@ -40,7 +40,7 @@ def check_teacher(teacher: Teacher) -> None:
     if teacher.kind == "probe" and not re.fullmatch(TIMM_NAME, backbone_name(teacher.backbone)):
         mistakes["teacher.backbone"] = "Name a timm model, such as resnet18.a1_in1k."
     if teacher.kind == "uploaded" and not teacher.upload:
-        mistakes["teacher.upload"] = "Name the upload to score by."
+        mistakes["teacher.upload"] = "Choose the logits or scores to rank by."
     if teacher.kind == "probe" and teacher.score in DYNAMICS:
         mistakes["teacher.score"] = needs_epochs(teacher.score)
     if teacher.kind != "uploaded" and teacher.score == "uploaded":

@@ -14,15 +14,32 @@ from stepwell.study.models import TIMM, TIMM_NAME
 from stepwell.study.plugins import Mention, Option, Plugin
 
 LONGEST_NAME = 200
+DEEPEST = 20
+LARGEST_NUMBER = 2**63
+TOO_DEEP = f"It is nested more than {DEEPEST} levels deep, which no setting is."
+TOO_LARGE = "It holds a number that is too large for any setting."
 
 
 def clean_name(given: Any) -> str:
     name = " ".join(str(given).split())
-    if type(given) not in (str, int) or not name:
-        raise InputError("Give one name, as text.")
-    if len(name) > LONGEST_NAME or "\0" in name:
+    if type(given) not in (str, int):
+        raise InputError("Give one name, in quotes.")
+    if not name:
+        raise InputError("Give a name.")
+    if len(name) > LONGEST_NAME or re.search("[\0\ud800-\udfff]", name):
         raise InputError(f"A name has at most {LONGEST_NAME} printable characters.")
     return name
+
+
+def check_bounded(given: Any, depth: int = 0) -> None:
+    """Refuse a value that Python could not print, or the database store."""
+    if depth > DEEPEST:
+        raise InputError(TOO_DEEP)
+    if isinstance(given, int) and abs(given) >= LARGEST_NUMBER:
+        raise InputError(TOO_LARGE)
+    if isinstance(given, Mapping | list):
+        for value in given.values() if isinstance(given, Mapping) else given:
+            check_bounded(value, depth + 1)
 
 
 def named(field: str, given: Any) -> str:
@@ -66,10 +83,13 @@ def read_value(setting: Setting, given: Any) -> Any:
     if isinstance(given, bool) and setting.type is not bool:
         raise InputError(f"“{str(given).lower()}” is not a number.")
     try:
-        return _adapter(setting.type, tuple(setting.about.bounds.items())).validate_python(given)
+        value = _adapter(setting.type, tuple(setting.about.bounds.items())).validate_python(given)
     except ValidationError as error:
         reason = error.errors()[0]["msg"].split(",")[0].replace("Input should", "must")
+        reason = reason if reason.startswith("must") else "is too large"
         raise InputError(f"“{given}” {reason}.") from error
+    check_bounded(value)
+    return value
 
 
 def option_setting(name: str, option: Option) -> Setting:

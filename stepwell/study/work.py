@@ -22,7 +22,7 @@ from stepwell.study.models import (
     facts_of,
     relative_area,
 )
-from stepwell.study.plans import Plan
+from stepwell.study.plans import OUTLINE, Plan
 from stepwell.study.plugins import is_plugin, plugin_of
 from stepwell.study.settings import CATALOGUE, Curriculum, Student, Teacher, off_default
 from stepwell.study.teachers import check_teacher, essential, fold_count, needs_epochs
@@ -75,7 +75,7 @@ def run_work(
     if plan.role == "teacher" or (plan.tasks and plan.tasks.follows_losses):
         evaluated += snapshot.sizes["train"] / plan.folds
     try:
-        drawn = plan.timetable(material.labels["train"]).drawn
+        drawn = plan.timetable(material.labels["train"], OUTLINE).drawn
     except InputError as error:
         raise FieldError({"curriculum.pacing": str(error)}) from error
     area = relative_area(recipe.model, snapshot.shape, recipe.input_size)
@@ -83,7 +83,8 @@ def run_work(
         area = ((plan.answering.width or 768) / 128) ** WIDTH_POWER
 
     def cost(epochs: int) -> float:
-        samples = sum(drawn[:epochs]) + EVALUATION_COST * evaluated * epochs
+        trained = sum(drawn[: epochs * len(drawn) // recipe.epochs]) * recipe.epochs / len(drawn)
+        samples = trained + EVALUATION_COST * evaluated * epochs
         return samples * area * facts_of(recipe.model).cpu_seconds
 
     needs = (scoring,) if scoring and plan.needs_scores else regions
@@ -91,6 +92,15 @@ def run_work(
     inputs = (snapshot.key, *(need.key for need in needs))
     stems = (Stem((own, inputs), epochs, cost(epochs)) for epochs, own in plan.beginnings())
     return replace(work, stems=tuple(stems))
+
+
+def reseeded(run: Work, seed: int) -> Work:
+    """The same run with another seed. Its cost is taken to be the same."""
+    spec = run.spec | {"seed": seed}
+    if not run.key:  # It is trained elsewhere.
+        return replace(run, spec=spec)
+    stems = tuple(stem._replace(identity=(stem.identity, seed)) for stem in run.stems)
+    return replace(_work(run.kind, spec, run.snapshot, run.needs, run.cost), stems=stems)
 
 
 def scoring_work(teacher: Teacher, rules: Curriculum, material: Material) -> Work:
@@ -216,5 +226,5 @@ def regions_for(student: Student, material: Material) -> tuple[Work, ...]:
         raise FieldError({"student.model": reason})
     if not re.fullmatch(TIMM_NAME, backbone):
         raise FieldError({"student.backbone": "Name a timm model, such as resnet18.a1_in1k."})
-    images = len(material.load(snapshot.inputs))
+    images = material.length(snapshot.inputs)
     return _shards("regions", backbone, student.input_size or REGION_SIDE, snapshot, images)

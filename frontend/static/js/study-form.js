@@ -1,13 +1,26 @@
 // The study form keeps its state in the address, and the server previews it on every change.
 
-import { refresh } from "./navigation.js";
+import { refresh, settled } from "./navigation.js";
 
 const PAUSE_MILLISECONDS = 350;
 let timer;
+/** The press of Launch that is being carried out. An edit calls it off. */
+let launch;
 
-/** @param {HTMLFormElement} form */
-function preview(form) {
-  history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
+const studyForm = () => document.getElementById("study-form");
+const query = () => String(new URLSearchParams(new FormData(studyForm())));
+const markStale = (stale) => (document.getElementById("preview").ariaBusy = stale ? "true" : null);
+
+/** Whether the preview was made from exactly what the form would send. */
+function isPreviewed() {
+  return query() === String(new URL(studyForm().dataset.showsAddress, location.href).searchParams);
+}
+
+function preview() {
+  clearTimeout(timer);
+  timer = null;
+  markStale(true);
+  history.replaceState(null, "", `?${query()}`);
   refresh();
 }
 
@@ -20,13 +33,18 @@ document.addEventListener("input", ({ target }) => {
     field.value = target.value;
   }
   if (form?.getAttribute("id") !== "study-form") return;
+  launch = null;
+  markStale(true);
   clearTimeout(timer);
-  timer = setTimeout(preview, PAUSE_MILLISECONDS, form);
+  timer = setTimeout(preview, PAUSE_MILLISECONDS);
 });
+
+// The page's links hold the form too. A click on one waits for the update that this starts.
+document.addEventListener("click", ({ target }) => timer && target.closest("a") && preview(), true);
 
 document.addEventListener("click", ({ target }) => {
   if (!target.matches("[data-add-value], [data-drop-value]")) return;
-  const [row, form] = [target.closest(".value"), target.form];
+  const row = target.closest(".value");
   if ("dropValue" in target.dataset) {
     row.remove();
   } else {
@@ -38,15 +56,29 @@ document.addEventListener("click", ({ target }) => {
     field.value = [...(field.options ?? [])].find(({ value }) => !used.includes(value))?.value ?? "";
     rows.at(-1).after(copy);
   }
-  preview(form);
+  launch = null;
+  preview();
 });
 
-document.addEventListener("submit", (event) => {
-  if (event.target.getAttribute("id") !== "study-form") return;
-  clearTimeout(timer);
-  // So that Back returns to the form as it was sent.
-  history.replaceState(null, "", `?${new URLSearchParams(new FormData(event.target))}`);
+// Launch sends only what the preview has shown, and sends it once.
+document.addEventListener("submit", async (event) => {
+  if (event.target !== studyForm()) return;
+  event.preventDefault();
+  if (launch) return;
+  launch = event;
+  // An update can add a field, such as a plug-in's option, which takes one more.
+  for (let tries = 0; tries < 2 && launch === event; tries++) {
+    if (timer || !isPreviewed() || (!tries && document.getElementById("mistakes"))) preview();
+    await settled();
+  }
+  if (launch !== event) return;
+  const mistakes = document.getElementById("mistakes");
+  if (!mistakes && isPreviewed()) return studyForm().submit();
+  launch = null;
+  mistakes?.focus();
 });
+
+addEventListener("pageshow", () => (launch = null));
 
 // Enter in a field must not launch hours of training.
 document.addEventListener("keydown", (event) => {
@@ -54,6 +86,13 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("pagechange", () => {
+  if (!studyForm()) return;
+  markStale(Boolean(timer));
+  if ("reopened" in studyForm().dataset) {
+    launch = null;
+    studyForm().reset();
+    history.replaceState(null, "", `?${query()}`);
+  }
   for (const field of document.querySelectorAll("#study-form details [aria-invalid]")) {
     field.closest("details").open = true;
   }

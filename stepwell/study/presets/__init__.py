@@ -13,6 +13,7 @@ from typing import Any
 
 from stepwell.errors import NotFoundError, suggest
 from stepwell.study.about import CLASSES, QUESTIONS, SAMPLES
+from stepwell.study.settings import SECTIONS
 from stepwell.study.subjects import subject_of
 
 SMALL = {"model": "small-cnn", "epochs": 10}
@@ -40,6 +41,11 @@ class Preset:
         common = {key: value for key, value in self.written.items() if key not in SCALES}
         usual = {"seeds": [0, 1, 2]} | SCALES[scale].get(self.subject, {})
         return _merged(_merged(usual, common), self.written.get(scale, {}))
+
+    def paths(self, scale: str) -> set[str]:
+        """The settings that it names itself, as `section.name`."""
+        tables = [*self.written.items(), *self.written.get(scale, {}).items()]
+        return {f"{key}.{name}" for key, own in tables if key in SECTIONS for name in own}
 
     @property
     def subject(self) -> str:
