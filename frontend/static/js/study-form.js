@@ -13,7 +13,9 @@ const markStale = (stale) => (document.getElementById("preview").ariaBusy = stal
 
 /** Whether the preview was made from exactly what the form would send. */
 function isPreviewed() {
-  return query() === String(new URL(studyForm().dataset.showsAddress, location.href).searchParams);
+  // The form's field “dataset” hides its property of that name.
+  const shown = new URL(studyForm().getAttribute("data-address"), location.href);
+  return query() === String(shown.searchParams);
 }
 
 function preview() {
@@ -88,7 +90,7 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("pagechange", () => {
   if (!studyForm()) return;
   markStale(Boolean(timer));
-  if ("reopened" in studyForm().dataset) {
+  if (studyForm().hasAttribute("data-reopened")) {
     launch = null;
     studyForm().reset();
     history.replaceState(null, "", `?${query()}`);
