@@ -30,13 +30,13 @@ def main() -> None:
     ):
         for number in range(1, options.faults + 1):
             fault, after = draw.choice(list(FAULTS)), draw.randrange(15)
-            numbers, errors = lab.undergo(fault, after)
+            numbers, errors, interrupted = lab.undergo(fault, after)
             print(f"{number}: {fault} after epoch {after}", *errors, sep="; ", flush=True)
             if numbers != undisturbed:
                 sys.exit("The numbers differ from those of an undisturbed study.")
             if not all(FAULTS[fault] and FAULTS[fault] in error for error in errors):
                 sys.exit("A run failed for a reason that this fault does not explain.")
-            done[fault] += 1
+            done[fault if interrupted else "too late to interrupt"] += 1
             retried += bool(errors)
     print(f"Survived {dict(done)} in {time.monotonic() - started:.0f} s; {retried} took a retry.")
 

@@ -4,6 +4,9 @@ import pytest
 
 from tests.support.faults import FAULTS, lab_in
 
+TRIES = 3
+"""On a busy machine, the runs may end before the fault reaches them."""
+
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory, postgres, bucket):
@@ -13,7 +16,11 @@ def lab(tmp_path_factory, postgres, bucket):
 
 @pytest.mark.parametrize(("fault", "reason"), FAULTS.items(), ids=FAULTS)
 def test_a_study_carries_on_or_fails_clearly_and_succeeds_on_retry(lab, fault, reason):
-    numbers, errors = lab[0].undergo(fault)
-    assert numbers == lab[1]
+    for _ in range(TRIES):
+        numbers, errors, interrupted = lab[0].undergo(fault)
+        assert numbers == lab[1]
+        if interrupted:
+            break
+    assert interrupted
     assert bool(errors) == bool(reason)
     assert all(reason in error for error in errors)

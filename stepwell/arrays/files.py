@@ -19,10 +19,10 @@ import numpy as np
 from fsspec.implementations.local import LocalFileSystem
 
 from stepwell.curriculum.types import Array
-from stepwell.errors import InputError, NotFoundError, StorageError
+from stepwell.errors import InputError, StorageError
 
 
-class MissingFileError(NotFoundError, FileNotFoundError):
+class MissingFileError(InputError, FileNotFoundError):
     def __init__(self, name: str) -> None:
         super().__init__(
             f"A stored file is missing ({name}). Restore a backup that has it, or delete its "
@@ -113,7 +113,7 @@ class Files:
         if not self._remote or (self._folder / name).exists():
             return len(self.load(name))
         with _found(name), _reaching():
-            header = BytesIO(self._fs.cat_file(f"{self._root}/{name}", 0, 4096))
+            header = BytesIO(self._fs.cat_file(f"{self._root}/{name}", start=0, end=4096))
         np.lib.format.read_magic(header)
         return int(np.lib.format.read_array_header_1_0(header)[0][0])
 
@@ -138,6 +138,7 @@ class Files:
                 info["size"], info["mtime"] if "mtime" in info else info["LastModified"].timestamp()
             )
             for path, info in found.items()
+            if info["type"] != "directory"
         }
 
     def on_this_machine(self) -> "Files":

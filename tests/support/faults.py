@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 from itertools import count
+from typing import NamedTuple
 
 from redis import Redis as RedisClient
 from sqlalchemy import select
+from sqlalchemy.orm import undefer
 
 from stepwell.backend import launching, shelving
 from stepwell.backend.store.tables import EpochRow, Job, Run
@@ -40,8 +42,18 @@ def numbers_of(stepwell, study):
     return found
 
 
+class Outcome(NamedTuple):
+    numbers: list
+    errors: list
+    interrupted: bool
+    """Whether the fault met work under way. It misses if the runs end just before it."""
+
+
 class Lab:
-    """Each method in FAULTS does its harm, and then puts right what an operator would."""
+    """Each method in FAULTS does its harm, and then puts right what an operator would.
+
+    It returns whether it has interrupted anything.
+    """
 
     def __init__(self, stepwell, postgres, redis, bucket):
         self.stepwell, self._postgres, self._redis, self._bucket = stepwell, postgres, redis, bucket
@@ -49,40 +61,42 @@ class Lab:
         self._workers, self._server = [self._start_worker() for _ in range(2)], self._start_server()
 
     def undergo(self, fault, after=3):
-        """Do it once a run of a new study is `after` epochs in. Returns numbers and errors seen."""
+        """Do it once a run of a new study is `after` epochs in."""
         stepwell = self.stepwell
         self._study = study = stepwell.launch(**STUDY)
-        until(lambda: self._busy(after) or stepwell.study(study)["state"] == "finished", pause=0.05)
-        getattr(self, fault)()
-        until(lambda: stepwell.study(study)["state"] not in ("running", "waiting"))
+        self._job = until(lambda: self._busy(after) or not self._is_active(), pause=0.05)
+        interrupted = isinstance(self._job, Job) and getattr(self, fault)()
+        until(lambda: not self._is_active())
         errors = [each["error"] for each in stepwell.study(study)["progress"]["errors"]]
         launching.retry(stepwell.services, study)
-        until(lambda: stepwell.study(study)["state"] not in ("running", "waiting"))
+        until(lambda: not self._is_active())
         numbers = numbers_of(stepwell, study)
         shelving.delete(stepwell.services, study)
-        return numbers, errors
+        return Outcome(numbers, errors, bool(interrupted))
 
     def kill_worker(self):
         (worker := self._victim()).kill()
         self._workers[self._workers.index(worker)] = self._start_worker()
+        return self._is_taken_up_again("Its worker vanished")
 
     def kill_child(self):
         for child in descendants(self._victim().pid):
             os.kill(child, signal.SIGKILL)
+        return self._is_taken_up_again("The job's process was killed")
 
     def kill_server(self):
         self._server.kill()
-        self._server.wait()
+        interrupted = self._server.wait() == -signal.SIGKILL and self._is_active()
         self._server = self._start_server()
         assert self._status("GET", f"/studies/{self._study}") == 200
+        return interrupted
 
     def freeze_worker(self):
-        pid = self._victim().pid
-        frozen, held = [pid, *descendants(pid)], {j.id: j.attempt for j in self._running(pid)}
+        frozen = [pid := self._victim().pid, *descendants(pid)]
         for each in frozen:
             os.kill(each, signal.SIGSTOP)
         try:
-            until(lambda: all(held.get(job.id) != job.attempt for job in self._running(pid)))
+            return self._is_taken_up_again("Its worker vanished")
         finally:
             for each in frozen:
                 os.kill(each, signal.SIGCONT)
@@ -90,38 +104,47 @@ class Lab:
     def lose_redis(self):
         RedisClient.from_url(self._redis.url).flushall()
         self._redis.stop()
+        interrupted = self._is_active()
         time.sleep(1)
         self._redis.start()
+        return interrupted
 
     def restart_postgres(self):
         self._postgres.stop()
+        stopped = time.time()
         time.sleep(1)
         self._postgres.start()
+        return until(lambda: self._as_of_now().ended) > stopped
 
     def fill_storage(self):
-        """The workers' writes fail as on a full disk, until a run has failed or all have ended."""
+        """The workers' writes fail, until a run has failed or all have ended."""
         self._limit_files(1000)
-        until(self._failed_or_ended)
+        until(lambda: self._errors() or not self._is_active())
         self._limit_files(resource.RLIM_INFINITY)
+        return self._errors()
 
     def lose_storage(self):
         self._bucket.stop()
         try:
-            until(self._failed_or_ended)
+            until(lambda: self._errors() or not self._is_active())
         finally:
             self._bucket.start()
+        return self._errors()
 
     def cancel(self):
         assert self._status("POST", f"/api/studies/{self._study}/cancel") == 204
+        return self._as_of_now().state == "cancelled"
 
     def launch_twice(self):
         more = STUDY | {"seeds": [0, 1]}
         with ThreadPoolExecutor() as pool:
             twins = list(pool.map(lambda _: self.stepwell.launch(**more), range(2)))
+        interrupted = self._is_active()
         one, other = ([run["id"] for run in self.stepwell.study(twin)["runs"]] for twin in twins)
         assert one == other
         for twin in twins:
             shelving.delete(self.stepwell.services, twin)
+        return interrupted
 
     def _limit_files(self, size):
         """Not of the process that forks the jobs' own, whose next fork would inherit it."""
@@ -129,20 +152,31 @@ class Lab:
             with suppress(ProcessLookupError):
                 resource.prlimit(child, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    def _failed_or_ended(self):
-        progress = self.stepwell.study(self._study)["progress"]
-        return progress["errors"] or progress["state"] == "finished"
+    def _errors(self):
+        return self.stepwell.study(self._study)["progress"]["errors"]
 
-    def _running(self, pid=None):
+    def _is_active(self):
+        return self.stepwell.study(self._study)["state"] in ("running", "waiting")
+
+    def _as_of_now(self):
         with self.stepwell.services.database.read() as session:
-            jobs = session.scalars(select(Job).where(Job.state == "running").order_by(Job.id)).all()
-        return [job for job in jobs if pid in (None, int(job.worker.split("-")[-2]))]
+            return session.get_one(Job, self._job.id, options=[undefer(Job.log)])
+
+    def _is_taken_up_again(self, cause):
+        until(lambda: (job := self._as_of_now()).ended or job.attempt > self._job.attempt)
+        job = self._as_of_now()
+        return job.attempt > self._job.attempt and cause in job.log
 
     def _busy(self, after):
-        return any(j.spec.get("role") == "student" and j.done >= after for j in self._running())
+        """A student's job that is that far, and has epochs left."""
+        under_way = Job.state == "running", Job.done >= after, Job.done < Job.total
+        with self.stepwell.services.database.read() as session:
+            jobs = session.scalars(select(Job).where(*under_way).order_by(Job.done)).all()
+        return next((job for job in jobs if job.spec.get("role") == "student"), None)
 
     def _victim(self):
-        return max(self._workers, key=lambda worker: len(self._running(worker.pid)))
+        pid = int(self._job.worker.split("-")[-2])
+        return next(worker for worker in self._workers if worker.pid == pid)
 
     def _start_worker(self):
         return self.stepwell.start_worker(home=self.stepwell.folder / f"home-{next(self._homes)}")
@@ -160,7 +194,7 @@ class Lab:
 
 FAULTS = {
     "kill_worker": None,
-    "kill_child": "The job's process was killed",
+    "kill_child": None,
     "kill_server": None,
     "freeze_worker": None,
     "lose_redis": None,

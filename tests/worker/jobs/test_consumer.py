@@ -41,12 +41,16 @@ def undisturbed(tmp_path_factory):
     return numbers_of(stepwell, study)
 
 
-def test_a_run_whose_worker_is_killed_ends_with_the_undisturbed_numbers(laptop, undisturbed):
-    """On a team's servers, this is one of the faults in tests/test_faults.py."""
+def test_a_run_whose_process_and_then_worker_is_killed_ends_as_if_undisturbed(laptop, undisturbed):
+    """On a team's servers, these are among the faults in tests/test_faults.py."""
     laptop.settings |= {"lease_seconds": 3, "checkpoint_seconds": 0}
     laptop.add_dataset()
     study, worker = laptop.launch(**LONG), laptop.start_worker()
-    until(lambda: first_run(laptop, study)["done"] >= 15, pause=0.05)
+    until(lambda: first_run(laptop, study)["done"] >= 5, pause=0.05)
+    os.kill(descendants(worker.pid)[-1], signal.SIGKILL)
+    until(lambda: (run := first_run(laptop, study))["done"] >= 15 or run["error"], pause=0.05)
+    assert first_run(laptop, study)["error"] is None
+    until(lambda: "Resuming after epoch" in log_of(laptop, study), pause=0.05)
     children = descendants(worker.pid)
     worker.kill()
     assert children
@@ -56,19 +60,21 @@ def test_a_run_whose_worker_is_killed_ends_with_the_undisturbed_numbers(laptop, 
     laptop.start_worker()
     until(lambda: laptop.study(study)["state"] == "finished")
     assert "Its worker vanished" in log_of(laptop, study)
-    assert "Resuming after epoch" in log_of(laptop, study)
+    assert log_of(laptop, study).count("Resuming after epoch") == 2
     assert numbers_of(laptop, study) == undisturbed
-    assert not list((laptop.services.config.folder / "files").glob("checkpoints/*/*"))
+    until(lambda: not laptop.services.files.listing("checkpoints"))
 
 
 def test_a_worker_outlives_a_killed_job_a_cancel_and_a_nan_and_hands_back_its_last_job(laptop):
     laptop.add_dataset()
-    worker = laptop.start_worker()
+    worker = laptop.start_worker(checkpoint_seconds=10_000)
 
     killed = laptop.launch(**ENDLESS, seeds=[0])
-    until(lambda: first_run(laptop, killed)["done"])
-    os.kill(descendants(worker.pid)[-1], signal.SIGKILL)
-    assert "when memory runs out" in until(lambda: first_run(laptop, killed)["error"])
+    for start in (1, 2, 3):
+        until(lambda n=start: log_of(laptop, killed).count("Training from the first") == n)
+        os.kill(descendants(worker.pid)[-1], signal.SIGKILL)
+    error = until(lambda: first_run(laptop, killed)["error"])
+    assert "when memory runs out" in error and "started 3 times" in error
 
     diverging = TINY["student"] | {"lr": 1e30}
     diverged = laptop.launch(arms=["baseline"], seeds=[0], student=diverging)
