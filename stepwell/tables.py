@@ -208,12 +208,13 @@ def read_table(
     if not candidates:
         raise InputError(f"{name} is empty.")
 
-    def fit(table: Table) -> tuple[int, int, int]:
+    def fit(table: Table) -> tuple[int, ...]:
         names = set(map(plain, table.header))
         found = sum(not names.isdisjoint(usual) for usual in wanted)
         if table.separator == " " and found < 2:
-            return -1, 0, 0
-        return found, min(2, sum(map(bool, table.header))), -table.header_line
+            return (-1,)
+        named = sum(map(bool, table.header))
+        return found, min(2, named), -table.header_line, min(2, len(table.header))
 
     return _lined_up(max(candidates, key=fit), lines)
 
@@ -235,7 +236,7 @@ def _lined_up(table: Table, lines: Sequence[str]) -> Table:
 
 def whole_number(cell: str) -> int | None:
     """12, however it is written: pandas has 12.0 in a column with gaps, and NumPy 1.2e+01."""
-    if not re.fullmatch(r"[-−]?\d{1,15}([.,]0{1,2}|\.0{4,}|[.,]\d+[eE]\+\d+)?", cell):
+    if not re.fullmatch(r"[-−]?\d{1,15}([.,]0{1,2}|\.0{4,}|([.,]\d+)?[eE]\+\d+)?", cell):
         return None
     return int(number) if (number := _number(cell)).is_integer() else None
 

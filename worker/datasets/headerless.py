@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -42,14 +42,21 @@ def read_headerless(
         for column in range(min(4, max(map(len, rows), default=0))):
             cells = [row[column] if row[column:] else "" for row in rows]
             fits = list(map(fit, cells))
-            # A first row that is neither an image nor like the name of one is a header.
-            if 2 * sum(map(bool, fits)) > len(rows) and (fits[0] or re.search(r"[\d.]", cells[0])):
+            if 2 * sum(map(bool, fits)) > len(rows):
                 suffixes = sum(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells)
-                found.append(((suffixes, sum(fits), min(map(len, rows))), splitter, column))
+                first = next(place for place, fitting in enumerate(fits) if fitting)
+                found.append(((suffixes, sum(fits), len(rows[first])), splitter, column, first))
     if not found:
         return None
-    _, splitter, file = max(found, key=lambda each: each[0])
-    lines = list(islice(_lines(path, name), most and most + 1))
+    (_, _, width), splitter, file, first = max(found, key=lambda each: each[0])
+    # Above the first image may stand a title, a header, or the rows of images that are missing.
+    above = [
+        row for text in start[:first] if len(row := splitter(text)) >= width and all(row[:width])
+    ]
+    if above and width > 1 and not re.search(r"[\d.]", above[-1][file]):
+        return None
+    titles = 0 if above else first
+    lines = list(islice(_lines(path, name), titles, most and titles + most + 1))
     if most and len(lines) > most:
         return None
     rows = [splitter(text) for _, text in lines]
@@ -63,6 +70,11 @@ def read_headerless(
             header[column] = role
     cells_by_line = [(line, row) for (line, _), row in zip(lines, rows, strict=True)]
     return LoadedTable(path, name, "", header, 0, cells_by_line)
+
+
+def mostly(truths: Sequence[object]) -> bool:
+    """A few stray rows do not change what a column holds."""
+    return bool(truths) and sum(map(bool, truths)) >= 0.8 * len(truths)
 
 
 def _lines(path: Path, name: str) -> Iterator[tuple[int, str]]:
@@ -87,7 +99,7 @@ def _around_path(text: str) -> list[str]:
 
 def _with_whole_labels(rows: Rows, start: int) -> Rows:
     """Between spaces, `golden retriever` is one label, while `3 1 2` are three columns."""
-    last = int(all(row[start:] and split_named(row[-1]) for row in rows))
+    last = int(mostly([row[start:] and split_named(row[-1]) for row in rows]))
     labels = [row[start : len(row) - last] for row in rows]
     uneven = len({len(words) for words in labels if words}) > 1
     if all(_is_number(word) for words in labels for word in words[0 if uneven else 1 :]):
@@ -102,7 +114,8 @@ def _roles(rows: Rows, file: int, name: str) -> dict[str, int]:
     for column in [*range(file + 1, len(rows[0])), *reversed(range(file))]:
         if not (values := {row[column] for row in rows} - {""}):
             continue
-        if all(map(split_named, values)):
+        splits = {value for value in values if split_named(value)}
+        if mostly([row[column] in splits for row in rows if row[column]]):
             roles.setdefault("split", column)
         elif column == 0 and len(values) == len(rows):
             roles["id"] = column
@@ -112,14 +125,14 @@ def _roles(rows: Rows, file: int, name: str) -> dict[str, int]:
         return roles
     (column, values), own_name = next(iter(left.items())), name.rpartition("/")[2]
     says_labels = re.search(LABEL_WORDS, own_name)
-    splits = [split for word in re.split(r"[\W_]", own_name) if (split := split_mentioned(word))]
-    if re.search(SPLIT_WORDS, own_name) and len(splits) != 1 and not says_labels:
+    named = [split for word in re.split(r"[\W_]", own_name) if (split := split_mentioned(word))]
+    if re.search(SPLIT_WORDS, own_name) and len(named) != 1 and not says_labels:
         # In `train_test_split.txt`, 1 says yes to the first split that is named.
-        return roles | ({f"is_{splits[0]}": column} if splits and values == {"0", "1"} else {})
+        return roles | ({f"is_{named[0]}": column} if named and values == {"0", "1"} else {})
     # Measurements, captions and boxes are no labels.
     measured = any(_is_number(value) and float(value) % 1 for value in values)
     like_labels = len(values) < len(rows) and (says_labels or len(left) == 1)
-    return roles | ({"label": column} if not measured and (like_labels or splits) else {})
+    return roles | ({"label": column} if not measured and (like_labels or named) else {})
 
 
 def _is_number(word: str) -> bool:

@@ -1,6 +1,5 @@
 """Each image's label and split, from the files beside the images and from their folders."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,18 +9,18 @@ from stepwell.arrays.importing import (
     path_parts,
     split_mentioned,
     split_named,
-    stem_of,
-    without_variants,
 )
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES, listed, plain, whole_number
 from stepwell.worker.datasets.folders import Place, places_of
 from stepwell.worker.datasets.image_paths import IMAGE_FOLDERS
-from stepwell.worker.datasets.label_files import LabelFile, Line, label_candidates, read_label_files
+from stepwell.worker.datasets.label_files import LabelFile, Line
+from stepwell.worker.datasets.label_search import label_candidates, read_label_files
 from stepwell.worker.datasets.labelling import by_number
 from stepwell.worker.datasets.phrases import counted
 from stepwell.worker.datasets.source import Part, Request, Sample, Source
+from stepwell.worker.datasets.split_lists import in_listed_splits, one_for_each_split, split_lists
 from stepwell.worker.datasets.tree import Tree
 
 Places = Mapping[str, Place]
@@ -34,13 +33,13 @@ def read_listing(tree: Tree, request: Request) -> Source | None:
         return None
     places = _class_folders(tree)
     found, errors = read_label_files(tree, candidates, request)
-    tables, names = _label_tables(found, places, request)
+    tables, names = _label_tables(found, places, errors, request)
     lines = _labelled_lines(tables, names, places, request) if tables else []
     if not lines:
         tables, lines = [], [Line(file, p.label, p.split) for file, p in places.items() if p.label]
-    lists = _split_lists([each for each in found if each not in tables], lines, errors)
+    lists = split_lists([each for each in found if each not in tables], lines, errors)
     if lists:
-        lines = _in_listed_splits(lines, lists, request)
+        lines = in_listed_splits(lines, lists, request)
         labels = listed([each.name for each in tables]) or "the class folders"
         request.warnings.append(
             f"The splits come from {listed([e.name for e in lists])}, and the labels from {labels}."
@@ -83,21 +82,26 @@ def _class_folders(tree: Tree) -> dict[str, Place]:
 
 
 def _label_tables(
-    found: Sequence[LabelFile], places: Places, request: Request
+    found: Sequence[LabelFile], places: Places, errors: dict[str, InputError], request: Request
 ) -> tuple[list[LabelFile], dict[str, str]]:
     """The files that label the images, and the class folders that their labels stand for.
 
     A CSV with a label column goes before the others, which add only splits that it lacks.
     """
     labelled = [each for each in found if not each.no_labels]
-    declared = _one_for_each_split([each for each in labelled if each.declared])
+    declared = one_for_each_split([each for each in labelled if each.declared])
     taken = {line.file for table in declared for line in table.lines}
     splits = {table.split or "train" for table in declared}
     others, names = [], dict[str, str]()
     for each in labelled:
         if each.declared or (each.split or "train") in splits:
             continue
-        if same := _folder_names(each.lines, places):
+        try:
+            same = _folder_names(each.lines, places)
+        except InputError as error:
+            errors[each.name] = error
+            continue
+        if same:
             names |= same
         elif taken.isdisjoint(line.file for line in each.lines):
             others.append(each)
@@ -106,34 +110,7 @@ def _label_tables(
     if doubted:
         _note_folders_win(doubted, "", request)
     others = [each for each in others if each not in doubted]
-    return declared + _one_for_each_split(others), names
-
-
-def _one_for_each_split(files: Sequence[LabelFile], labels: bool = True) -> list[LabelFile]:
-    """A split may have a file in each of several folders, or the same rows in two formats."""
-
-    def content(each: LabelFile) -> frozenset[tuple[str, str, str]]:
-        return frozenset((n.file, n.label if labels else "", n.split) for n in each.lines)
-
-    names = {*without_variants([each.name for each in files])}
-    named_train = any(each.split == "train" for each in files)
-    by_split: dict[str, list[LabelFile]] = defaultdict(list)
-    for each in files:
-        if each.name in names and (each.split or not named_train):
-            by_split[each.split].append(each)
-    chosen: list[LabelFile] = []
-    for own in by_split.values():
-        distinct = {(stem_of(each.name), content(each)): each for each in reversed(own)}
-        own = [each for each in own if each in distinct.values()]
-        claims = Counter(each.table.path.parent for each in own)
-        images = Counter(file for each in own for file in {line.file for line in each.lines})
-        if max([*claims.values(), *images.values()]) > 1:
-            raise InputError(
-                f"Any of {listed([each.name for each in own])} could label or split the images; "
-                "give the path of one, or call one for each split train and test, as in train.csv."
-            )
-        chosen += own
-    return [each for each in files if each in chosen]
+    return declared + one_for_each_split(others), names
 
 
 def _in_classes(lines: Sequence[Line], places: Places) -> set[tuple[str, str]]:
@@ -229,43 +206,6 @@ def _joined(tables: Sequence[LabelFile], by_name: bool) -> list[Line]:
         named = dict.fromkeys(named, usable.pop() if len(usable) == 1 else None)
     pairs = zip(folders, lines, strict=True)
     return [line._replace(split=named[folder] or "train") for folder, line in pairs]
-
-
-def _split_lists(
-    files: Sequence[LabelFile], lines: Sequence[Line], errors: dict[str, InputError]
-) -> list[LabelFile]:
-    """The files that divide the labelled images, where these have no test split yet."""
-    if len({line.split for line in lines} & {"train", "test", "val"}) > 1:
-        return []
-    if damaged := [name for name in errors if split_named(stem_of(name)) in ("test", "val")]:
-        raise errors[damaged[0]]
-    labelled, lists = {line.file for line in lines}, []
-    for each in files:
-        try:
-            if any(line.file in labelled and (line.split or each.split) for line in each.lines):
-                lists.append(each)
-        except InputError as error:
-            if each.split in ("test", "val"):
-                raise
-            errors[each.name] = error
-    splits = {line.split or each.split for each in lists for line in each.lines}
-    return _one_for_each_split(lists, labels=False) if splits & {"test", "val"} else []
-
-
-def _in_listed_splits(
-    lines: Sequence[Line], lists: Sequence[LabelFile], request: Request
-) -> list[Line]:
-    """An image that no list has is for training, unless the training images are listed too."""
-    labelled = {line.file for line in lines}
-    splits: dict[str, dict[str, None]] = defaultdict(dict)
-    for each in lists:
-        for line in each.lines:
-            if line.file in labelled and not line.problem:
-                splits[line.file][line.split or each.split] = None
-            elif line.problem:
-                request.skip(as_text(line.file), line.problem)
-    rest = [] if any("train" in own for own in splits.values()) else ["train"]
-    return [line._replace(split=split) for line in lines for split in splits.get(line.file, rest)]
 
 
 def _refuse(tree: Tree, unused: set[str], errors: Mapping[str, InputError]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from stepwell.arrays.importing import as_text, split_named
 from stepwell.errors import InputError
-from stepwell.tables import Table, cleaned, read_table
+from stepwell.tables import Table, cleaned, read_table, whole_number
 from stepwell.worker.datasets.json_files import JSON_SUFFIXES, is_json_lines, json_lines, json_value
 from stepwell.worker.datasets.parquet import opened_parquet
 from stepwell.worker.datasets.source import Request
@@ -118,9 +118,12 @@ def _keyed_records(value: Record, known: Record, depth: int) -> Iterator[Record]
 
 def _with_class_names(records: Iterator[Record], classes: Any) -> Iterator[Record]:
     """Labels count from 0 into a list of `classes`, if they all can."""
-    found = list(records)
-    names = {**dict(enumerate(classes)), -1: None} if isinstance(classes, list) else {}
-    labels = [label for record in found if (label := record.get("label")) is not None]
-    if labels and all(type(label) is int and label in names for label in labels):
-        return (record | {"label": names.get(record.get("label", -1))} for record in found)
-    return iter(found)
+    if not isinstance(classes, list):
+        return records
+    found, names = list(records), {**dict(enumerate(classes)), -1: None}
+    numbers = [whole_number(_cell(record.get("label"))) for record in found]
+    if not {*numbers} <= {*names, None}:
+        return iter(found)
+    return (
+        r if n is None else r | {"label": names[n]} for r, n in zip(found, numbers, strict=True)
+    )

@@ -47,6 +47,7 @@ TRAIN_CLASSES = written("train/{label}/{name}.png", ["train"])
 TEST_FLAT = written("val/{name}.png", ["test"])
 LAYOUTS = {
     "csv without a header": (FLAT, {"a.csv": lines("{name}.png,{label},{split}")}),
+    "a title and no header": (FLAT, {"a.csv": lines("{name};{label};{split}", header="Pets;;")}),
     "path and label": (FLAT, for_each_split("{split}.txt", "images/{name}.png {label}")),
     "label and path": (FLAT, for_each_split("{split}.txt", "{label} images/{name}.png")),
     "id, label and path": (FLAT, for_each_split("{split}.lst", "{id}\t{label}\t{name}.png")),
@@ -248,6 +249,14 @@ def test_a_file_that_is_not_understood_is_named(desk, file):
     assert file in desk.refusal(laid_out(desk, FLAT, {file: content}))
 
 
+def test_files_that_cannot_be_used_leave_complete_class_folders_alone(desk):
+    names = [f"{split}/{label}/{n}.png" for split in SPLITS for label in "ab" for n in range(3)]
+    others = {"all.txt": "1.png 0\n2.png 0\n", "boxes/train/0.txt": "1 0.5 0.5 0.1 0.1\n"}
+    result = desk.add(desk.folder(names, others))
+    assert result.snapshot == desk.add(desk.folder(names)).snapshot
+    assert "A table is not used: all.txt, row 1: “1.png” could be any of" in result.report
+
+
 def test_a_list_of_measurements_does_not_displace_class_folders(desk):
     sizes = {"sizes.txt": lines("{name}.png {id}").replace(" 1", " ")}
     folder = desk.folder(desk.PETS, sizes)
@@ -294,6 +303,15 @@ def test_a_one_hot_row_with_two_labels_is_skipped(desk):
     result = desk.add(laid_out(desk, IN_SPLITS, {"a.csv": table}))
     assert result.classes == ["x", "y"]
     assert result.skipped == {"train/cat1.png": "it has 2 labels (a.csv, row 2)"}
+
+
+@pytest.mark.parametrize("header", ["file,label,is_test", None])
+def test_a_stray_row_does_not_cost_the_split(desk, header):
+    table = lines("{name},{label},{split}", header=header) + "Total,14,all\n"
+    table = table.replace(",train", ",0").replace(",test", ",1") if header else table
+    result = desk.add(laid_out(desk, FLAT, {"a.csv": table}))
+    desk.check_pets(result)
+    assert list(result.skipped) == ["Total"]
 
 
 def test_a_training_table_given_alone_points_to_the_test_table(desk):
