@@ -109,7 +109,8 @@ class SamplerChecks:
         if inside and 0 < batches < fit_loop.max_batches and not hasattr(loader, "load_state_dict"):
             _warn(
                 f"Lightning resumes inside epoch {epoch} but reads it from the start, so samples "
-                "are repeated or dropped. Resume from an epoch's end, which its last batch is not."
+                "are repeated or dropped. Resume from a checkpoint saved at the end of an epoch, "
+                "not on its last batch or sooner."
             )
         only_validates = inside and fit_loop.epoch_loop.restarted_on_last
         prefetched = getattr(loader, "num_workers", 0) and self.trainer_epoch != epoch

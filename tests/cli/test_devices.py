@@ -4,15 +4,17 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
-import torch
 from typer.testing import CliRunner
 
 from stepwell.backend.jobs.broker import Broker
+from stepwell.backend.store.studies import jobs_of
 from stepwell.backend.store.workers import live_workers
 from stepwell.cli import crew
 from stepwell.cli.main import app
+from stepwell.cli.waiting import see_through
 from tests.support.cards import pretend_cards
 from tests.support.programs import until
 
@@ -41,29 +43,39 @@ def test_the_doctor_trains_and_so_finds_a_kernel_that_fails(doctor, monkeypatch,
     def broken(*_):
         raise RuntimeError("no kernel image is available")
 
-    monkeypatch.setattr(f"{torch.__name__}.{part}", broken)
+    monkeypatch.setattr(f"torch.{part}", broken)
     assert "failed on cpu: no kernel image" in doctor().stdout
 
 
-@pytest.mark.parametrize(
-    ("device", "cards", "slots"), [("auto", 1, 1), ("auto", 6, 6), ("auto", 0, 4), ("cuda:1", 2, 1)]
-)
-def test_a_command_starts_one_worker_for_each_card(monkeypatch, device, cards, slots):
-    from stepwell.worker.training.hardware import gpus
-
-    pretend_cards(monkeypatch, [(9, 0)] * cards)
-    monkeypatch.setattr(crew, "cores", lambda: 16)
-    monkeypatch.setattr(crew, "count_gpus", lambda wanted: len(gpus(wanted)))
+@pytest.mark.parametrize(("cards", "workers"), [(1, 1), (6, 6), (0, 4)])
+def test_a_command_starts_one_worker_for_each_card(laptop, monkeypatch, capfd, cards, workers):
     started, popen = [], subprocess.Popen
 
     def idle(command, **options):
         started.append(command)
         return popen([sys.executable, "-S", "-c", "input()"], **options)
 
+    def run_here(command, **_):
+        """The process that counts the cards, where they are pretended."""
+        code, *arguments = command[command.index("-c") + 1 :]
+        monkeypatch.setattr(sys, "argv", ["-c", *arguments])
+        exec(code)
+        return subprocess.CompletedProcess(command, 0, capfd.readouterr().out)
+
+    def look(session):
+        if not started:
+            return [job for job, _ in jobs_of(session, 1)], False
+        until(lambda: not any("_grow" in thread.name for thread in threading.enumerate()))
+        return [], False
+
+    laptop.add_dataset()
+    laptop.launch(arms=["baseline"], seeds=[0])
+    pretend_cards(monkeypatch, [(9, 0)] * cards)
+    monkeypatch.setattr(crew, "cores", lambda: 16)
     monkeypatch.setattr(subprocess, "Popen", idle)
-    with crew.own_workers(None, device):
-        until(lambda: len(started) >= slots)
-    assert len(started) == slots and all(f"--device={device}" in own for own in started)
+    monkeypatch.setattr(subprocess, "run", run_here)
+    see_through(laptop.services, "Study", look)
+    assert len(started) == workers
 
 
 def test_a_server_hands_its_device_to_its_workers_and_stops_in_one_line(laptop):

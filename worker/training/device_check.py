@@ -52,6 +52,6 @@ def _train_on_questions(hardware: Hardware) -> None:
         model = network(torch.rand(2, WIDTH), WIDTH, WIDTH, 2, 0).to(hardware.device)
         with hardware.autocast():
             logits = model(Asked(tokens, regions, regions[..., :4]))
-        logits.float().sum().backward()
-        if not all(weights.grad.isfinite().all() for weights in model.rnn.parameters()):
+        gradients = torch.autograd.grad(logits.float().sum(), list(model.parameters()))
+        if not all(gradient.isfinite().all() for gradient in gradients):
             raise ArithmeticError("its gradient is not a number")
