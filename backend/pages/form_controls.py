@@ -8,7 +8,7 @@ from stepwell.study.presets import SCALES, Preset, preset_named, presets
 from stepwell.study.reading import DEFAULT_SEEDS
 
 TEXTS_NAME = "My own runs"
-ANY_STUDYS = ("dataset", "seeds", "needs_gpu", "recorded.data", "scale")
+COMMON_FIELDS = ("dataset", "seeds", "needs_gpu", "recorded.data", "scale")
 """The fields that mean the same for every kind of data."""
 
 
@@ -50,10 +50,13 @@ def with_dataset(values: Values, dataset: Dataset) -> Values:
         for kind in ("images", "questions")
     } | {"texts": _for_texts(values.get("teacher.upload", [""])[0])}
     del opened[dataset.snapshot.value.kind]
-    own = {field: values[field] for field in ("name", *ANY_STUDYS)}
-    now = values["preset"], document_of(values, {})
-    if any(now == (each["preset"], document_of(each | own, {})) for each in opened.values()):
-        return first_values(dataset, scale) | _for_any_study(values)
+    own = {field: values[field] for field in ("name", *COMMON_FIELDS)}
+
+    def choices(form: Values) -> tuple[list[str], Json]:
+        return form["preset"], document_of(form | own | {"arms": sorted(form["arms"])}, {})
+
+    if choices(values) in map(choices, opened.values()):
+        return first_values(dataset, scale) | _common(values)
     return values
 
 
@@ -82,7 +85,7 @@ def with_preset(values: Values, name: str) -> Values:
         for field, own in values.items()
         if field not in named and (field in OWN or own != last.get(field))
     }
-    return new | kept | _for_any_study(values)
+    return new | kept | _common(values)
 
 
 def with_scale(values: Values, scale: str) -> Values:
@@ -120,8 +123,8 @@ def _scale(values: Values) -> str:
     return next(iter(values["scale"]), None) or scale_of(values) or "laptop"
 
 
-def _for_any_study(values: Values) -> Values:
+def _common(values: Values) -> Values:
     """With the name, unless it is one that the form itself gave."""
     given = {"", TEXTS_NAME, *(preset.written["name"] for preset in presets().values())}
-    fields = (*ANY_STUDYS, *["name"] * (" ".join(values["name"]) not in given))
+    fields = (*COMMON_FIELDS, *["name"] * (" ".join(values["name"]) not in given))
     return {field: values[field] for field in fields if values[field]}

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from stepwell.study.design import Cell
 from stepwell.study.material import derive
@@ -46,3 +47,36 @@ def test_published_figures_stand_only_beside_the_papers_data_and_settings():
     ]:
         changed = replace(cell, **{section: replace(getattr(cell, section), **change)})
         assert not published(CIFAR10, changed)
+
+
+@pytest.fixture
+def reviewed(material):
+    """A review has excluded the first 50 of 1,000 training samples."""
+    stored = {"labels": material.load("labels"), "train ids": np.arange(1000)}
+    stored["left"] = np.arange(50, 1000)
+    before = replace(material, load=stored.__getitem__)
+    splits, sizes = {"train": "left", "test": "test ids"}, {"train": 950, "test": 200}
+    snapshot = replace(material.snapshot, splits=splits, sizes=sizes)
+    labels = material.labels | {"train": material.labels["train"][50:]}
+    return replace(before, snapshot=snapshot, labels=labels, before=before)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [Data(share=0.1), Data(validation=0.4), Data(imbalance=50), Data(share=0.5, validation=0.2)],
+)
+def test_the_samples_that_a_review_excluded_are_thinned_out_like_the_others(reviewed, data):
+    derived = derive(reviewed, data)
+    now, before = ({*each.members("train").tolist()} for each in (derived, derived.before))
+    assert now < before and max(before - now) < 50
+    assert len(before - now) == pytest.approx(50 * len(now) / 950, abs=0.5)
+    shares = np.bincount(derived.labels["train"]) / 95
+    taken = np.bincount([sample % 10 for sample in before - now], minlength=10)
+    assert taken == pytest.approx(5 * shares, abs=1)
+
+
+def test_they_get_the_same_share_of_wrong_labels(reviewed):
+    derived = derive(reviewed, Data(noise=0.2))
+    before = derived.before.labels["train"]
+    assert (before[:50] != np.arange(50) % 10).sum() == 10
+    assert before[50:].tolist() == derived.labels["train"].tolist()

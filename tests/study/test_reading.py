@@ -79,7 +79,7 @@ def test_a_missing_file_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("document", "field", "message"),
     [
-        ({"dataset": " "}, "dataset", "Give one name"),
+        ({"dataset": " "}, "dataset", "Give a name"),
         ({"dataset": True}, "dataset", "Give one name"),
         ({"studnet": {}}, "studnet", "“student”"),
         ({"epochs": 5}, "epochs", "[teacher] or [student]"),

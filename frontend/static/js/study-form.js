@@ -80,7 +80,10 @@ document.addEventListener("submit", async (event) => {
   mistakes?.focus();
 });
 
-addEventListener("pageshow", () => (launch = null));
+addEventListener("pageshow", () => {
+  launch = null;
+  document.querySelector("#mistakes[data-refused]")?.focus();
+});
 
 // Enter in a field must not launch hours of training.
 document.addEventListener("keydown", (event) => {

@@ -41,7 +41,7 @@ def test_a_list_makes_a_grid():
         ("seeds", "0-2999", "seeds", "STEPWELL_MAX_RUNS"),
         ("orders", "12344", "arms", "each of the bins"),
         ("dataset", "tinny", "dataset", "Did you mean “tiny”"),
-        ("name", " ", "name", "Give one name"),
+        ("name", " ", "name", "Give a name."),
     ],
 )
 def test_a_mistake_stands_beside_its_field_and_nothing_is_lost_or_queued(
