@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from stepwell.backend import launching
+from stepwell.backend.permissions import Person
 from stepwell.backend.services import Services
 from stepwell.backend.store.lookup import get
 from stepwell.backend.store.tables import Study
@@ -17,7 +18,7 @@ FIRST_SEED = 1000
 """Far from those that Add seeds would give the first study."""
 
 
-def confirm(services: Services, study_id: int, number: int, author: str) -> int:
+def confirm(services: Services, study_id: int, number: int, author: Person) -> int:
     """Asking again gives the same study, so that a confirmation cannot be rolled twice."""
     files = services.files
     with services.database.read() as session:

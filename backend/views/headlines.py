@@ -41,7 +41,7 @@ def headline(
         # The whole effect is news only where neither of its parts shows.
         if any(part["outcome"] in DIFFERENT for part in parts):
             others = [verdict for verdict in others if verdict["effect"] != "whole"]
-        told = [_effects(*parts, alone=not (others or differ)), *_found(others)]
+        told = [_effects(parts[0], parts[1], alone=not (others or differ)), *_found(others)]
         told += [between] * (differ and not others)
     else:
         silent = all(verdict["outcome"] not in DIFFERENT for verdict in judged)

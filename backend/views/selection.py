@@ -13,9 +13,12 @@ from stepwell.backend.views.rankings import bins_of_both, rankings_of
 from stepwell.backend.views.scorings import Samples, SplitName, by_samples
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, suggest
+from stepwell.study.plugins import is_plugin
+from stepwell.study.settings import SCORES
 
 UNCERTAIN = 0.95
 """Below this p(true), the teacher counts as uncertain of a sample."""
+MEASURES = (*SCORES, "p_true", "confusion")
 OVERLAP = ("a", "b", "a_bin", "b_bin")
 
 
@@ -52,7 +55,9 @@ def applying(samples: Samples, selection: Selection) -> tuple[Selection, Json]:
     filters instead, since a file has no place to say that it holds more than was asked for.
     """
     classes, scored = len(samples.dataset.classes), bool(samples.columns)
-    measured = scored and selection.by in (None, *samples.measures)
+    # A name that no scoring could have is a mistake in the address, and is refused as one.
+    outlived = selection.by in MEASURES or is_plugin(selection.by or "")
+    measured = scored and (selection.by in samples.measures or not outlived)
     rankings = rankings_of(samples) if selection.a_bin or selection.b_bin else {}
     first, second = (rankings.get(name or "") for name in (selection.a, selection.b))
     usable = {

@@ -53,7 +53,8 @@ class Side:
         try:
             places = places_in_cell(session, study.id, cell, [arm.replace("\0", "?")])
         except NotFoundError as error:
-            raise NotFoundError(f"There is no arm {item_name(item)}.") from error
+            reason = f"There is no arm “{arm}” in {_origin(study.id, cell)}."
+            raise NotFoundError(reason) from error
         origin = _origin(study.id, cell)
         address, runs = f"/studies/{study.id}?cell={cell}", {p.seed: p.run for p in places}
         return cls(

@@ -12,6 +12,7 @@ from stepwell.frontend.figures.parts import (
     heatmap,
     marker_line,
     named_axis,
+    room_under,
     text,
     top_label,
 )
@@ -152,11 +153,12 @@ def _counts(
         "hovertemplate": "%{hovertext}: %{y:,}<extra></extra>",
         "marker": {"color": colours},
     }
-    layout = {
+    layout: Json = {
         "xaxis": named_axis(title, names, linecolor=GUIDE),
         "yaxis": axis("Samples", fixedrange=True, rangemode="tozero"),
         "hovermode": "x",
     }
+    layout |= room_under(names)
     rows = zip(names, counts, strict=True)
     return chart([trace], layout, [title.lower(), "samples"], rows, link=str(link))
 

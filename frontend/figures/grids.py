@@ -12,6 +12,7 @@ from stepwell.frontend.figures.parts import (
     marker_line,
     named_axis,
     percents,
+    room_under,
     text,
 )
 from stepwell.frontend.figures.results import rows_layout
@@ -131,11 +132,12 @@ def breakdown(
             "opacity": [1 if chosen in (None, group["group"]) else 0.3 for group in groups],
         },
     }
-    layout = {
+    layout: Json = {
         "xaxis": named_axis(title, [names[group["group"]] for group in groups]),
         "yaxis": axis("Difference (points)", fixedrange=True, zeroline=True, zerolinecolor=GUIDE),
         "hovermode": "x",
     }
+    layout |= room_under([names[group["group"]] for group in groups])
     rows = ([names[g["group"]], g["samples"], g["difference"]] for g in groups)
     return chart([trace], layout, [title.lower(), "samples", "difference"], rows, link=str(link))
 
@@ -150,6 +152,6 @@ def ramps(cells: Sequence[Json]) -> Json:
 def by_level(view: Json, link: object) -> Json:
     names, title = (
         ["", *view["level_names"]],
-        "Level" if view["kind"] == "images" else "Answer type",
+        "Answer type" if view["kind"] == "questions" else "Level",
     )
     return breakdown(view["by_level"], title, names, view["sides"], view["filters"]["level"], link)

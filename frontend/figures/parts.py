@@ -15,6 +15,7 @@ from stepwell.repeats import by_content
 from stepwell.spreadsheets import csv_chunks
 
 Json = dict[str, Any]
+SHORT_NAME = 12
 MOST_WRITTEN_CELLS = 400
 
 
@@ -50,6 +51,11 @@ def named_axis(title: str, names: Sequence[str], **options: object) -> Json:
         | ticks
         | options
     )
+
+
+def room_under(names: Sequence[str]) -> Json:
+    """To add to the layout of a short chart whose bars have these names."""
+    return {"height": 380} if max(map(len, names), default=0) > SHORT_NAME else {}
 
 
 def percents(shares: Iterable[float | None]) -> list[float | None]:
@@ -115,4 +121,11 @@ def heatmap(
         trace["customdata"] = [[[row, column] for column in keys[1]] for row in keys[0]]
     layout = {"xaxis": named_axis(*columns), "yaxis": named_axis(*rows, autorange="reversed")}
     table = ([name, *own] for name, own in zip(rows[1], values, strict=True))
-    return chart([trace], layout, [rows[0], *columns[1]], table, link=link and str(link))
+    # A finger that drags across it scrolls the page, or the map where that is wider.
+    return chart(
+        [trace],
+        layout | {"dragmode": False},
+        [rows[0], *columns[1]],
+        table,
+        link=link and str(link),
+    )

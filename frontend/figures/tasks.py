@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from stepwell.frontend.figures.colours import ACCENT, FAINT, level_colours
-from stepwell.frontend.figures.parts import Json, axis, chart, heatmap, named_axis, percents, text
+from stepwell.frontend.figures.parts import (
+    Json,
+    axis,
+    chart,
+    heatmap,
+    named_axis,
+    percents,
+    room_under,
+    text,
+)
 
 MOST_TASKS = 80
 ROW_HEIGHT, FRAME_HEIGHT = 22, 90
@@ -86,11 +95,12 @@ def priors(row: Json, link: object) -> Json:
         | {"hovertext": list(map(text, row["answers"])), "hovertemplate": "%{hovertext}: %{y:.1f}%"}
         for split, colour in (("train", FAINT), ("test", ACCENT))
     ]
-    layout = {
+    layout: Json = {
         "xaxis": named_axis("Answer", row["answers"]),
         "yaxis": axis("Questions (%)", fixedrange=True),
         "showlegend": True,
     }
+    layout |= room_under(row["answers"])
     rows = zip(row["answers"], row["shares"]["train"], row["shares"]["test"], strict=True)
     return chart(data, layout, ["answer", "train", "test"], rows, link=str(link))
 

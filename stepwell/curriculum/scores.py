@@ -141,10 +141,18 @@ def row_slices(table: Sliced) -> Iterator[slice]:
 
 
 def looks_like_probabilities(table: Sliced) -> bool:
-    """Every row sums to 1. A table of nothing but 0 and 1 could be either, and passes as logits."""
-    chunks = (table[rows] for rows in row_slices(table))
-    shares = all(own.min() >= 0 and np.allclose(own.sum(axis=1), 1, atol=2e-3) for own in chunks)
+    """Every row sums to 1, but for rounding. Nothing but 0 and 1 could be either, and passes."""
+    shares = all(_sums_to_one(table[rows]) for rows in row_slices(table))
     return shares and any((table[rows] % 1).any() for rows in row_slices(table))
+
+
+def _sums_to_one(rows: Array) -> bool:
+    """Rounding to d decimals moves each of C values by up to 10^−d / 2; bfloat16 moves 0.4%."""
+    if rows.min() < 0 or rows.max() > 1:
+        return False
+    rows = rows.astype(np.float64)
+    steps = (10.0**-d for d in range(1, 5) if np.allclose(rows, rows.round(d), rtol=1e-3))
+    return bool(np.allclose(rows.sum(axis=1), 1, atol=0.01 + next(steps, 0) / 2 * rows.shape[1]))
 
 
 def score_logits(logits: Sliced, labels: Ints) -> Scored:

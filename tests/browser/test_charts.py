@@ -82,6 +82,13 @@ def test_long_class_names_leave_the_counts_in_view(served, dashboard):
     assert_fits(page, "class-counts")
 
 
+def test_a_cell_of_the_overlap_opens_its_samples(served, dashboard):
+    dashboard.page.goto("/datasets/1/scores")
+    count = dashboard.api("/datasets/1/scores")["overlap"][0][0]
+    dashboard.click("overlap", 0.1, 0.1)
+    expect(dashboard.page.locator("#total")).to_have_text(f"{count} images")
+
+
 def test_a_small_learning_rate_is_written_as_a_number(served, dashboard):
     dashboard.page.goto("/runs/1")
     assert "0.0002" in measured(dashboard.page, "lr")["words"]

@@ -85,7 +85,8 @@ function fitCells(trace, room) {
 /** Changes `chart`. Its layout's width is more than the one given if it needs more. */
 export function fitted(chart, { width, height }) {
   const { xaxis, yaxis } = chart.layout;
-  const beside = fitRows(yaxis, { width, height }) + (yaxis.title?.text ? AXIS_ROOM : AXIS_ROOM / 2);
+  const under = Math.min(height * NAMES_SHARE, widest(namesOn(xaxis) ?? []));
+  const beside = fitRows(yaxis, { width, height: height - under }) + (yaxis.title?.text ? AXIS_ROOM : AXIS_ROOM / 2);
   const plot = fitCells(chart.data[0], width - beside);
   fitColumns(xaxis, { width: plot, height });
   fitTitle(xaxis, plot);
