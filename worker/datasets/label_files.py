@@ -39,6 +39,8 @@ class LabelFile:
         self.table, self.name, self._finder, self._request = table, table.name, finder, request
         self.split = split_mentioned(table.name) or ""
         """The one that its path names."""
+        self.names = {table.name}
+        """Its own, and that of the list whose ids it goes by."""
         self.notes: list[str] = []
         """For the report, if the file is used."""
         file = file_column(table, request)
@@ -60,6 +62,12 @@ class LabelFile:
             self._label is not None and not guessed and self.name.lower().endswith(TABLE_SUFFIXES)
         )
         """It is a CSV or TSV with a label column, or that column was chosen."""
+        if self.guessed and self._label is not None and any(map(str.isdecimal, table.header)):
+            self.notes.append(
+                f"In a list without a header, column {self._label + 1} is taken for the label, and "
+                "columns that are not understood are passed over. Choose another by its number "
+                "with --label-column."
+            )
 
     @cached_property
     def lines(self) -> list[Line]:

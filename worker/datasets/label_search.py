@@ -56,11 +56,16 @@ def read_label_files(
                 found[file] = label_file
         except InputError as error:
             errors[as_text(file)] = error
-    if ids := next(filter(None, map(_paths_by_id, found.values())), None):
+    # A list may number the images, for other lists to go by.
+    if index := next(
+        (each for each in found.values() if each.table.header == ["id", "file"]), None
+    ):
+        ids = {cells[0]: cells[1] for _, cells in index.table.rows()}
         for file in filter(lambda file: file.lower().endswith(TEXT_SUFFIXES), files):
             with suppress(InputError):
                 if table := _by_id(tree.root / file, as_text(file), ids, request):
                     found[file] = LabelFile(table, finder, request, guessed=True)
+                    found[file].names.add(index.name)
                     errors.pop(as_text(file), None)
     return list(found.values()), errors
 
@@ -99,13 +104,6 @@ def _with_split_column(table: Table) -> Table:
     pairs = isinstance(table, LoadedTable) and table.header == ["file", "label"]
     splits = pairs and all(split_named(label) for _, (_, label) in table.rows())
     return replace(table, header=["file", "split"]) if splits else table
-
-
-def _paths_by_id(found: LabelFile) -> dict[str, str]:
-    """A list may number the images, for other lists to go by."""
-    if found.table.header != ["id", "file"]:
-        return {}
-    return {cells[0]: cells[1] for _, cells in found.table.rows()}
 
 
 def _by_id(path: Path, name: str, ids: Mapping[str, str], request: Request) -> Table | None:

@@ -46,7 +46,7 @@ def read_listing(tree: Tree, request: Request) -> Source | None:
         )
 
     used = [*tables, *lists]
-    unused = {*map(as_text, candidates)} - {each.name for each in used}
+    unused = {*map(as_text, candidates)} - {name for each in used for name in each.names}
     errors |= {e.name: e.no_labels for e in found if e.no_labels and not (lines and e.guessed)}
     if not lines:
         _refuse(tree, unused, errors)

@@ -202,6 +202,11 @@ def test_a_list_may_be_given_by_its_path(desk):
     desk.check_pets(desk.add(folder / "all.txt"))
 
 
+def test_a_guess_among_several_columns_is_reported(desk):
+    folder = laid_out(desk, FLAT, {"labels.txt": lines("{name}.png {n} {id}")})
+    assert "column 2 is taken for the label" in desk.add(folder).report
+
+
 def test_a_label_between_spaces_stays_whole(desk):
     folder = laid_out(desk, FLAT, {"all.txt": lines("{name}.png small {label} {split}")})
     assert desk.add(folder).classes == ["small cat", "small dog"]
