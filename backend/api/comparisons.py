@@ -43,7 +43,7 @@ def compare(
 ) -> Json:
     row = None if saved is None else get(session, Comparison, saved)
     found = saved_record(row) | {"revision": row.revision} if row else None
-    items = item or (found["items"] if found else [])
+    items = item or (row.items if row else [])
     own = {"saved": found, "comments": comment_records(session, saved) if saved else []}
     return compare_view(session, server.services.files, items) | own
 

@@ -104,7 +104,7 @@ def test_users_text_stays_text(laptop, client_of):
         ("/datasets/1/samples/train/-1", 404, "no train sample -1"),
         ("/datasets/1/difficulty?scoring=5", 404, "no scoring 5"),
         ("/datasets/1/grid?by=mis", 422, "Did you mean “miss”?"),
-        ("/datasets/1/grid?low=nan", 422, "low: "),
+        ("/datasets/1/grid?low=nan", 422, "finite number"),
         ("/datasets/1/scores?a=1:nothing", 422, "no score “1:nothing”"),
         ("/differences?a=1:0:pacing&b=pacing", 422, "neither"),
         ("/differences?a=1:0:pacing&b=1:0:none", 404, "no arm “none”"),
