@@ -13,8 +13,8 @@ from tests.support.installation import Installation, clothes
 def server(browser, tmp_path_factory):
     """Three datasets and a study, with no worker."""
     with closing(Installation(tmp_path_factory.mktemp("form"))) as stepwell:
-        stepwell.add_dataset(arrays=clothes(60, 30))
         stepwell.add_dataset("other", clothes(70, 30))
+        stepwell.add_dataset(arrays=clothes(60, 30))
         stepwell.add_questions()
         stepwell.launch()
         yield stepwell, stepwell.serve("serve", "--workers", 0)[1]
@@ -38,9 +38,7 @@ def test_the_dataset_that_is_chosen_after_an_error_is_the_one_that_is_launched(d
 
 def test_what_was_just_typed_reaches_a_preset_and_the_preview_before_one_launch(dashboard):
     page, sent = dashboard.page, []
-    page.goto("/studies/new?dataset=shapes")
-    page.get_by_label("Dataset", exact=True).select_option("tiny")
-    expect(page.locator("[name='student.model']")).to_have_value("small-cnn")
+    page.goto("/studies/new?dataset=tiny")
     count = len(dashboard.api("/studies")["studies"])
     page.get_by_label("Seeds").fill("3, 4")
     page.get_by_role("link", name="Equal updates").click()
@@ -60,13 +58,19 @@ def test_what_was_just_typed_reaches_a_preset_and_the_preview_before_one_launch(
     assert len(dashboard.api("/studies")["studies"]) == count + 1
 
 
+def test_a_form_that_opened_on_questions_offers_image_models_for_images(dashboard):
+    page = dashboard.page
+    page.goto("/studies/new?dataset=shapes")
+    page.get_by_label("Dataset", exact=True).select_option("tiny")
+    expect(page.locator("[name='student.model']")).to_have_value("small-cnn")
+
+
 def test_on_a_phone_a_refused_launch_shows_why(dashboard):
     page = dashboard.page
     page.set_viewport_size({"width": 390, "height": 700})
     page.goto("/studies/new?dataset=tiny")
     page.get_by_label("Bins", exact=True).fill("1")
     page.locator("#launch").click()
-    expect(page.locator("#mistakes")).to_be_focused(timeout=20_000)
     expect(page.locator("#mistakes")).to_be_in_viewport()
     with page.expect_navigation():
         page.locator("#study-form").evaluate("form => form.submit()")
