@@ -20,6 +20,8 @@ LONGEST_NUMBER = 100
 TOO_DEEP = f"The request's JSON is nested more than {DEEPEST} levels deep."
 TOO_LONG = f"The request's JSON holds a number of more than {LONGEST_NUMBER} digits."
 NOT_TEXT = "The request holds a broken character, such as half of an emoji. Type that text again."
+LONG_WORD = re.compile(r"(\S{100})\S{100,}(\S{100})")
+"""Such as a huge number that a message quotes."""
 SURROGATE = re.compile("[\\ud800-\\udfff]")
 
 
@@ -64,8 +66,9 @@ def _reply(request: Request, error: Exception) -> Response:
     status, found = _explained(error)
     fields = found.fields if isinstance(found, FieldError) else {}
     message = found.worded(field_label) if isinstance(found, FieldError) else str(found)
+    text, message = (LONG_WORD.sub(r"\1…\2", each) for each in (str(found), message))
     if request.url.path.startswith("/api/"):
-        return JSONResponse({"error": str(found), "fields": fields, "message": message}, status)
+        return JSONResponse({"error": text, "fields": fields, "message": message}, status)
     if status == 401 and request.url.path != "/metrics":
         back = request.url.path + f"?{request.url.query}" * bool(request.url.query)
         return RedirectResponse(str(url("/login", next=back)), 303)

@@ -31,8 +31,9 @@ class Split:
 
     inputs: _Deferred = _Deferred()
     """The images of every split, by sample id: uint8, (N, H, W, C), memory-mapped."""
-    ids: Ints
-    labels: Ints
+    # mypy takes the descriptor above for a default.
+    ids: Ints  # type: ignore[misc]
+    labels: Ints  # type: ignore[misc]
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,11 @@ def test_json_that_nothing_can_hold_is_refused_by_every_route(client, value, cau
         assert reply.status_code == 422 and cause in reply.json()["error"], path
 
 
+def test_a_huge_number_in_an_address_is_quoted_briefly(client):
+    reply = client.get("/api/compare", params={"item": f"run:{'9' * 5000}"})
+    assert reply.status_code == 422 and len(reply.json()["error"]) < 400
+
+
 class Ones(dict):
     def __missing__(self, _):
         return 1
