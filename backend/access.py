@@ -7,10 +7,10 @@ from fastapi import Depends, Request
 from fastapi.routing import iter_route_contexts
 from sqlalchemy.orm import Session
 
-from stepwell.backend.api.context import Running, Server
+from stepwell.backend.auth import queries as auth_queries
+from stepwell.backend.db.team_tables import SESSION, TOKEN
+from stepwell.backend.dependencies import Running, Server
 from stepwell.backend.permissions import ANYONE, Person, permission_for
-from stepwell.backend.store import accounts
-from stepwell.backend.store.team_tables import SESSION, TOKEN
 from stepwell.errors import RefusedError
 
 COOKIE = "stepwell_session"
@@ -46,11 +46,11 @@ def may(request: Request, session: Session, method: str, address: object) -> boo
 
 
 def _identified(request: Request, server: Server, session: Session) -> Person | None:
-    if server.local and not accounts.has_users(session):
+    if server.local and not auth_queries.has_users(session):
         return Person.local()
     token = _bearer(request)
     kind, secret = (SESSION, request.cookies.get(COOKIE, "")) if token is None else (TOKEN, token)
-    found = accounts.credential_of(session, kind, secret)
+    found = auth_queries.credential_of(session, kind, secret)
     if found is None or found.user is None:
         return None
     return Person(found.user.name, found.user.role, found.user.id, found.id)

@@ -8,27 +8,27 @@ from fastapi.middleware.gzip import GZipMiddleware
 from prometheus_client import CollectorRegistry, generate_latest
 
 from stepwell import __version__
-from stepwell.backend import failures
+from stepwell.backend import errors, static
+from stepwell.backend import page_routes as routes
 from stepwell.backend.access import authorise
-from stepwell.backend.api import (
-    comparisons,
-    datasets,
-    elsewhere,
-    people,
-    review,
-    samples,
-    shares,
-    studies,
-    takeaways,
-    tasks,
-)
-from stepwell.backend.api.context import Running, Server
-from stepwell.backend.guard import Guard
-from stepwell.backend.jobs.sweeper import Sweeper
-from stepwell.backend.monitoring import Observer, QueueCollector
-from stepwell.backend.pages import assets, doors, new_study, routes
+from stepwell.backend.admin.metrics import Observer, QueueCollector
+from stepwell.backend.auth import login_pages as doors
+from stepwell.backend.auth import routes as people
+from stepwell.backend.comparisons import routes as comparisons
+from stepwell.backend.datasets import routes as datasets
+from stepwell.backend.dependencies import Running, Server
+from stepwell.backend.exports import routes as takeaways
+from stepwell.backend.exports import share_routes as shares
+from stepwell.backend.middleware import Guard
 from stepwell.backend.permissions import ANYONE, allows
+from stepwell.backend.queue.sweeper import Sweeper
+from stepwell.backend.review import routes as review
+from stepwell.backend.runs import routes as elsewhere
+from stepwell.backend.scoring import routes as samples
 from stepwell.backend.services import Services
+from stepwell.backend.studies import routes as studies
+from stepwell.backend.studies import task_routes as tasks
+from stepwell.backend.studies.new_study import routes as new_study
 
 
 def create_app(services: Services, local: bool = True) -> FastAPI:
@@ -45,7 +45,7 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
     app = FastAPI(
         title="Stepwell", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None,
-        dependencies=[Depends(authorise), Depends(failures.check_json), Depends(_wake_workers)],
+        dependencies=[Depends(authorise), Depends(errors.check_json), Depends(_wake_workers)],
     )  # fmt: skip
     app.state.server = Server(services, sweeper, local)
     for resource in (
@@ -61,16 +61,16 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
         shares,
     ):
         app.include_router(resource.router, prefix="/api")
-    for pages in (new_study, routes, doors, assets):
+    for pages in (new_study, routes, doors, static):
         app.include_router(pages.router, include_in_schema=False)
-    app.mount("/static", assets.static_files())
+    app.mount("/static", static.static_files())
     app.get("/healthz")(healthz)
 
     @app.get("/metrics")
     def metrics() -> Response:
         return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
 
-    failures.explain_failures(app)
+    errors.explain_failures(app)
     app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(Guard, local=local, public_url=public_url)
     app.add_middleware(Observer, registry=registry)

@@ -6,8 +6,8 @@ from filelock import FileLock
 
 from stepwell.arrays.files import Files
 from stepwell.backend.config import Config, read_config
-from stepwell.backend.jobs.broker import Broker
-from stepwell.backend.store.database import Database
+from stepwell.backend.db.database import Database
+from stepwell.backend.queue.broker import Broker
 from stepwell.caching import cached_property
 from stepwell.errors import InputError
 

@@ -16,7 +16,7 @@ from sqlalchemy import func, select
 
 from benchmarks.bench import arguments, heading, installation, ms, row, timings
 from benchmarks.filling import TEACHER, add_scored_dataset, add_study
-from stepwell.backend.store.tables import EpochRow
+from stepwell.backend.db.tables import EpochRow
 from tests.support.programs import Postgres, Redis, until
 from tests.support.team import enrol
 

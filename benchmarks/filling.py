@@ -4,8 +4,9 @@ import numpy as np
 from sqlalchemy import insert, select, update
 
 from benchmarks.bench import random_images
-from stepwell.backend import launching, scoring
-from stepwell.backend.store.tables import EpochRow, Job, Run, StudyRun
+from stepwell.backend.db.tables import EpochRow, Job, Run, StudyRun
+from stepwell.backend.scoring import actions as scoring_actions
+from stepwell.backend.studies import actions as study_actions
 from stepwell.study.reading import read_design
 from tests.support.installation import Installation
 
@@ -22,7 +23,7 @@ def add_scored_dataset(stepwell: Installation) -> None:
         "train_logits": random.normal(size=(TRAIN, 10)),
         "test_logits": random.normal(size=(TEST, 10)),
     }
-    scoring.score(stepwell.services, dataset, stepwell.add_logits(dataset, **logits), {})
+    scoring_actions.score(stepwell.services, dataset, stepwell.add_logits(dataset, **logits), {})
     stepwell.work_off()
 
 
@@ -31,7 +32,7 @@ def add_study(stepwell: Installation, seeds: range, finished: float = 1, **setti
     student = {"model": "small-cnn", "epochs": EPOCHS} | settings.pop("student", {})
     document = {"name": "Made up", "dataset": "tiny", "seeds": [*seeds], "teacher": TEACHER}
     services, random = stepwell.services, np.random.default_rng(seeds[0])
-    study = launching.launch(services, read_design(document | {"student": student} | settings))
+    study = study_actions.launch(services, read_design(document | {"student": student} | settings))
     predicted = services.files.save(np.zeros(TEST, np.int32))
     with services.database.write() as session:
         own = select(Run.id, Run.job_id).join(StudyRun).where(StudyRun.study_id == study)

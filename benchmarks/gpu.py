@@ -15,9 +15,9 @@ from benchmarks.training import report
 from stepwell.errors import InputError
 from stepwell.study.plans import Plan
 from stepwell.study.settings import Recipe
-from stepwell.worker.training.assembly import assemble
+from stepwell.worker.training.build import assemble
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.joints import Epoch
+from stepwell.worker.training.protocols import Epoch
 from tests.gpu import test_cuda_core
 
 TABLE_EPOCHS = 2 * (100 + 3 * 60)

@@ -25,7 +25,7 @@ from PIL import Image
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import ImportOptions
 from stepwell.limits import Limits
-from stepwell.worker.datasets.importer import import_dataset
+from stepwell.worker.importers.importer import import_dataset
 
 CLASSES = 10
 

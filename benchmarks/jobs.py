@@ -15,11 +15,11 @@ import httpx
 from sqlalchemy import func, select
 
 from benchmarks.bench import arguments, heading, installation, ms, random_images, row, seconds_of
-from stepwell.backend import launching
-from stepwell.backend.store.tables import EpochRow, Job, Run
-from stepwell.backend.store.workers import live_workers
-from stepwell.backend.views.preview import preview_view
-from stepwell.cli.crew import usual_count
+from stepwell.backend.db.tables import EpochRow, Job, Run
+from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.studies import actions as study_actions
+from stepwell.backend.studies.new_study.preview import preview_view
+from stepwell.cli.worker_pool import usual_count
 from stepwell.study.reading import read_design
 from stepwell.study.settings import Recipe
 from stepwell.worker.jobs.child_handle import settings_for
@@ -66,7 +66,7 @@ def baseline(seed=0, **student):
 
 
 def launch(stepwell, document):
-    return launching.launch(
+    return study_actions.launch(
         stepwell.services, read_design({"name": "B", "dataset": "tiny"} | document)
     )
 

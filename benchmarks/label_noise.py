@@ -24,13 +24,13 @@ from stepwell.curriculum.folds import folds_of
 from stepwell.curriculum.scores import probabilities, score_logits
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Ints
+from stepwell.study.jobs import PROBE_SIDES
 from stepwell.study.models import backbone_name
 from stepwell.study.settings import Teacher
 from stepwell.study.teachers import PROBE_FOLDS
-from stepwell.study.work import PROBE_SIDES
 from stepwell.worker.training.embedding import Embedder
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.probing import fit_folds, predict, standardised
+from stepwell.worker.training.linear_probe import fit_folds, predict, standardised
 
 
 def read(folder: Path, table: Path, start: int, count: int) -> tuple[Array, Ints, Ints]:

@@ -19,7 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.bench import arguments, heading, installation, ms, peak_megabytes, row, timings
 from stepwell.arrays.snapshot import Imported, Snapshot
-from stepwell.backend.store.datasets import add_dataset
+from stepwell.backend.datasets.queries import add_dataset
 from tests.support.programs import OFFLINE, program
 
 CLASSES, TEST, STEP = 1000, 10_000, 10_000

@@ -22,7 +22,7 @@ from mlflow.entities import Metric, Param
 
 from benchmarks.bench import arguments, heading, installation, megabytes, ms, row, seconds_of
 from benchmarks.filling import add_scored_dataset, add_study
-from stepwell.backend.store.runs import METRICS
+from stepwell.backend.runs.queries import METRICS
 from tests.support.programs import free_port
 
 

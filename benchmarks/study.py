@@ -17,8 +17,8 @@ import torch
 from benchmarks.bench import arguments, heading, installation, random_images, row
 from benchmarks.rivals import Script
 from stepwell.arrays.snapshot import Split
-from stepwell.backend.store.datasets import dataset_named
-from stepwell.cli.crew import cores
+from stepwell.backend.datasets.queries import dataset_named
+from stepwell.cli.worker_pool import cores
 from stepwell.curriculum.scores import score_logits
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.hardware import Hardware

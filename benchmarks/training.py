@@ -19,9 +19,9 @@ from stepwell.curriculum.types import Array
 from stepwell.study.models import MODELS
 from stepwell.study.plans import Plan
 from stepwell.study.settings import AUGMENTS, Recipe
-from stepwell.worker.training.assembly import assemble
+from stepwell.worker.training.build import assemble
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.joints import Epoch
+from stepwell.worker.training.protocols import Epoch
 
 
 @dataclass

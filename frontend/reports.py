@@ -9,6 +9,7 @@ from markupsafe import Markup
 from stepwell.frontend.templating import STYLE_SHEETS, render
 
 STATIC = Path(__file__).parent / "static"
+REPORTS = {"study": "studies/report", "comparison": "comparisons/report"}
 Json = dict[str, Any]
 
 
@@ -23,7 +24,7 @@ def report_script() -> str:
 
 def report_body(kind: str, context: Json) -> str:
     """What a file and a share link both show of a `study` or a `comparison`."""
-    return render(f"{kind}_report", here=None, **context)
+    return render(REPORTS[kind], here=None, **context)
 
 
 def report_file(kind: str, context: Json) -> str:
@@ -33,7 +34,9 @@ def report_file(kind: str, context: Json) -> str:
         "script": report_script(),
         "plotly": plotly_script(),
     }
-    return render("report_file", title=context["title"], **{k: Markup(v) for k, v in own.items()})
+    return render(
+        "exports/report_file", title=context["title"], **{k: Markup(v) for k, v in own.items()}
+    )
 
 
 def _joined(*names: str) -> str:

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.lib import format as npy
 
-from stepwell.arrays.growing import Blobs
+from stepwell.arrays.appendable import Blobs
 from stepwell.arrays.snapshot import Split
 from stepwell.spreadsheets import csv_chunks
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from stepwell.arrays.appendable import Blobs
 from stepwell.arrays.files import Files
-from stepwell.arrays.growing import Blobs
 from stepwell.arrays.importing import FileNames
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.curriculum.types import Ints

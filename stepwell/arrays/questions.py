@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from stepwell.arrays.appendable import Blobs
 from stepwell.arrays.files import Files
-from stepwell.arrays.growing import Blobs
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.caching import cached_property
 from stepwell.curriculum.types import Array

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
+from stepwell.arrays.appendable import Blobs
 from stepwell.arrays.files import Files
-from stepwell.arrays.growing import Blobs
 from stepwell.arrays.importing import split_named
 from stepwell.arrays.matching import Matching
 from stepwell.arrays.npz import Arrays

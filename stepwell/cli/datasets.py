@@ -63,10 +63,10 @@ def import_here(
     services: "Services", source: str, name: str, options: ImportOptions
 ) -> dict[str, Any]:
     """In this process, because a worker on another machine could not see the files."""
-    from stepwell.backend.file_locks import locked_files
-    from stepwell.backend.store.datasets import add_dataset, free_name
-    from stepwell.backend.views.datasets import dataset_summary
-    from stepwell.worker.datasets.importer import import_dataset
+    from stepwell.backend.datasets.queries import add_dataset, free_name
+    from stepwell.backend.datasets.views import dataset_summary
+    from stepwell.backend.storage.locks import locked_files
+    from stepwell.worker.importers.importer import import_dataset
 
     config = services.config
     with services.database.read() as session:
@@ -97,11 +97,12 @@ def score(
     device: Device = "auto",
 ) -> None:
     """Score every sample with a probe on a pretrained backbone, out of fold, or from a file."""
-    from stepwell.backend import curating, scoring
-    from stepwell.backend.store.datasets import dataset_named
-    from stepwell.backend.store.jobs import all_needs
-    from stepwell.backend.store.tables import FINISHED, Job, Scoring
-    from stepwell.backend.views.scorings import scoring_summary
+    from stepwell.backend.datasets import actions as dataset_actions
+    from stepwell.backend.datasets.queries import dataset_named
+    from stepwell.backend.datasets.samples import scoring_summary
+    from stepwell.backend.db.tables import FINISHED, Job, Scoring
+    from stepwell.backend.queue.queries import all_needs
+    from stepwell.backend.scoring import actions as scoring_actions
     from stepwell.cli.waiting import see_through
 
     if upload and (backbone or folds or input_size):
@@ -112,8 +113,11 @@ def score(
     given = {"backbone": backbone, "folds": folds, "input_size": input_size, "score": rank_by}
     teacher = {"kind": "probe"} | {key: value for key, value in given.items() if value is not None}
     if upload:
-        teacher |= {"kind": "uploaded", "upload": curating.add_upload(services, dataset_id, upload)}
-    scoring_id = scoring.score(services, dataset_id, teacher, {})
+        teacher |= {
+            "kind": "uploaded",
+            "upload": dataset_actions.add_upload(services, dataset_id, upload),
+        }
+    scoring_id = scoring_actions.score(services, dataset_id, teacher, {})
 
     def look(session: Any) -> tuple[list[Job], bool]:
         job = session.get_one(Scoring, scoring_id).job
@@ -139,8 +143,8 @@ def change_priors(
     new_name: Annotated[str | None, typer.Option("--name", help="Of the new dataset.")] = None,
 ) -> None:
     """Split a VQA dataset anew, so that each question type has other answers in the test set."""
-    from stepwell.backend import priors
-    from stepwell.backend.store.datasets import dataset_named
+    from stepwell.backend.datasets import priors
+    from stepwell.backend.datasets.queries import dataset_named
 
     services = open_services()
     with services.database.read() as session:
@@ -155,9 +159,9 @@ def export(
     name: str, to: Annotated[Path, typer.Option(help="An .npz file, or for texts a .csv file.")]
 ) -> None:
     """Write the pixels as they are trained on, or the texts, in order and with their labels."""
+    from stepwell.arrays.appendable import Blobs
     from stepwell.arrays.exporting import write_npz, write_texts
-    from stepwell.arrays.growing import Blobs
-    from stepwell.backend.store.datasets import dataset_named
+    from stepwell.backend.datasets.queries import dataset_named
 
     services = open_services()
     with services.database.read() as session:

@@ -1,10 +1,10 @@
 """The demo's dataset and study. Nothing in it is computed beforehand."""
 
 from stepwell.arrays.importing import ImportOptions
-from stepwell.backend import launching
+from stepwell.backend.datasets.queries import find_dataset
 from stepwell.backend.services import Services
-from stepwell.backend.store.datasets import find_dataset
-from stepwell.backend.store.studies import study_named
+from stepwell.backend.studies import actions as study_actions
+from stepwell.backend.studies.queries import study_named
 from stepwell.cli.datasets import import_here
 from stepwell.study.presets import presets
 from stepwell.study.reading import read_design
@@ -22,4 +22,4 @@ def launch_demo(services: Services) -> str:
     if dataset is None:
         import_here(services, DATASET, DATASET, ImportOptions())
     document = presets()["ordering-or-pacing"].document | {"name": NAME, "dataset": DATASET}
-    return f"/studies/{launching.launch(services, read_design(document))}"
+    return f"/studies/{study_actions.launch(services, read_design(document))}"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from stepwell import __version__
-from stepwell.cli import datasets, doctor, scores, serving, studies, upkeep, users
+from stepwell.cli import admin, datasets, doctor, scores, serving, studies, users
 from stepwell.cli.flags import flag_of
 from stepwell.cli.terminal import Commands
 from stepwell.errors import FieldError, InputError, StorageError
@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 for command in (serving.demo, serving.serve, serving.worker, doctor.doctor):
     app.command()(command)
-for chore in (upkeep.migrate, upkeep.backup, upkeep.restore, upkeep.clean):
+for chore in (admin.migrate, admin.backup, admin.restore, admin.clean):
     app.command()(chore)
 app.add_typer(users.app, name="user")
 app.add_typer(datasets.app, name="dataset")
@@ -45,7 +45,7 @@ def main() -> None:
 def _explained(error: Exception) -> str | None:
     from sqlalchemy.exc import OperationalError
 
-    from stepwell.backend.troubles import DISK_FULL, UNREACHABLE, database_trouble, is_disk_full
+    from stepwell.backend.db.errors import DISK_FULL, UNREACHABLE, database_trouble, is_disk_full
 
     match error:
         case _ if is_disk_full(error):

@@ -17,11 +17,11 @@ def export(scoring_id: int, split: Literal["train", "test"] = "train") -> None:
     """Every sample's rank, bin and scores under one scoring."""
     import numpy as np
 
-    from stepwell.backend.store.datasets import dataset_of_snapshot
-    from stepwell.backend.store.lookup import get
-    from stepwell.backend.store.tables import FINISHED, Scoring
-    from stepwell.backend.views.exports import as_csv, sample_tables
-    from stepwell.backend.views.scorings import Samples
+    from stepwell.backend.datasets.queries import dataset_of_snapshot
+    from stepwell.backend.datasets.sample_tables import as_csv, sample_tables
+    from stepwell.backend.datasets.samples import Samples
+    from stepwell.backend.db.lookup import get
+    from stepwell.backend.db.tables import FINISHED, Scoring
 
     services = open_services()
     with services.database.read() as session:

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stepwell.cli.crew import cores, count_gpus, own_workers
 from stepwell.cli.logs import start_logging
 from stepwell.cli.terminal import Device, err, open_services
+from stepwell.cli.worker_pool import cores, count_gpus, own_workers
 from stepwell.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,8 +91,8 @@ def _serve(
     import uvicorn
 
     from stepwell.backend.app import create_app
-    from stepwell.backend.guard import is_loopback
-    from stepwell.backend.store.accounts import has_users
+    from stepwell.backend.auth.queries import has_users
+    from stepwell.backend.middleware import is_loopback
 
     services, listener, local = open_services(), _listen(host, port), is_loopback(host)
     start_logging(services.config.log_format, logging.WARNING)

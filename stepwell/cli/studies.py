@@ -32,9 +32,9 @@ def run(
     device: Device = "auto",
 ) -> None:
     """Run a study to its end, or carry on with it. What has been trained before is reused."""
-    from stepwell.backend.store.lookup import get
-    from stepwell.backend.store.studies import jobs_of
-    from stepwell.backend.store.tables import FINISHED, Job, Study
+    from stepwell.backend.db.lookup import get
+    from stepwell.backend.db.tables import FINISHED, Job, Study
+    from stepwell.backend.studies.queries import jobs_of
     from stepwell.cli.waiting import see_through
     from stepwell.study.reading import read_study_file
 
@@ -82,7 +82,7 @@ def export(
     ],
 ) -> None:
     """Print a study as a report, a study file, a methods paragraph or a table."""
-    from stepwell.backend.views.takeaways import takeaway
+    from stepwell.backend.exports.views import takeaway
 
     services = open_services()
     with services.database.read() as session:
@@ -96,9 +96,9 @@ def mlflow(
     experiment: str = "Stepwell",
 ) -> None:
     """Copy a study's runs, curves and verdicts into MLflow, and print the parent run's id."""
-    from stepwell.backend.views.record import record_view
-    from stepwell.backend.views.run import run_view
-    from stepwell.backend.views.study import study_view
+    from stepwell.backend.exports.record import record_view
+    from stepwell.backend.runs.views import run_view
+    from stepwell.backend.studies.views import study_view
     from stepwell.library.mlflow_export import export_study
 
     services = open_services()
@@ -131,9 +131,9 @@ def preset(
 
 def _queued(services: "Services", design: "Design") -> int:
     """The study that this user left unfinished with the same file, or else a new one."""
-    from stepwell.backend import launching
     from stepwell.backend.permissions import Person
-    from stepwell.backend.views.preview import preview_view
+    from stepwell.backend.studies import actions as study_actions
+    from stepwell.backend.studies.new_study.preview import preview_view
 
     with services.database.read() as session:
         cautions = preview_view(session, services, design)["cautions"]
@@ -141,15 +141,15 @@ def _queued(services: "Services", design: "Design") -> int:
         if caution["kind"] != "no-worker":
             err.print(f"Note: {caution['text']}")
     author = Person.local()
-    if study_id := launching.unfinished(services, design, author):
+    if study_id := study_actions.unfinished(services, design, author):
         err.print(f"Carrying on with study {study_id}.")
-        launching.retry(services, study_id)
+        study_actions.retry(services, study_id)
         return study_id
-    return launching.launch(services, design, author=author)
+    return study_actions.launch(services, design, author=author)
 
 
 def _show(services: "Services", study_id: int, as_json: bool) -> None:
-    from stepwell.backend.views.study import study_view
+    from stepwell.backend.studies.views import study_view
 
     with services.database.read() as session:
         study = study_view(session, services.files, study_id)

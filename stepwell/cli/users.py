@@ -15,9 +15,9 @@ def add(
     name: str, role: Annotated[Literal["admin", "member", "viewer"], typer.Option()] = "admin"
 ) -> None:
     """Add an account. The password is asked for, or read from standard input."""
-    from stepwell.backend import accounts
+    from stepwell.backend.auth import actions as auth_actions
 
-    accounts.add_user(open_services(), name, _password(), role)
+    auth_actions.add_user(open_services(), name, _password(), role)
     print(f"Added the {role} “{name}”. Everyone now has to sign in.")
 
 
@@ -27,9 +27,9 @@ def password(
     keep_tokens: Annotated[bool, typer.Option("--keep-tokens", help="Let them go on.")] = False,
 ) -> None:
     """Set an account's password, end its sessions, and revoke its API tokens."""
-    from stepwell.backend import accounts
+    from stepwell.backend.auth import actions as auth_actions
 
-    tokens = accounts.set_password(open_services(), name, _password(), not keep_tokens)
+    tokens = auth_actions.set_password(open_services(), name, _password(), not keep_tokens)
     print(f"“{name}” has a new password.")
     if tokens:
         print(f"API tokens that {'still work' if keep_tokens else 'were revoked'}: {tokens}.")

@@ -6,13 +6,13 @@ from contextlib import ExitStack
 
 from sqlalchemy.orm import Session
 
-from stepwell.backend.jobs.sweeper import Sweeper
+from stepwell.backend.db.tables import ACTIVE, Job, Json
+from stepwell.backend.queue.progress import progress_of
+from stepwell.backend.queue.sweeper import Sweeper
+from stepwell.backend.queue.workers import live_workers
 from stepwell.backend.services import Services
-from stepwell.backend.store.tables import ACTIVE, Job, Json
-from stepwell.backend.store.workers import live_workers
-from stepwell.backend.views.progress import progress_of
-from stepwell.cli.crew import Crew, own_workers
 from stepwell.cli.terminal import err, progress_bar
+from stepwell.cli.worker_pool import Crew, own_workers
 from stepwell.errors import InputError
 from stepwell.frontend.wording import duration
 

@@ -17,7 +17,10 @@ from stepwell.curriculum.task_pacing import TaskPaced
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.keys import key_of
-from stepwell.library.given import (
+from stepwell.library.metrics import Scores, ranks_from
+from stepwell.library.orders import Order, cell_from, read_order
+from stepwell.library.sampler_checks import SamplerChecks
+from stepwell.library.validation import (
     FileList,
     Values,
     as_array,
@@ -26,9 +29,6 @@ from stepwell.library.given import (
     as_names,
     as_numbers,
 )
-from stepwell.library.measuring import Scores, ranks_from
-from stepwell.library.orders import Order, cell_from, read_order
-from stepwell.library.sampler_checks import SamplerChecks
 from stepwell.study.arms import TASK_ARMS
 from stepwell.study.plans import Plan
 from stepwell.study.task_arms import with_labels

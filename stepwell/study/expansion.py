@@ -12,13 +12,9 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import FieldError
 from stepwell.study.about import QUESTIONS, SAMPLES
 from stepwell.study.arms import BEFORE_REVIEW, LOGGED, blamed_on
+from stepwell.study.data import Material, derive
 from stepwell.study.design import Cell, Design
-from stepwell.study.material import Material, derive
-from stepwell.study.models import VQA_MODELS
-from stepwell.study.plans import Plan
-from stepwell.study.settings import Curriculum, Data, Teacher
-from stepwell.study.task_arms import check_restarts, with_labels
-from stepwell.study.work import (
+from stepwell.study.jobs import (
     Work,
     check_plugins,
     in_order,
@@ -27,6 +23,10 @@ from stepwell.study.work import (
     run_work,
     scoring_work,
 )
+from stepwell.study.models import VQA_MODELS
+from stepwell.study.plans import Plan
+from stepwell.study.settings import Curriculum, Data, Teacher
+from stepwell.study.task_arms import check_restarts, with_labels
 
 
 @dataclass(frozen=True)

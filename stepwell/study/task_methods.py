@@ -6,9 +6,9 @@ from stepwell.arrays.snapshot import Snapshot
 from stepwell.study.about import QUESTIONS
 from stepwell.study.arms import LOGGED, RANKINGS
 from stepwell.study.design import Design
+from stepwell.study.jobs import REGION_SIDE
 from stepwell.study.phrasing import either, percent, say, values
 from stepwell.study.plans import Answering
-from stepwell.study.work import REGION_SIDE
 
 TASK_ARM_WORDS = {
     "random-tasks": "tasks in a random order, drawn anew at each stage",

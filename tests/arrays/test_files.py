@@ -3,8 +3,8 @@ import resource
 import numpy as np
 import pytest
 
+from stepwell.arrays.appendable import Blobs, GrowingArray, GrowingBlobs
 from stepwell.arrays.files import Files
-from stepwell.arrays.growing import Blobs, GrowingArray, GrowingBlobs
 
 
 @pytest.fixture(params=["folder", "bucket"])

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stepwell.arrays.appendable import Blobs, GrowingBlobs
 from stepwell.arrays.files import Files, name_of
-from stepwell.arrays.growing import Blobs, GrowingBlobs
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.arrays.uploads import read_logits, read_upload
 from stepwell.errors import InputError

@@ -8,8 +8,8 @@ import pytest
 from s3fs import S3FileSystem
 from sqlalchemy import text
 
-from stepwell.backend.jobs.sweeper import Sweeper
-from stepwell.backend.store.tables import Dataset
+from stepwell.backend.db.tables import Dataset
+from stepwell.backend.queue.sweeper import Sweeper
 from tests.support.installation import TINY, Installation, clothes
 from tests.support.logged import log
 from tests.support.programs import until
@@ -117,7 +117,7 @@ def test_a_refused_delete_is_reported_and_tried_again(server, bucket, client_of,
 
     with monkeypatch.context() as patch:
         patch.setattr(S3FileSystem, "_call_s3", refusing)
-        patch.setattr("stepwell.backend.cleaning.RETRY_SECONDS", 0, raising=False)
+        patch.setattr("stepwell.backend.storage.cleanup.RETRY_SECONDS", 0, raising=False)
         reply = client.delete("/api/datasets/1")
         assert reply.status_code == 503 and "did not remove its files" in reply.text
         with Sweeper(server.services) as sweeper:

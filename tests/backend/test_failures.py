@@ -51,7 +51,7 @@ def test_a_full_disk_is_named_by_an_upload_a_command_and_a_job(
     with pytest.raises(SystemExit, match=r"^Error: The disk is full"):
         main()
 
-    from stepwell.backend.jobs.leases import claim
+    from stepwell.backend.queue.leases import claim
     from stepwell.worker.jobs.child import _outcome
     from stepwell.worker.training.hardware import Hardware
 

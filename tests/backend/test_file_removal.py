@@ -12,9 +12,9 @@ from sqlalchemy import select, text
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import ImportOptions
-from stepwell.backend import backups
-from stepwell.backend.jobs.sweeper import Sweeper
-from stepwell.backend.store.tables import Dataset, Job, SnapshotRow, Study
+from stepwell.backend.admin import backups
+from stepwell.backend.db.tables import Dataset, Job, SnapshotRow, Study
+from stepwell.backend.queue.sweeper import Sweeper
 from stepwell.cli.datasets import import_here
 from stepwell.errors import InputError
 from tests.support.installation import clothes
@@ -187,7 +187,7 @@ def test_deleting_and_failing_leave_no_file_behind(laptop, client_of, monkeypatc
     assert_only_what_rows_refer_to_is_left(laptop)
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match="taken meanwhile"):
-        patch.setattr("stepwell.backend.store.datasets.add_dataset", refuse)
+        patch.setattr("stepwell.backend.datasets.queries.add_dataset", refuse)
         add_smaller(laptop)
     assert stored(laptop) == referred(laptop)
     client.delete("/api/datasets/1")

@@ -8,8 +8,9 @@ from sqlalchemy import select, update
 from typer.testing import CliRunner
 
 from stepwell.arrays.files import Files
-from stepwell.backend import launching, scoring
-from stepwell.backend.store.tables import Job, Run, StudyRun
+from stepwell.backend.db.tables import Job, Run, StudyRun
+from stepwell.backend.scoring import actions as scoring_actions
+from stepwell.backend.studies import actions as study_actions
 from stepwell.cli import waiting
 from stepwell.cli.main import app
 from stepwell.cli.terminal import out
@@ -33,7 +34,7 @@ def run_keys(installation, study):
 
 def test_a_study_with_the_same_comparison_keeps_the_warning_on_added_seeds(home):
     first = home.launch(arms=["baseline", "pacing"])
-    launching.add_seeds(home.services, first, 1)
+    study_actions.add_seeds(home.services, first, 1)
     document = home.study(first)["document"]
 
     def warned(**changes):
@@ -59,25 +60,25 @@ def test_no_file_is_touched_and_nothing_expanded_while_the_lock_is_held(home, mo
 
         monkeypatch.setattr(owner, name, watched)
 
-    for owner, name in ((Files, "save"), (Files, "load"), (launching, "expand")):
+    for owner, name in ((Files, "save"), (Files, "load"), (study_actions, "expand")):
         watch(owner, name)
     study = home.launch(data={"noise": 0.1})
-    launching.add_seeds(home.services, study, 1)
-    launching.retry(home.services, study)
-    scoring.score(home.services, 1, TINY["teacher"], {}, {"share": 0.5})
+    study_actions.add_seeds(home.services, study, 1)
+    study_actions.retry(home.services, study)
+    scoring_actions.score(home.services, 1, TINY["teacher"], {}, {"share": 0.5})
     assert set(locked) == {None}
 
 
 def test_seeds_that_two_requests_add_at_once_are_all_kept(home, monkeypatch):
-    study, expand = home.launch(arms=["baseline"]), launching.expand
+    study, expand = home.launch(arms=["baseline"]), study_actions.expand
 
     def overtaken(*arguments):
         monkeypatch.undo()
-        launching.add_seeds(home.services, study, 2)
+        study_actions.add_seeds(home.services, study, 2)
         return expand(*arguments)
 
-    monkeypatch.setattr(launching, "expand", overtaken)
-    launching.add_seeds(home.services, study, 1)
+    monkeypatch.setattr(study_actions, "expand", overtaken)
+    study_actions.add_seeds(home.services, study, 1)
     assert [run["seed"] for run in home.study(study)["runs"]] == [0, 1, 2, 3, 4]
 
 
@@ -102,7 +103,7 @@ def test_runs_that_an_earlier_version_trained_otherwise_get_no_more_seeds(home):
     with home.services.database.write() as session:
         session.execute(update(Job).where(Job.key.in_(run_keys(home, study))).values(key="older"))
     with pytest.raises(InputError, match="Clone the study"):
-        launching.add_seeds(home.services, study, 1)
+        study_actions.add_seeds(home.services, study, 1)
 
 
 def test_weights_in_a_folder_are_keyed_by_their_content(laptop, tmp_path):
@@ -121,12 +122,12 @@ def test_weights_in_a_folder_are_keyed_by_their_content(laptop, tmp_path):
     assert run_keys(laptop, launched("on/hub")) == run_keys(laptop, launched("on/hub"))
     unseen, again = launched("/on/the/worker"), launched("/on/the/worker")
     before = run_keys(laptop, unseen)
-    launching.add_seeds(laptop.services, unseen, 1)
+    study_actions.add_seeds(laptop.services, unseen, 1)
     assert run_keys(laptop, again) != before < run_keys(laptop, unseen)
 
     for study in range(1, again + 1):
         if study != replaced:
-            launching.cancel(laptop.services, study)
+            study_actions.cancel(laptop.services, study)
     laptop.work_off()
     (error,) = laptop.study(replaced)["progress"]["errors"]
     assert "does not hold the files that the study was launched with" in error["error"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stepwell.backend import backups
+from stepwell.backend.admin import backups
 from tests.support.installation import clothes
 from tests.support.logged import log
 from tests.support.team import enrol

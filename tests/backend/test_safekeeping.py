@@ -4,9 +4,10 @@ import zipfile
 
 import pytest
 
-from stepwell.backend import backups, cleaning, shelving
-from stepwell.backend.store import merging
-from stepwell.backend.store.tables import Table
+from stepwell.backend.admin import backups, merging
+from stepwell.backend.db.tables import Table
+from stepwell.backend.storage import cleanup
+from stepwell.backend.studies import editing
 from stepwell.errors import InputError
 from tests.support.installation import clothes
 from tests.support.team import enrol
@@ -84,11 +85,11 @@ def test_cleaning_clears_old_unused_files_and_nothing_else(laptop, where, reques
     in_use = {*services.files.listing()}
     second = laptop.launch(**ONE_RUN | {"seeds": [0, 1]})
     laptop.work_off()
-    shelving.delete(services, second)
+    editing.delete(services, second)
     with services.files.scratch() as folder:
         (folder / "notes").write_text("Not Stepwell's")
         in_use.add(services.files.put(folder / "notes", "notes.txt"))
-    assert cleaning.clean(services) == (0, 0)
-    monkeypatch.setattr(cleaning, "GRACE_SECONDS", -60)
-    assert cleaning.clean(services, dry_run=True) == cleaning.clean(services) != (0, 0)
+    assert cleanup.clean(services) == (0, 0)
+    monkeypatch.setattr(cleanup, "GRACE_SECONDS", -60)
+    assert cleanup.clean(services, dry_run=True) == cleanup.clean(services) != (0, 0)
     assert {*services.files.listing()} == in_use == {*services.files.on_this_machine().listing()}

@@ -6,8 +6,9 @@ import numpy as np
 from fastapi.routing import iter_route_contexts
 
 from stepwell.arrays.importing import ImportOptions
-from stepwell.backend import accounts, scoring
 from stepwell.backend.app import create_app
+from stepwell.backend.auth import actions as auth_actions
+from stepwell.backend.scoring import actions as scoring_actions
 from stepwell.cli.datasets import import_here
 from tests.support.own_data import write_texts
 from tests.support.programs import TOOLS, missing
@@ -41,7 +42,7 @@ def fill(stepwell, page):
         stepwell.services, str(write_texts(stepwell.folder / "a.csv")), "texts", ImportOptions()
     )
     logits = np.random.default_rng(0).normal(size=(120, 3))
-    scoring.score(stepwell.services, 3, stepwell.add_logits(3, train_logits=logits), {})
+    scoring_actions.score(stepwell.services, 3, stepwell.add_logits(3, train_logits=logits), {})
     stepwell.work_off()
     admin = enrol(stepwell, "admin", "admin")
 
@@ -55,7 +56,7 @@ def fill(stepwell, page):
     shared = post("/shares", kind="study", id=1, images=True).json()["link"].rpartition("/")[2]
     run, invitation = (
         stepwell.study(2)["runs"][-1]["id"],
-        accounts.invite(stepwell.services, 1, "member"),
+        auth_actions.invite(stepwell.services, 1, "member"),
     )
     post("/datasets/1/decisions", index=1, action="exclude")
     version = f"/datasets/{post('/datasets/1/versions').json()['id']}/changes"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from stepwell.backend import scoring
+from stepwell.backend.scoring import actions as scoring_actions
 from tests.support.installation import clothes
 from tests.support.team import PASSWORD, enrol
 
@@ -35,7 +35,7 @@ def doubtful(server, request):
     stepwell, random = server[0], np.random.default_rng(0)
     dataset = stepwell.add_dataset(request.node.name[:60], clothes(60, 20))
     teacher = stepwell.add_logits(dataset, train_logits=random.normal(size=(60, 10)))
-    scoring.score(stepwell.services, dataset, teacher, {})
+    scoring_actions.score(stepwell.services, dataset, teacher, {})
     stepwell.work_off()
     return f"/datasets/{dataset}"
 

@@ -63,7 +63,7 @@ def test_a_study_prints_its_table_and_verdicts(studied):
 
 
 def test_exported_scores_are_those_of_the_same_logits_without_a_database(studied, laptop):
-    from stepwell.backend.store.tables import Scoring
+    from stepwell.backend.db.tables import Scoring
 
     with studied.services.database.read() as session:
         logits = studied.services.files.load(

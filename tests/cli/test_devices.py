@@ -9,10 +9,10 @@ import threading
 import pytest
 from typer.testing import CliRunner
 
-from stepwell.backend.jobs.broker import Broker
-from stepwell.backend.store.studies import jobs_of
-from stepwell.backend.store.workers import live_workers
-from stepwell.cli import crew
+from stepwell.backend.queue.broker import Broker
+from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.studies.queries import jobs_of
+from stepwell.cli import worker_pool as crew
 from stepwell.cli.main import app
 from stepwell.cli.waiting import see_through
 from tests.support.cards import pretend_cards

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
-from stepwell.backend import backups
+from stepwell.backend.admin import backups
 from stepwell.backend.app import create_app
 from tests.formats.make import PEOPLE, epochs_in, logits_of
 from tests.support.team import PASSWORD

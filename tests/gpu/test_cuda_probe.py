@@ -3,7 +3,7 @@ import torch
 
 from stepwell.worker.training.embedding import Embedder
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.probing import fit_folds, predict
+from stepwell.worker.training.linear_probe import fit_folds, predict
 from tests.worker.training.trials import made_up
 
 

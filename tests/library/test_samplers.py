@@ -10,7 +10,7 @@ import torch
 
 import stepwell
 from stepwell import CurriculumSampler, TaskSampler
-from stepwell.backend.views.curriculum import curriculum_view
+from stepwell.backend.runs.curriculum import curriculum_view
 from tests.library import shards
 from tests.support.installation import TINY, clothes
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.study.material import Material
+from stepwell.study.data import Material
 
 
 @pytest.fixture

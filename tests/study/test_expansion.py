@@ -8,11 +8,11 @@ import pytest
 from stepwell.errors import FieldError
 from stepwell.study.describing import describe_teacher, teacher_of
 from stepwell.study.expansion import expand, work_of
+from stepwell.study.jobs import SHARDS, in_order, scoring_work
 from stepwell.study.plans import Plan
 from stepwell.study.reading import read_design
 from stepwell.study.settings import CATALOGUE, Curriculum, Teacher
 from stepwell.study.subjects import catalogue_for
-from stepwell.study.work import SHARDS, in_order, scoring_work
 
 PRETRAINED = "timm/resnet18.a1_in1k"
 OTHER_VALUES = {

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from stepwell.study.data import derive
 from stepwell.study.design import Cell
-from stepwell.study.material import derive
 from stepwell.study.published import CIFAR10, published
 from stepwell.study.settings import Curriculum, Data, Student, Teacher
 

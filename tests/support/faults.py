@@ -14,8 +14,9 @@ from redis import Redis as RedisClient
 from sqlalchemy import select
 from sqlalchemy.orm import undefer
 
-from stepwell.backend import launching, shelving
-from stepwell.backend.store.tables import EpochRow, Job, Run
+from stepwell.backend.db.tables import EpochRow, Job, Run
+from stepwell.backend.studies import actions as study_actions
+from stepwell.backend.studies import editing
 from tests.support.installation import TINY, Installation, clothes, descendants
 from tests.support.programs import Redis, free_port, until
 
@@ -68,10 +69,10 @@ class Lab:
         interrupted = isinstance(self._job, Job) and getattr(self, fault)()
         until(lambda: not self._is_active())
         errors = [each["error"] for each in stepwell.study(study)["progress"]["errors"]]
-        launching.retry(stepwell.services, study)
+        study_actions.retry(stepwell.services, study)
         until(lambda: not self._is_active())
         numbers = numbers_of(stepwell, study)
-        shelving.delete(stepwell.services, study)
+        editing.delete(stepwell.services, study)
         return Outcome(numbers, errors, bool(interrupted))
 
     def kill_worker(self):
@@ -143,7 +144,7 @@ class Lab:
         one, other = ([run["id"] for run in self.stepwell.study(twin)["runs"]] for twin in twins)
         assert one == other
         for twin in twins:
-            shelving.delete(self.stepwell.services, twin)
+            editing.delete(self.stepwell.services, twin)
         return interrupted
 
     def _limit_files(self, size):

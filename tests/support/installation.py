@@ -16,13 +16,15 @@ from safetensors.numpy import load_file
 from sqlalchemy import select
 
 from stepwell.arrays.importing import ImportOptions
-from stepwell.backend import backups, curating, launching
+from stepwell.backend.admin import backups
 from stepwell.backend.config import Config
-from stepwell.backend.jobs.leases import claim
-from stepwell.backend.jobs.sweeper import recover
+from stepwell.backend.datasets import actions as dataset_actions
+from stepwell.backend.db.tables import EpochRow, Run
+from stepwell.backend.queue.leases import claim
+from stepwell.backend.queue.sweeper import recover
 from stepwell.backend.services import Services
-from stepwell.backend.store.tables import EpochRow, Run
-from stepwell.backend.views.study import study_view
+from stepwell.backend.studies import actions as study_actions
+from stepwell.backend.studies.views import study_view
 from stepwell.cli.datasets import import_here
 from stepwell.errors import InputError
 from stepwell.study.reading import read_design
@@ -39,9 +41,9 @@ TINY = {
 
 def clothes(train=300, test=100):
     """Real images at half their size: the arrays of a dataset's .npz."""
-    import stepwell.worker.datasets
+    import stepwell.worker.importers
 
-    bundled = Path(stepwell.worker.datasets.__file__).parent / "bundled"
+    bundled = Path(stepwell.worker.importers.__file__).parent / "bundled"
     with np.load(bundled / "fashion-mnist-sample.npz") as sample:
         arrays = {"classes": sample["classes"]}
         for split, count in (("train", train), ("test", test)):
@@ -121,7 +123,10 @@ class Installation:
     def add_logits(self, dataset=1, **arrays):
         """Returns the teacher that they make."""
         np.savez(path := self.folder / "logits.npz", **arrays)
-        return {"kind": "uploaded", "upload": curating.add_upload(self.services, dataset, path)}
+        return {
+            "kind": "uploaded",
+            "upload": dataset_actions.add_upload(self.services, dataset, path),
+        }
 
     def launch_questions(self, **changes):
         return self.launch_document(STUDY | changes)
@@ -130,7 +135,7 @@ class Installation:
         return self.launch_document(TINY | changes)
 
     def launch_document(self, document):
-        return launching.launch(self.services, read_design(document))
+        return study_actions.launch(self.services, read_design(document))
 
     def study(self, study_id):
         with self.services.database.read() as session:
@@ -148,8 +153,8 @@ class Installation:
 
     def work_off(self, most=1000):
         """Do ready jobs in this process: real training, without a worker's start-up."""
-        from stepwell.worker.jobs.assignment import Assignment
-        from stepwell.worker.jobs.kinds import HANDLERS
+        from stepwell.worker.jobs.context import Assignment
+        from stepwell.worker.jobs.handlers import HANDLERS
         from stepwell.worker.training.hardware import Hardware
 
         for done in range(most):

@@ -28,14 +28,14 @@ import torch
 
 from stepwell.arrays.files import close_mapped
 from stepwell.backend.config import read_config
-from stepwell.backend.jobs.leases import Lease, LeaseLostError
+from stepwell.backend.db.database import is_outage
+from stepwell.backend.db.errors import DISK_FULL, is_disk_full
+from stepwell.backend.queue.leases import Lease, LeaseLostError
 from stepwell.backend.services import Services
-from stepwell.backend.store.database import is_outage
-from stepwell.backend.troubles import DISK_FULL, is_disk_full
 from stepwell.errors import InputError
-from stepwell.worker.jobs.assignment import Assignment
 from stepwell.worker.jobs.child_handle import FORK_AGAIN
-from stepwell.worker.jobs.kinds import HANDLERS
+from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.handlers import HANDLERS
 from stepwell.worker.training.hardware import Hardware, unusable_cards
 from stepwell.worker.training.speed import slowness
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stepwell.arrays.growing import GrowingArray
-from stepwell.worker.jobs.assignment import Assignment
+from stepwell.arrays.appendable import GrowingArray
+from stepwell.worker.jobs.context import Assignment
 from stepwell.worker.training.embedding import Embedder
 
 

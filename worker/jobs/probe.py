@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from stepwell.arrays.appendable import GrowingArray
 from stepwell.arrays.files import Files
-from stepwell.arrays.growing import GrowingArray
 from stepwell.curriculum.folds import folds_of
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
-from stepwell.worker.jobs.assignment import Assignment
-from stepwell.worker.training.probing import fit_folds, predict, standardised
+from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.training.linear_probe import fit_folds, predict, standardised
 
 
 def probe(work: Assignment) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from stepwell.arrays.rows import open_rows
 from stepwell.arrays.scores import score_columns
 from stepwell.arrays.snapshot import Split
-from stepwell.backend.store.tables import Json
+from stepwell.backend.db.tables import Json
 from stepwell.curriculum.scores import Score, Scored, row_slices, score_logits
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Floats, Sliced
@@ -17,8 +17,8 @@ from stepwell.errors import InputError
 from stepwell.study import plugins
 from stepwell.study.describing import teacher_of
 from stepwell.study.teachers import fold_count
-from stepwell.worker.jobs.assignment import Assignment
-from stepwell.worker.jobs.gathering import gather_teachers
+from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.teacher_folds import gather_teachers
 
 Values = TypeVar("Values", bound=Sliced)
 

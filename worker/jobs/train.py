@@ -4,16 +4,16 @@ import json
 from dataclasses import replace
 
 from stepwell.arrays.questions import Questions
-from stepwell.backend.cleaning import discard
-from stepwell.backend.jobs.leases import logged
-from stepwell.backend.store.runs import restart_from, run_of_job
-from stepwell.backend.store.tables import Json
+from stepwell.backend.db.tables import Json
+from stepwell.backend.queue.leases import logged
+from stepwell.backend.runs.queries import restart_from, run_of_job
+from stepwell.backend.storage.cleanup import discard
 from stepwell.study.plans import Plan
-from stepwell.worker.jobs.assignment import Assignment
-from stepwell.worker.jobs.recording import Recorder
-from stepwell.worker.training.assembly import assemble, assemble_answering
+from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.recorder import Recorder
+from stepwell.worker.training.build import assemble, assemble_answering
 from stepwell.worker.training.checkpoint import save_weights
-from stepwell.worker.training.watching import Watcher
+from stepwell.worker.training.dynamics import Watcher
 
 
 def train(work: Assignment) -> None:

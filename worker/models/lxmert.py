@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from stepwell.errors import InputError
-from stepwell.worker.models.answering import Asked
+from stepwell.worker.models.vqa import Asked
 
 MOST_TOKENS = 20
 

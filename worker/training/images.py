@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from stepwell.arrays.snapshot import Split
 from stepwell.curriculum.types import Floats, Ints
-from stepwell.worker.training.augmenting import Augmenter
+from stepwell.worker.training.augmentation import Augmenter
 from stepwell.worker.training.hardware import Hardware
 
 CHUNK_BYTES = 1 << 24

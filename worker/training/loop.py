@@ -16,7 +16,7 @@ from stepwell.errors import InputError
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.checkpoint import restore_checkpoint, save_checkpoint
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.joints import Curriculum, Epoch, Evaluation, Listener, Problem
+from stepwell.worker.training.protocols import Curriculum, Epoch, Evaluation, Listener, Problem
 from stepwell.worker.training.step import Step
 
 MOST_KEPT_LOGITS = 1 << 22

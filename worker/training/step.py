@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.joints import Problem
+from stepwell.worker.training.protocols import Problem
 
 STEPS_BEFORE_CAPTURE = 2
 """Ordinary steps create the optimiser's state and the libraries' workspaces before a capture."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from stepwell.backend.store.tables import Run
+from stepwell.backend.db.tables import Run
 from tests.support.installation import TINY, clothes
 
 LABELS = clothes()["test_labels"]

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from scipy import stats
 
-from stepwell.backend.store.tables import EpochRow, Run
+from stepwell.backend.db.tables import EpochRow, Run
 from tests.support.installation import Installation, clothes
 from tests.support.pages import charts_in
 

@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import load
 from scipy import stats
 
-from stepwell.backend.store.tables import Run
+from stepwell.backend.db.tables import Run
 from tests.support.installation import TINY, clothes
 
 

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from scipy import special, stats
 
-from stepwell.backend import curating
+from stepwell.backend.datasets import actions as dataset_actions
 from tests.support.installation import clothes
 from tests.support.pages import charts_in
 
@@ -27,7 +27,7 @@ def table(reader):
 
 
 def test_the_score_is_the_papers_formula_on_the_teachers_logits(studied, api, table):
-    from stepwell.backend.store.tables import Scoring
+    from stepwell.backend.db.tables import Scoring
 
     with studied.services.database.read() as session:
         stored = session.get_one(Scoring, 1).job.result["logits"]["train"]
@@ -146,7 +146,7 @@ def train_only(laptop, client_of):
     (path := laptop.folder / "own.csv").write_text(
         "index,score\n" + "".join(f"{n},{score}\n" for n, score in enumerate(scores))
     )
-    own = {"kind": "uploaded", "upload": curating.add_upload(laptop.services, 1, path)}
+    own = {"kind": "uploaded", "upload": dataset_actions.add_upload(laptop.services, 1, path)}
     for teacher in (logits, own):
         assert client.post("/api/datasets/1/scorings", json={"teacher": teacher}).is_success
     laptop.work_off()

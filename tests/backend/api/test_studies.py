@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from stepwell.backend import launching
+from stepwell.backend.studies import actions as study_actions
 from stepwell.study.presets import presets
 from stepwell.study.reading import read_study_file
 from tests.support.installation import clothes
@@ -85,7 +85,7 @@ def test_the_papers_table_has_48_runs_and_one_teacher_and_trains_both_models(lap
     for old, new in (shorter | {'"baseline", "pacing", ': "", ', "anti-curriculum"': ""}).items():
         text = text.replace(old, new)
     path.write_text(text + "lr = 0.001\n[curriculum]\nbins = 2\n")
-    launching.launch(laptop.services, read_study_file(path))
+    study_actions.launch(laptop.services, read_study_file(path))
     laptop.work_off()
     study = laptop.study(1)
     assert [cell["variant"]["student.model"] for cell in study["cells"]] == ["resnet18", "vgg16"]

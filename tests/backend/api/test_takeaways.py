@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from stepwell.backend import launching
+from stepwell.backend.studies import actions as study_actions
 from stepwell.errors import FieldError
 from stepwell.frontend.tables import Column, written
 from stepwell.study.reading import read_design
@@ -59,9 +59,9 @@ def test_the_study_file_reproduces_the_numbers_elsewhere_and_refuses_other_data(
     assert design.recorded["threads"] == 1
     laptop.add_dataset("other", clothes(299))
     with pytest.raises(FieldError, match=r"recorded\.data"):
-        launching.launch(laptop.services, replace(design, dataset="other"))
+        study_actions.launch(laptop.services, replace(design, dataset="other"))
     laptop.add_dataset()
-    study = launching.launch(laptop.services, design)
+    study = study_actions.launch(laptop.services, design)
     laptop.work_off()
     expected = [run["stages"] for run in api("/studies/1")["runs"] if run["seed"] == 1]
     assert [run["stages"] for run in laptop.study(study)["runs"]] == expected

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select
 
-from stepwell.backend import launching
-from stepwell.backend.jobs.leases import claim
-from stepwell.backend.store.tables import Job
+from stepwell.backend.db.tables import Job
+from stepwell.backend.queue.leases import claim
+from stepwell.backend.studies import actions as study_actions
 from tests.support.installation import TINY, Installation
 
 ORDERS = ["12345", "12354", "13245", "21345"]
@@ -40,7 +40,7 @@ def apart(tmp_path_factory):
 
 
 def test_shared_stages_are_trained_once_and_change_no_number(either, apart, monkeypatch):
-    from stepwell.worker.jobs.recording import Recorder
+    from stepwell.worker.jobs.recorder import Recorder
 
     either.add_dataset()
     study, trained, record = launch(either, ORDERS), [], Recorder.epoch_ended
@@ -61,7 +61,7 @@ def test_a_branch_waits_for_its_trunk_and_trains_alone_if_that_fails(laptop, apa
     assert laptop.work_off() == 0
     trunk.fail("Its machine caught fire.")
     assert laptop.work_off() == 1
-    launching.retry(laptop.services, study)
+    study_actions.retry(laptop.services, study)
     laptop.work_off()
     assert numbers(laptop, study) == {order: apart[order] for order in ORDERS[:2]}
 
@@ -69,6 +69,6 @@ def test_a_branch_waits_for_its_trunk_and_trains_alone_if_that_fails(laptop, apa
 def test_a_branch_that_another_study_wants_outlives_its_cancelled_trunk(laptop, apart):
     laptop.add_dataset()
     both, one = launch(laptop, ORDERS[:2]), launch(laptop, ORDERS[1:2])
-    launching.cancel(laptop.services, both)
+    study_actions.cancel(laptop.services, both)
     laptop.work_off()
     assert numbers(laptop, one) == {ORDERS[1]: apart[ORDERS[1]]}

@@ -5,12 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import func, select
 
-from stepwell.backend import launching, scoring
-from stepwell.backend.jobs.leases import LeaseLostError, claim
-from stepwell.backend.jobs.sweeper import MOST_LOSSES, Sweeper, recover, wake
-from stepwell.backend.store.tables import EpochRow, Job, Run
-from stepwell.backend.store.workers import report_alive
-from stepwell.backend.views.workers import workers_view
+from stepwell.backend.admin.workers import workers_view
+from stepwell.backend.db.tables import EpochRow, Job, Run
+from stepwell.backend.queue.leases import LeaseLostError, claim
+from stepwell.backend.queue.sweeper import MOST_LOSSES, Sweeper, recover, wake
+from stepwell.backend.queue.workers import report_alive
+from stepwell.backend.scoring import actions as scoring_actions
+from stepwell.backend.studies import actions as study_actions
 from tests.support.installation import TINY
 from tests.support.programs import until
 
@@ -91,7 +92,7 @@ def test_a_job_that_keeps_losing_its_worker_fails_and_so_does_all_that_needs_it(
     assert found["state"] == "failed"
     assert found["runs"][0]["error"].startswith("An earlier step failed. Its worker vanished 3")
 
-    launching.retry(stepwell.services, study)
+    study_actions.retry(stepwell.services, study)
     stepwell.work_off()
     assert stepwell.study(study)["state"] == "finished"
 
@@ -99,7 +100,7 @@ def test_a_job_that_keeps_losing_its_worker_fails_and_so_does_all_that_needs_it(
 def test_cancelling_touches_only_what_no_other_study_needs(stepwell):
     first = stepwell.launch(arms=["baseline", "pacing"], seeds=[0])
     second = stepwell.launch(arms=["baseline"], seeds=[0])
-    launching.cancel(stepwell.services, first)
+    study_actions.cancel(stepwell.services, first)
     stepwell.work_off()
     cancelled = stepwell.study(first)
     assert cancelled["state"] == "cancelled"
@@ -108,11 +109,13 @@ def test_cancelling_touches_only_what_no_other_study_needs(stepwell):
 
 
 def test_cancelling_a_scoring_spares_a_teacher_that_another_scoring_needs(stepwell):
-    ids = [scoring.score(stepwell.services, 1, TINY["teacher"], {"bins": n}) for n in (3, 4)]
-    scoring.cancel(stepwell.services, 1, ids[0])
+    ids = [
+        scoring_actions.score(stepwell.services, 1, TINY["teacher"], {"bins": n}) for n in (3, 4)
+    ]
+    scoring_actions.cancel(stepwell.services, 1, ids[0])
     teacher = take(stepwell)
     assert job(stepwell, teacher).spec["role"] == "teacher"
-    scoring.cancel(stepwell.services, 1, ids[1])
+    scoring_actions.cancel(stepwell.services, 1, ids[1])
     assert job(stepwell, teacher).state == "cancelled"
 
 
@@ -128,7 +131,7 @@ def test_a_finished_run_is_reused_and_added_seeds_run_only_what_is_missing(stepw
     assert stepwell.work_off() == 3
     again = stepwell.launch(name="Another name", arms=["baseline"], seeds=[0])
     assert (stepwell.work_off(), stepwell.study(again)["state"]) == (0, "finished")
-    launching.add_seeds(stepwell.services, again, 1)
+    study_actions.add_seeds(stepwell.services, again, 1)
     assert stepwell.work_off() == 1
     runs = stepwell.study(again)["runs"]
     assert [(run["seed"], run["reused"]) for run in runs] == [(0, True), (1, False)]

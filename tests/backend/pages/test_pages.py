@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 import pytest
 
-from stepwell.backend.pages.routes import TWINS
+from stepwell.backend.page_routes import TWINS
 from tests.support.installation import TINY, clothes
 from tests.support.pages import charts_in
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from stepwell.backend.pages.study_form import document_of, values_of
+from stepwell.backend.studies.new_study.form import document_of, values_of
 from stepwell.study.presets import presets
 from stepwell.study.reading import read_design
 from tests.support.installation import TINY

@@ -6,8 +6,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
-from stepwell.backend.store.database import Database, Now
-from stepwell.backend.store.tables import Table
+from stepwell.backend.db.database import Database, Now
+from stepwell.backend.db.tables import Table
 from stepwell.errors import InputError
 
 

@@ -1,4 +1,4 @@
-from stepwell.backend.views.verdicts import headline
+from stepwell.backend.studies.verdicts import headline
 
 PAIRS = {
     "ordering": ("curriculum", "pacing"),

@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepwell.backend.views.cautions import tied_share
-from stepwell.backend.views.histograms import Bars
-from stepwell.backend.views.verdicts import headline
+from stepwell.backend.scoring.histograms import Bars
+from stepwell.backend.scoring.warnings import tied_share
+from stepwell.backend.studies.verdicts import headline
 from stepwell.curriculum.bins import ranks_of
 
 VALUES = st.lists(st.floats(-1e9, 1e9) | st.floats(0, 1e-30) | st.integers(0, 9), min_size=1)

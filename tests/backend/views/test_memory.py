@@ -5,11 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import event
 
-from stepwell.arrays.marks import counts_within, packed
-from stepwell.backend import launching
-from stepwell.backend.views import curves, studies, study
+from stepwell.arrays.per_sample import counts_within, packed
+from stepwell.backend.runs import curves
+from stepwell.backend.studies import actions as study_actions
+from stepwell.backend.studies import listing
+from stepwell.backend.studies import views as study_views
 from stepwell.repeats import MOST_CHARACTERS, by_content
-from stepwell.worker.jobs.recording import Recorder
+from stepwell.worker.jobs.recorder import Recorder
 
 PAGES = ("/studies", "/studies/1", "/studies/1/curves", "/compare?item=1:0:pacing&item=1:0:12354")
 STUDY = {"arms": ["pacing", "12345", "12354"], "seeds": [0]}
@@ -22,7 +24,7 @@ def test_no_reply_goes_stale_as_a_study_trains_is_cancelled_and_grows(
 
     def check():
         kept = [client.get(f"/api{page}").json() for page in PAGES]
-        for function in (study._results, studies._answer, curves.curves_of):
+        for function in (study_views._results, listing._answer, curves.curves_of):
             function.cache_clear()
         assert kept == [client.get(f"/api{page}").json() for page in PAGES]
         seen.append(sum(run["done"] for run in (*kept[1]["teachers"], *kept[1]["runs"])))
@@ -32,7 +34,11 @@ def test_no_reply_goes_stale_as_a_study_trains_is_cancelled_and_grows(
     either.launch(**STUDY)
     check()
     either.work_off(most=4)
-    for change in (launching.cancel, launching.retry, lambda *both: launching.add_seeds(*both, 1)):
+    for change in (
+        study_actions.cancel,
+        study_actions.retry,
+        lambda *both: study_actions.add_seeds(*both, 1),
+    ):
         change(either.services, 1)
         check()
     assert seen[:12] == list(range(12))
@@ -46,7 +52,7 @@ def test_a_pages_queries_do_not_grow_with_its_runs(laptop, client_of):
     laptop.add_dataset()
     laptop.launch(**STUDY)
     for _ in range(2):
-        launching.add_seeds(laptop.services, 1, 20)
+        study_actions.add_seeds(laptop.services, 1, 20)
         sent.clear()
         assert {client.get(page).status_code for page in ("/", PAGES[1], PAGES[3])} == {200}
         counts.append(len(sent))

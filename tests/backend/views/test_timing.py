@@ -1,8 +1,8 @@
 import pytest
 
-from stepwell.backend.store.tables import Run
-from stepwell.backend.store.workers import report_alive
-from stepwell.backend.views.timing import Pace, Task
+from stepwell.backend.db.tables import Run
+from stepwell.backend.queue.estimates import Pace, Task
+from stepwell.backend.queue.workers import report_alive
 
 CPU = {"device": "cpu", "device_name": "any", "threads": 1}
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from stepwell.arrays.appendable import Blobs
 from stepwell.arrays.files import Files
-from stepwell.arrays.growing import Blobs
 from stepwell.arrays.importing import ImportOptions
 from stepwell.errors import InputError
 from stepwell.limits import Limits
-from stepwell.worker.datasets.importer import import_dataset
+from stepwell.worker.importers.importer import import_dataset
 
 
 class Result:

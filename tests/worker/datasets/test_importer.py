@@ -4,7 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from stepwell.worker.datasets import decoding
+from stepwell.worker.importers import decoding
 
 
 @pytest.mark.parametrize(

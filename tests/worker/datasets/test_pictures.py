@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from stepwell.limits import Limits
-from stepwell.worker.datasets.pictures import UnreadableError, decode
-from stepwell.worker.datasets.source import Sample
+from stepwell.worker.importers.pictures import UnreadableError, decode
+from stepwell.worker.importers.source import Sample
 
 RAMP = np.arange(64, dtype=np.uint8).reshape(8, 8) * 4
 

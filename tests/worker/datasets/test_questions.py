@@ -16,7 +16,7 @@ from stepwell.arrays.importing import ImportOptions
 from stepwell.arrays.questions import Questions
 from stepwell.errors import InputError
 from stepwell.limits import Limits
-from stepwell.worker.datasets.importer import import_dataset
+from stepwell.worker.importers.importer import import_dataset
 
 ASKED = {
     "train": [(9, "How many cats?", ["Two"] * 7 + ["3"] * 3), (25, "Is it red?", ["no"] * 10)],

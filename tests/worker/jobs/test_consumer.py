@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from stepwell.backend import launching
-from stepwell.backend.views.run import run_view
+from stepwell.backend.runs.views import run_view
+from stepwell.backend.studies import actions as study_actions
 from tests.support.installation import TINY, Installation, alive, descendants
 from tests.support.programs import until
 
@@ -82,7 +82,7 @@ def test_a_worker_outlives_a_killed_job_a_cancel_and_a_nan_and_hands_back_its_la
 
     cancelled = laptop.launch(**ENDLESS, seeds=[1])
     until(lambda: first_run(laptop, cancelled)["done"])
-    launching.cancel(laptop.services, cancelled)
+    study_actions.cancel(laptop.services, cancelled)
     stopped_at = first_run(laptop, cancelled)["done"]
 
     last = laptop.launch(**ENDLESS, seeds=[2])

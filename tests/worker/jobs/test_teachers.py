@@ -12,17 +12,17 @@ from scipy.special import log_softmax, softmax
 from stepwell.arrays.scores import StoredColumns
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.backend.config import Config
-from stepwell.backend.jobs.leases import claim
-from stepwell.backend.jobs.planning import ANY, enqueue, jobs_by_key
+from stepwell.backend.queue.leases import claim
+from stepwell.backend.queue.scheduling import ANY, enqueue, jobs_by_key
 from stepwell.backend.services import Services
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.errors import InputError
-from stepwell.study.material import Material
+from stepwell.study.data import Material
+from stepwell.study.jobs import in_order, run_work, scoring_work
 from stepwell.study.plans import Plan
 from stepwell.study.settings import SCORES, Curriculum, Recipe, Teacher
-from stepwell.study.work import in_order, run_work, scoring_work
-from stepwell.worker.jobs.assignment import Assignment
-from stepwell.worker.jobs.kinds import HANDLERS
+from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.handlers import HANDLERS
 from stepwell.worker.jobs.train import Recorder
 from stepwell.worker.training import loop
 from stepwell.worker.training.hardware import Hardware

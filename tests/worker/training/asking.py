@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from stepwell.arrays.appendable import GrowingBlobs
 from stepwell.arrays.files import Files
-from stepwell.arrays.growing import GrowingBlobs
 from stepwell.arrays.questions import Questions
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.study.plans import Answering, Plan
 from stepwell.study.settings import Recipe
-from stepwell.worker.training.assembly import assemble_answering
+from stepwell.worker.training.build import assemble_answering
 from stepwell.worker.training.hardware import Hardware
 from tests.worker.training.trials import Diary
 

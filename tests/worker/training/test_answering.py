@@ -8,7 +8,7 @@ import torch
 
 from stepwell.curriculum.task_pacing import TaskRules
 from stepwell.errors import InputError
-from stepwell.worker.models.answering import last_state
+from stepwell.worker.models.vqa import last_state
 from tests.worker.training.asking import (
     WORDS,
     answer,

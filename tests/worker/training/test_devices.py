@@ -10,7 +10,7 @@ from torch import nn
 
 from stepwell.errors import InputError
 from stepwell.worker.jobs.child_handle import settings_for
-from stepwell.worker.models.answering import RECURRENT, Asked
+from stepwell.worker.models.vqa import RECURRENT, Asked
 from stepwell.worker.training.hardware import Hardware
 from tests.support.cards import pretend_cards
 from tests.worker.training.asking import (

@@ -4,8 +4,8 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from stepwell.worker.training import probing
-from stepwell.worker.training.probing import fit, fit_folds, predict, standardised
+from stepwell.worker.training import linear_probe as probing
+from stepwell.worker.training.linear_probe import fit, fit_folds, predict, standardised
 
 CPU = torch.device("cpu")
 RANDOM = np.random.default_rng(0)

@@ -8,9 +8,9 @@ import torch
 from stepwell.arrays.snapshot import Split
 from stepwell.study.plans import Plan
 from stepwell.study.settings import Recipe
-from stepwell.worker.training.assembly import assemble
+from stepwell.worker.training.build import assemble
+from stepwell.worker.training.dynamics import Watcher
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.watching import Watcher
 
 CLASSES = 3
 

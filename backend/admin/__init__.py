@@ -1,0 +1,1 @@
+"""Running a server: the Workers page, health, metrics, backup and restore."""

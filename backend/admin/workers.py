@@ -1,0 +1,61 @@
+"""Workers and the queue."""
+
+from collections.abc import Mapping
+
+from sqlalchemy.orm import Session
+
+from stepwell.backend.db.tables import RUNNING, Job, Json
+from stepwell.backend.queue import queries as queue_queries
+from stepwell.backend.queue.progress import job_title, no_worker_for
+from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.runs.queries import run_ids_by_job
+from stepwell.backend.studies.queries import arms_of_jobs
+
+MOST_SHOWN = 200
+
+
+def workers_view(session: Session, troubles: Mapping[str, str]) -> Json:
+    workers, queue = live_workers(session), queue_queries.active_jobs(session, MOST_SHOWN)
+    ids = [job.id for job in queue]
+    runs, studies = run_ids_by_job(session, ids), queue_queries.studies_wanting(session, ids)
+    titles = {
+        job: f"{arm}, seed {seed}" + f", cell {cell + 1}" * (cell > 0)
+        for job, arm, seed, cell in arms_of_jobs(session, ids)
+    }
+    unmet, active = queue_queries.unmet_needs(session, ids), {job.key for job in queue}
+    busy = {job.worker for job in queue if job.state == RUNNING}
+
+    def reason(job: Job) -> str | None:
+        if job.state == RUNNING:
+            return None
+        if job.id in unmet:
+            return f"It needs the result of: {job_title(unmet[job.id]).lower()}."
+        if job.trunk in active:
+            return "Another order is training the first stages that they share."
+        if blocked := no_worker_for(job.queue, workers):
+            return blocked
+        if all(worker.name in busy for worker in workers if job.queue in worker.queues):
+            return "Every worker that could take it is busy."
+        return "The broker cannot be reached." if "broker" in troubles else "It is about to start."
+
+    rows = [
+        {
+            "id": job.id,
+            "title": titles.get(job.id) or job_title(job),
+            "state": job.state,
+            "done": job.done,
+            "total": job.total,
+            "worker": job.worker if job.state == RUNNING else None,
+            "reason": reason(job),
+            "run": runs.get(job.id),
+            "study": {"id": s.id, "name": s.name} if (s := studies.get(job.id)) else None,
+        }
+        for job in queue
+    ]
+    doing = {row["worker"]: row for row in rows}
+    return {
+        "workers": [{"name": w.name, **w.environment, "job": doing.get(w.name)} for w in workers],
+        "queue": rows,
+        "queued": queue_queries.count_active(session),
+        "troubles": dict(troubles),
+    }

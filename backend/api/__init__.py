@@ -1,1 +1,0 @@
-"""JSON routes. Each parses, calls one function and returns what it gives."""

@@ -1,0 +1,1 @@
+"""Accounts: signing in, the Account page and the People page."""

@@ -1,0 +1,149 @@
+"""Any arms or runs side by side, across studies. The first is the control."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import product
+
+from sqlalchemy.orm import Session
+
+from stepwell.arrays.files import Files
+from stepwell.backend.comparisons.differences import differences_view
+from stepwell.backend.comparisons.queries import all_comparisons, comments_on
+from stepwell.backend.comparisons.verdicts import pair_verdicts
+from stepwell.backend.db.broken_rows import intact
+from stepwell.backend.db.lookup import get
+from stepwell.backend.db.tables import ACTIVE, Comparison, Json, Study
+from stepwell.backend.runs.curves import curves_of
+from stepwell.backend.runs.epochs import Levels
+from stepwell.backend.runs.run_groups import Side, item_name, labels_for
+from stepwell.backend.studies.actions import design_of
+from stepwell.backend.studies.headlines import headline
+from stepwell.backend.studies.queries import Search, place_rows, recent_studies
+from stepwell.backend.studies.verdicts import final_accuracy
+from stepwell.curriculum.statistics import ACCURACIES, estimate
+from stepwell.errors import InputError, NotFoundError
+from stepwell.study.design import Design, label_of
+
+MOST_ITEMS = 12
+OFFERED_STUDIES = 30
+GLIMPSE = 12
+
+
+def compare_view(session: Session, files: Files, items: Sequence[str]) -> Json:
+    """An item whose study has been deleted is listed under `gone`."""
+    items = list(dict.fromkeys(items))
+    if len(items) > MOST_ITEMS:
+        raise InputError(f"At most {MOST_ITEMS} arms or runs can be compared at once.")
+    sides = []
+    for item in items:
+        with suppress(NotFoundError):
+            sides.append(Side.open(session, item))
+    names, settings = labels_for(sides), [side.settings(session) for side in sides]
+    keys = dict.fromkeys(key for own in settings for key in own)
+    table = {key: [own.get(key) for own in settings] for key in keys}
+    verdicts = _verdicts(session, files, sides, names, settings)
+    images = None
+    if verdicts and not sides[1].shares_runs(sides[0]):
+        with suppress(InputError):
+            images = differences_view(session, files, sides[1], sides[0], size=GLIMPSE)
+    gone = [item for item in items if all(side.item != item for side in sides)]
+    return {
+        "items": [side.item for side in sides],
+        "gone": gone,
+        "gone_names": list(map(item_name, gone)),
+        "running": any(run.job.state in ACTIVE for side in sides for run in side.runs.values()),
+        "arms": [_arm(session, files, s, n, sides[0]) for s, n in zip(sides, names, strict=True)],
+        "differing": {key: own for key, own in table.items() if own.count(own[0]) < len(own)},
+        "shared": {key: own[0] for key, own in table.items() if own.count(own[0]) == len(own)},
+        "headline": headline(verdicts),
+        "verdicts": verdicts,
+        "images": images,
+    }
+
+
+def choices_view(
+    session: Session, involved: Collection[int] = (), find: str = "", most: int | None = None
+) -> Json:
+    """The saved comparisons, and what can be added: arms, and the runs of `involved` studies.
+
+    Each study offers the first `most` of those that have every word of `find`, and counts the rest.
+    """
+    words = find.casefold().split()
+    offered = {*recent_studies(session, OFFERED_STUDIES)}
+    offered |= {*recent_studies(session, OFFERED_STUDIES, search=Search(find))} if words else set()
+    offered |= {get(session, Study, each) for each in involved if each}
+    places = place_rows(session, [each for each in involved if each])
+
+    def offer(study: Study) -> Json:
+        design = design_of(study)
+        labels, named = _cell_labels(design), f"{study.name} {study.dataset.name} {study.author}"
+        arms = [
+            (f"{study.id}:{number}:{arm}", ", ".join(filter(None, (arm, label))))
+            for number, label in enumerate(labels)
+            for arm in design.arms
+        ]
+        arms += [
+            (f"run:{p.run_id}", f"run {p.run_id}: {p.arm}, seed {p.seed} {labels[p.cell]}".strip())
+            for p in (places if study.id in involved else ())
+            if p.study_id == study.id
+        ]
+        for word in (word for word in words if word not in named.casefold()):
+            arms = [each for each in arms if word in each[1].casefold()]
+        shown = [{"item": item, "label": label} for item, label in arms[:most]]
+        return {"id": study.id, "name": study.name, "arms": shown, "more": len(arms) - len(shown)}
+
+    studies = intact(sorted(offered, key=lambda s: (s.id not in involved, -s.id)), offer)
+    return {"studies": studies, "comparisons": list(map(saved_record, all_comparisons(session)))}
+
+
+def _cell_labels(design: Design) -> list[str]:
+    varying = {path: values for path, values in design.grid.items() if len(values) > 1}
+    return [label_of(dict(zip(varying, own, strict=True))) for own in product(*varying.values())]
+
+
+def saved_record(saved: Comparison) -> Json:
+    keys = ("id", "title", "notes", "items", "author", "created")
+    return {key: getattr(saved, key) for key in keys}
+
+
+def comment_records(session: Session, comparison_id: int) -> list[Json]:
+    keys, found = ("id", "author", "text", "created"), comments_on(session, comparison_id)
+    return [{key: getattr(comment, key) for key in keys} for comment in found]
+
+
+def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -> Json:
+    """On the control's levels, if it has the same test set."""
+    same_test = side.shares_test_set(control, files)
+    levels = Levels(files, control.scoring, control.snapshot) if same_test else Levels(files, None)
+    curves, last = curves_of(session, levels, list(side.runs.values()))
+    accuracy = final_accuracy(side.runs)
+    found = estimate(list(accuracy.values()), ACCURACIES) if accuracy else None
+    return {
+        **{key: getattr(side, key) for key in ("item", "address")},
+        "arm": name,
+        "like": side.arm,
+        "study": side.study_id,
+        "same_test_set": same_test,
+        "seeds": len(accuracy),
+        "accuracy": found.mean if found else None,
+        "interval": found.interval if found else None,
+        "updates": next(iter(last["updates"]), None),
+        "levels": [level["mean"][0] for level in last["levels"]] or None,
+        "level_names": levels.names,
+        "curves": {"arm": name} | curves,
+    }
+
+
+def _verdicts(
+    session: Session, files: Files, sides: list[Side], names: list[str], settings: list[Json]
+) -> list[Json]:
+    found = pair_verdicts(session, sides, names) if len(sides) > 1 else []
+    for record, side, own in zip(found, sides[1:], settings[1:], strict=True):
+        # What only one side has, such as a teacher, comes with its way of choosing samples.
+        differing = [key for key in own if own[key] != settings[0].get(key, own[key])]
+        if len(differing) > 1:
+            told = ", ".join(differing).replace("_", " ")
+            record["notes"].insert(0, f"More than one thing differs: {told}.")
+        if not side.shares_test_set(sides[0], files):
+            record["notes"].insert(0, "They were tested on different samples or labels.")
+    return found

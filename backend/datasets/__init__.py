@@ -1,0 +1,1 @@
+"""The Datasets page, a dataset's Overview and Duplicates, and its samples."""

@@ -1,0 +1,97 @@
+"""Datasets: a name and class names on a snapshot."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stepwell.arrays.files import Files
+from stepwell.arrays.snapshot import Imported, Snapshot
+from stepwell.backend.db.tables import Dataset, SnapshotRow
+from stepwell.curriculum.types import Ints
+from stepwell.errors import FieldError, suggest
+from stepwell.study.data import Material
+from stepwell.study.values import clean_name, noting
+
+
+def all_datasets(session: Session) -> Sequence[Dataset]:
+    return session.scalars(select(Dataset).order_by(Dataset.id.desc())).all()
+
+
+def find_dataset(session: Session, name: str) -> Dataset | None:
+    return session.scalar(select(Dataset).where(Dataset.name == " ".join(name.split())))
+
+
+def dataset_named(session: Session, name: str) -> Dataset:
+    if dataset := find_dataset(session, name):
+        return dataset
+    names = session.scalars(select(Dataset.name)).all()
+    hint = suggest(name, names) or "Add it first, with `stepwell dataset add`."
+    raise FieldError({"dataset": f"There is no dataset “{name}”. {hint}"})
+
+
+def dataset_of_snapshot(session: Session, row: SnapshotRow) -> Dataset:
+    """The oldest dataset that has this content or its base, or else had it before a review."""
+    own = row.base_id or row.id
+    found = select(Dataset).where((Dataset.snapshot_id == own) | (Dataset.before_id == own))
+    return session.scalars(found.order_by(Dataset.snapshot_id != own, Dataset.id).limit(1)).one()
+
+
+def versions_of(session: Session, dataset_id: int) -> Sequence[Dataset]:
+    found = select(Dataset).where(Dataset.parent_id == dataset_id)
+    return session.scalars(found.order_by(Dataset.id)).all()
+
+
+def free_name(session: Session, given: str) -> str:
+    """The name, tidied, if no dataset has it."""
+    mistakes: dict[str, str] = {}
+    with noting(mistakes, "name"):
+        name = clean_name(given)
+        if find_dataset(session, name) is None:
+            return name
+        mistakes["name"] = f"There is already a dataset “{name}”. Choose another name."
+    raise FieldError(mistakes)
+
+
+def snapshot_row(session: Session, snapshot: Snapshot) -> SnapshotRow:
+    row = session.scalar(select(SnapshotRow).where(SnapshotRow.key == snapshot.key))
+    if row is None:
+        base = session.scalar(select(SnapshotRow.id).where(SnapshotRow.key == snapshot.base))
+        row = SnapshotRow(key=snapshot.key, content=asdict(snapshot), base_id=base)
+        session.add(row)
+        session.flush()
+    return row
+
+
+def add_dataset(session: Session, name: str, source: str, imported: Imported) -> Dataset:
+    dataset = Dataset(
+        name=free_name(session, name),
+        snapshot=snapshot_row(session, imported.snapshot),
+        classes=imported.classes,
+        source=source,
+        extras=imported.extras,
+        report={"skipped": imported.skipped, "warnings": imported.warnings},
+    )
+    session.add(dataset)
+    session.flush()
+    return dataset
+
+
+def material_of(dataset: Dataset, files: Files) -> Material:
+    def labels(snapshot: Snapshot) -> dict[str, Ints]:
+        return {split: snapshot.open(files, split).labels for split in snapshot.splits}
+
+    now = dataset.snapshot.value
+    before = dataset.before.value if dataset.before else None
+    return Material(
+        now,
+        labels(now),
+        uploads=dataset.extras.get("uploads", {}),
+        before=Material(before, labels(before), load=files.load, length=files.length)
+        if before
+        else None,
+        load=files.load,
+        length=files.length,
+        classes=dataset.classes,
+    )

@@ -1,0 +1,169 @@
+"""A scoring in a line, and a dataset's split opened beside its scores."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sqlalchemy.orm import Session
+
+from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.files import Files
+from stepwell.arrays.questions import Questions
+from stepwell.arrays.scores import StoredColumns
+from stepwell.arrays.snapshot import Snapshot, Split
+from stepwell.backend.db.lookup import get
+from stepwell.backend.db.tables import CANCELLED, FINISHED, Dataset, Json, Scoring
+from stepwell.backend.queue.progress import progress_of
+from stepwell.backend.queue.queries import all_needs
+from stepwell.backend.scoring.queries import scoring_of_dataset, scorings_of
+from stepwell.caching import cached_property
+from stepwell.curriculum.types import Array
+from stepwell.errors import NotFoundError
+from stepwell.study.describing import describe_data, describe_teacher, teacher_of
+from stepwell.study.settings import score_names
+
+SplitName = Literal["train", "test"]
+
+
+def scoring_summary(scoring: Scoring) -> Json:
+    spec, result = scoring.job.spec, scoring.job.result
+    teacher = teacher_of(spec["teacher"])
+    balanced = ", class-balanced" if spec["balance"] == "class" else ""
+    bins = "" if spec["bins"] == 5 else f", {spec['bins']} bins"
+    columns, derived = result.get("columns", {}), scoring.job.snapshot.value.derived
+    data = f"; with {describe_data(derived)}" if derived else ""
+    return {
+        "id": scoring.id,
+        "state": scoring.job.state,
+        "error": scoring.job.error,
+        "label": f"{describe_teacher(teacher)}; {spec['score']}{bins}{balanced}{data}",
+        "data": derived,
+        "teacher": spec["teacher"],
+        "kind": teacher.kind,
+        **{key: spec[key] for key in ("score", "bins", "balance")},
+        "scores": score_names(columns.get("train", {})),
+        "splits": list(columns),
+        "accuracy": result.get("accuracy", {}),
+        "out_of_fold": result.get("out_of_fold", False),
+    }
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One split of a dataset. It has no columns until a scoring has finished for that split."""
+
+    files: Files
+    dataset: Dataset
+    split: str
+    scoring: Scoring | None
+    derived: Snapshot | None = None
+    """A run's own data, where no scoring says what it is."""
+
+    @classmethod
+    def open(
+        cls, session: Session, files: Files, dataset_id: int, scoring_id: int | None, split: str
+    ) -> "Samples":
+        """By default with the newest finished scoring, or else the newest."""
+        dataset = get(session, Dataset, dataset_id)
+        if scoring_id is None:
+            every = scorings_of(session, dataset.snapshot_id)
+            scoring = min(every, key=lambda s: s.job.state != FINISHED, default=None)
+        else:
+            scoring = scoring_of_dataset(session, dataset, scoring_id)
+        return cls(files, dataset, split, scoring)
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        """The scoring's, which a study may have derived from the dataset's own."""
+        return self.derived or (self.scoring.job if self.scoring else self.dataset).snapshot.value
+
+    @property
+    def key(self) -> Hashable:
+        """Equal wherever the data and the columns are. No id is ever used twice."""
+        scoring = self.scoring.id if self.scoring and self.columns else None
+        return self.files, self.dataset.id, self.snapshot.key, self.split, scoring
+
+    @cached_property
+    def data(self) -> Split:
+        if self.split not in self.snapshot.splits:
+            raise NotFoundError(f"“{self.dataset.name}” has no {self.split} split.")
+        return self.snapshot.open(self.files, self.split)
+
+    @cached_property
+    def questions(self) -> Questions | None:
+        return Questions(self.files, self.snapshot) if self.snapshot.questions else None
+
+    @cached_property
+    def texts(self) -> Blobs | None:
+        return Blobs(self.files, self.snapshot.texts) if self.snapshot.texts else None
+
+    @property
+    def truth(self) -> Array:
+        """What a model should say of each sample: its class, or a question's main answer."""
+        return self.questions["answer"][self.data.ids] if self.questions else self.data.labels
+
+    def answer_name(self, number: int) -> str:
+        if self.questions:
+            return self.questions.answer_names[number].decode()
+        return self.dataset.classes[number]
+
+    @cached_property
+    def names(self) -> Blobs:
+        return Blobs(self.files, self.dataset.extras["names"])
+
+    @property
+    def spec(self) -> Json:
+        return self.scoring.job.spec if self.scoring else {}
+
+    @property
+    def result(self) -> Json:
+        return self.scoring.job.result if self.scoring else {}
+
+    @cached_property
+    def columns(self) -> Mapping[str, Array]:
+        return StoredColumns(self.files, self.result.get("columns", {}).get(self.split, {}))
+
+    @property
+    def measures(self) -> list[str]:
+        """The columns that samples can be sorted and filtered by."""
+        return score_names(self.columns) + [
+            n for n in ("p_true", "confusion") if n in {*self.columns}
+        ]
+
+    @property
+    def has_logits(self) -> bool:
+        return self.split in self.result.get("logits", {})
+
+    def of_split(self, split: str) -> "Samples":
+        return self if split == self.split else replace(self, split=split)
+
+    def checked(self, index: int) -> int:
+        if not 0 <= index < len(self.data.ids):
+            raise NotFoundError(f"There is no {self.split} sample {index}.")
+        return index
+
+    def heading(self, session: Session) -> Json:
+        """What every page of a dataset starts with."""
+        dataset, snapshot = self.dataset, self.snapshot
+        return {
+            "dataset": {"id": dataset.id, "name": dataset.name, "classes": dataset.classes}
+            | {"sizes": snapshot.sizes, "shape": snapshot.shape, "kind": snapshot.kind},
+            "split": self.split,
+            "scoring": scoring_summary(self.scoring) if self.scoring else None,
+            "scorings": list(
+                map(scoring_summary, scorings_of(session, dataset.snapshot_id, derived=True))
+            ),
+            "scored": bool(self.columns),
+            "progress": self._progress(session),
+        }
+
+    def _progress(self, session: Session) -> Json | None:
+        if self.scoring is None or self.scoring.job.state == FINISHED:
+            return None
+        job = self.scoring.job
+        return progress_of(session, [*all_needs(session, [job.id]), job], job.state == CANCELLED)
+
+
+def by_samples(samples: Samples, *rest: Hashable) -> Hashable:
+    """The key of a function of samples and plain values."""
+    return samples.key, rest

@@ -1,0 +1,286 @@
+"""The tables. A change here needs a migration, and a test fails without one."""
+
+from typing import Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    MetaData,
+    Text,
+    false,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from stepwell.arrays.snapshot import Snapshot
+from stepwell.backend.db.database import Now
+
+Json = dict[str, Any]
+NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+"""An id stands in links and in fences, so that of a deleted row must not come back."""
+
+WAITING, RUNNING, FINISHED = "waiting", "running", "finished"
+FAILED, CANCELLED = "failed", "cancelled"
+ACTIVE = (WAITING, RUNNING)
+UNLOGGED = "unlogged"
+"""Of a run that is trained elsewhere, until it is logged. No worker or study waits for it."""
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        bytes: LargeBinary,
+        Json: JSON,
+        list[str]: JSON,
+    }
+
+
+def refers(column: str, **options: Any) -> Mapped[int]:
+    return mapped_column(ForeignKey(column, ondelete="CASCADE"), **options)
+
+
+class Authored:
+    author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    """The account that made it. None where there was no login, as on the command line."""
+
+
+class SnapshotRow(Table):
+    """The content of a dataset. Results hang on this, so a name is no part of them."""
+
+    __tablename__ = "snapshots"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(unique=True)
+    content: Mapped[Json]
+    base_id: Mapped[int | None] = mapped_column(
+        ForeignKey("snapshots.id", ondelete="CASCADE"), index=True
+    )
+    """For data that a study has derived, such as with label noise: the dataset's own."""
+
+    @property
+    def value(self) -> Snapshot:
+        return Snapshot(**self.content)
+
+
+class Dataset(Table):
+    __tablename__ = "datasets"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    snapshot_id: Mapped[int] = mapped_column(ForeignKey("snapshots.id"), index=True)
+    classes: Mapped[list[str]]
+    source: Mapped[str]
+    extras: Mapped[Json]
+    report: Mapped[Json]
+    parent_id: Mapped[int | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"))
+    """The dataset whose review made this version."""
+    before_id: Mapped[int | None] = mapped_column(ForeignKey("snapshots.id"))
+    """For a version: its parent's training samples and labels, with its own test set."""
+    created: Mapped[float] = mapped_column(default=Now())
+    snapshot: Mapped[SnapshotRow] = relationship(
+        foreign_keys=snapshot_id, lazy="joined", innerjoin=True
+    )
+    before: Mapped[SnapshotRow | None] = relationship(foreign_keys=before_id)
+
+
+class Decision(Authored, Table):
+    """What someone decided about a sample's label. The latest that is not undone is in force."""
+
+    __tablename__ = "decisions"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    dataset_id: Mapped[int] = refers("datasets.id", index=True)
+    sample: Mapped[int]
+    """The sample's id, which stays the same in every version."""
+    split: Mapped[str]
+    action: Mapped[str]
+    was: Mapped[int]
+    label: Mapped[int]
+    who: Mapped[str]
+    created: Mapped[float] = mapped_column(default=Now())
+    undone: Mapped[float | None]
+    applied: Mapped[bool] = mapped_column(default=False)
+    """Made on an earlier version, and already part of this one."""
+
+
+class Job(Table):
+    """A piece of work, unique by key. Once finished, it is the record of its result."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "state", "turn"), NEVER_REUSE_IDS)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    key: Mapped[str] = mapped_column(unique=True)
+    snapshot_id: Mapped[int | None] = mapped_column(
+        ForeignKey("snapshots.id", ondelete="CASCADE"), index=True
+    )
+    spec: Mapped[Json]
+    result: Mapped[Json] = mapped_column(default=dict)
+    state: Mapped[str] = mapped_column(default=WAITING)
+    queue: Mapped[str]
+    cost: Mapped[float]
+    turn: Mapped[float]
+    """Ready jobs start in this order: see `jobs.planning.enqueue`."""
+    pinned: Mapped[bool] = mapped_column(default=False)
+    """Asked for on its own, so that no study's cancel stops it."""
+    trunk: Mapped[str | None]
+    """The key of the run that it waits for, which will hand it its first `shared_epochs`."""
+    shared_epochs: Mapped[int] = mapped_column(default=0, server_default="0")
+    attempt: Mapped[int] = mapped_column(default=0)
+    losses: Mapped[int] = mapped_column(default=0)
+    """Lapsed leases since the job last saved a checkpoint."""
+    lease_until: Mapped[float | None]
+    worker: Mapped[str | None]
+    done: Mapped[int] = mapped_column(default=0)
+    total: Mapped[int] = mapped_column(default=0)
+    checkpoint: Mapped[Json] = mapped_column(default=dict)
+    error: Mapped[str | None]
+    log: Mapped[str] = mapped_column(default="", deferred=True)
+    created: Mapped[float] = mapped_column(default=Now())
+    started: Mapped[float | None] = mapped_column(index=True)
+    ended: Mapped[float | None]
+    snapshot: Mapped[SnapshotRow] = relationship()
+
+
+class Need(Table):
+    """A job is ready when all that it needs has finished."""
+
+    __tablename__ = "needs"
+    job_id: Mapped[int] = refers("jobs.id", primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    needed_id: Mapped[int] = refers("jobs.id", index=True)
+
+
+class Run(Table):
+    """A teacher's or student's training. Its plan is its job's spec."""
+
+    __tablename__ = "runs"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = refers("jobs.id", unique=True)
+    environment: Mapped[Json] = mapped_column(default=dict)
+    job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
+
+
+class EpochRow(Table):
+    """Only a run that was trained elsewhere leaves a figure out."""
+
+    __tablename__ = "epochs"
+    run_id: Mapped[int] = refers("runs.id", primary_key=True)
+    epoch: Mapped[int] = mapped_column(primary_key=True)
+    lr: Mapped[float | None]
+    samples: Mapped[int]
+    updates: Mapped[int] = mapped_column(BigInteger)
+    train_loss: Mapped[float | None]
+    train_accuracy: Mapped[float | None]
+    test_loss: Mapped[float]
+    accuracy: Mapped[float]
+    seconds: Mapped[float | None]
+    correct: Mapped[bytes]
+    """A mark for each test sample. Accuracy on any scoring's levels is derived from it."""
+    tasks: Mapped[Json | None] = mapped_column(JSON(none_as_null=True))
+    """The tasks `in_use`, and at the end of a stage what their losses showed."""
+
+
+class Scoring(Table):
+    """One teacher's scores of a dataset, ranked by one of them and cut into bins and levels."""
+
+    __tablename__ = "scorings"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = refers("jobs.id", unique=True)
+    job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
+
+
+class Study(Authored, Table):
+    __tablename__ = "studies"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    dataset_id: Mapped[int] = refers("datasets.id", index=True)
+    document: Mapped[Json]
+    """The study file, with every setting spelled out."""
+    cancelled: Mapped[bool] = mapped_column(default=False)
+    seeds_added: Mapped[int] = mapped_column(default=0)
+    """How many times seeds were added after the launch."""
+    confirms_id: Mapped[int | None] = mapped_column(ForeignKey("studies.id", ondelete="SET NULL"))
+    confirms_cell: Mapped[int | None]
+    """The study and cell whose chosen order this one tries on fresh seeds."""
+    author: Mapped[str | None]
+    archived: Mapped[bool] = mapped_column(default=False, server_default=false())
+    created: Mapped[float] = mapped_column(default=Now())
+    dataset: Mapped[Dataset] = relationship(lazy="joined", innerjoin=True)
+    tags: Mapped[list["Tag"]] = relationship(
+        lazy="selectin", cascade="all, delete-orphan", order_by="Tag.name"
+    )
+
+
+class Tag(Table):
+    __tablename__ = "tags"
+    study_id: Mapped[int] = refers("studies.id", primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class StudyJob(Table):
+    """A study wants a job. Any number of studies may want the same one."""
+
+    __tablename__ = "study_jobs"
+    study_id: Mapped[int] = refers("studies.id", primary_key=True)
+    job_id: Mapped[int] = refers("jobs.id", primary_key=True, index=True)
+    reused: Mapped[bool]
+    """It had finished before the study asked for it."""
+
+
+class StudyRun(Table):
+    """A run's place in a study, and the scoring whose levels it is viewed on there."""
+
+    __tablename__ = "study_runs"
+    study_id: Mapped[int] = refers("studies.id", primary_key=True)
+    cell: Mapped[int] = mapped_column(primary_key=True)
+    arm: Mapped[str] = mapped_column(primary_key=True)
+    seed: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = refers("runs.id", index=True)
+    scoring_id: Mapped[int | None] = mapped_column(
+        ForeignKey("scorings.id", ondelete="CASCADE"), index=True
+    )
+    run: Mapped[Run] = relationship(lazy="joined", innerjoin=True)
+    scoring: Mapped[Scoring | None] = relationship(lazy="selectin")
+
+    @property
+    def data(self) -> Snapshot:
+        """The cell's. Only the arm `before-review` trains on other data."""
+        return (self.scoring or self.run).job.snapshot.value
+
+
+class Comparison(Authored, Table):
+    __tablename__ = "comparisons"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    title: Mapped[str]
+    notes: Mapped[str]
+    items: Mapped[list[str]]
+    """Arms as `<study>:<cell>:<arm>` and runs as `run:<id>`. The first is the control."""
+    revision: Mapped[int] = mapped_column(default=0, server_default="0")
+    """It rises with each save, which shows a save from an older copy."""
+    author: Mapped[str | None]
+    created: Mapped[float] = mapped_column(default=Now())
+
+
+class WorkerRow(Table):
+    __tablename__ = "workers"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    environment: Mapped[Json]
+    queues: Mapped[list[str]]
+    alive_until: Mapped[float]

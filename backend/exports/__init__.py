@@ -1,0 +1,1 @@
+"""A study's Export page, report files and share links."""

@@ -1,1 +1,0 @@
-"""HTML routes. Each page draws the data of its twin under /api/."""

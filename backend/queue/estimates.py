@@ -1,0 +1,107 @@
+"""How long work will take on the workers that are up."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from stepwell.backend.db.tables import ACTIVE, FINISHED, Job, Json
+from stepwell.backend.queue.queries import need_links, queue_up_to
+from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.runs.queries import timed_runs
+from stepwell.study.models import facts_of
+from stepwell.study.settings import Recipe
+
+THREAD_GAIN = 0.7
+"""Unless a worker has timed itself, n threads are taken to be n ** 0.7 times as fast as one."""
+MOST_JOBS = 10_000
+
+
+@dataclass(frozen=True)
+class Task:
+    name: Hashable
+    spec: Json
+    cost: float
+    needs: Sequence[Hashable]
+
+
+class Pace:
+    """Seconds for a unit of cost: from the latest runs of a model on such a device.
+
+    Until there is one, it comes from the few steps that a CPU's worker times when it starts.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._workers = [worker.environment for worker in live_workers(session)]
+        ended: dict[Hashable, list[tuple[float, float]]] = defaultdict(list)
+        begun: dict[Hashable, list[tuple[float, float]]] = defaultdict(list)
+        for run, seconds in timed_runs(session):
+            job, kind = run.job, _kind(run.job.spec, run.environment)
+            if job.state == FINISHED and job.attempt == 1 and job.started and job.ended:
+                ended[kind].append((job.ended - job.started, job.cost))
+            # Else the epochs done must be as dear as the others, which a paced arm's are not.
+            elif job.state == FINISHED or not job.spec.keys() & {"order", "tasks"}:
+                begun[kind].append((seconds, job.cost * share_done(job)))
+        self._rates = {
+            kind: sum(seconds for seconds, _ in timed) / sum(cost for _, cost in timed)
+            for kind, timed in (begun | ended).items()
+        }
+
+    def seconds(self, tasks: Iterable[Task]) -> float | None:
+        """Each task in turn goes to the worker that is free first. None without workers."""
+        if not self._workers:
+            return None
+        free = [(0.0, number) for number in range(len(self._workers))]
+        ends: dict[Hashable, float] = {}
+        waiting = list(tasks)
+        names = {task.name for task in waiting}
+        while waiting:
+            now, number = heapq.heappop(free)
+            # The first task that is ready now, or else the one that is ready soonest.
+            best, start = 0, float("inf")
+            for place, task in enumerate(waiting):
+                needs = (ends.get(need, float("inf")) for need in task.needs if need in names)
+                if (ready := max([now, *needs])) < start:
+                    best, start = place, ready
+                if start == now:
+                    break
+            task = waiting.pop(best)
+            ends[task.name] = start + task.cost * self._rate(task.spec, self._workers[number])
+            heapq.heappush(free, (ends[task.name], number))
+        return max(ends.values(), default=0.0)
+
+    def _rate(self, spec: Json, worker: Json) -> float:
+        if rate := self._rates.get(_kind(spec, worker)):
+            return rate
+        if worker["device"] == "cpu":
+            return float(worker.get("slowness", worker["threads"] ** -THREAD_GAIN))
+        facts = facts_of(_model(spec))
+        return facts.gpu_seconds / facts.cpu_seconds
+
+
+def share_done(job: Job) -> float:
+    done, total = (max(0, count - job.shared_epochs) for count in (job.done, job.total))
+    return 1.0 if job.state == FINISHED else done / total if total else 0.0
+
+
+def seconds_left(session: Session, jobs: Sequence[Job]) -> float | None:
+    """Until these jobs have ended, counting all others whose turn comes before theirs."""
+    turns = [job.turn for job in jobs if job.state in ACTIVE]
+    if not turns:
+        return 0.0
+    ahead = queue_up_to(session, max(turns), MOST_JOBS)
+    needs = need_links(session, [job.id for job in ahead])
+    return Pace(session).seconds(
+        Task(job.id, job.spec, job.cost * (1 - share_done(job)), needs[job.id]) for job in ahead
+    )
+
+
+def _model(spec: Json) -> str:
+    return str(spec.get("recipe", {}).get("model", Recipe.model))
+
+
+def _kind(spec: Json, environment: Json) -> Hashable:
+    model = _model(spec) if "recipe" in spec else None
+    return model, environment.get("device_name"), environment.get("threads")

@@ -1,0 +1,127 @@
+"""A worker's side of the queue: claim a job, hold it, and write only while it is still held."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, case, exists, select, update
+from sqlalchemy.orm import Session, aliased
+
+from stepwell.backend.db.database import Database, Now
+from stepwell.backend.db.tables import ACTIVE, FAILED, FINISHED, RUNNING, WAITING, Job, Json, Need
+
+MOST_LOSSES = 3
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, or given to another worker. Nothing was written."""
+
+
+def is_ready() -> ColumnElement[bool]:
+    needed = aliased(Job)
+    unmet = exists().where(
+        Need.job_id == Job.id, Need.needed_id == needed.id, needed.state != FINISHED
+    )
+    # A run whose trunk has failed or was cancelled trains its first stages itself.
+    growing = exists().where(needed.key == Job.trunk, needed.state.in_(ACTIVE))
+    return and_(Job.state == WAITING, ~unmet, ~growing)
+
+
+def logged(line: str) -> ColumnElement[str]:
+    """The job's log with one more line."""
+    stamp = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}Z"
+    return Job.log + f"{stamp}  {line}\n".replace("\0", "")
+
+
+def after_a_loss(line: str, reason: str) -> dict[str, Any]:
+    """For a job whose process is gone: it resumes, or fails with `reason` if that leads nowhere."""
+    last = Job.losses + 1 >= MOST_LOSSES
+    return {
+        "state": case((last, FAILED), else_=WAITING),
+        "error": case((last, reason)),
+        "ended": case((last, Now())),
+        "losses": Job.losses + 1,
+        "log": case((last, logged(f"Failed: {reason}")), else_=logged(line)),
+    }
+
+
+@dataclass(frozen=True)
+class Lease:
+    database: Database
+    job_id: int
+    attempt: int
+
+    @contextmanager
+    def fenced(self, **changes: Any) -> Iterator[Session]:
+        """A transaction that happens only if this attempt still holds the job.
+
+        The conditional update comes first, so it also locks the job's row until the commit.
+        """
+        held = (Job.id == self.job_id, Job.attempt == self.attempt, Job.state == RUNNING)
+        statement = update(Job).where(*held).values(attempt=self.attempt, **changes)
+        with self.database.write() as session:
+            if session.scalar(statement.returning(Job.id)) is None:
+                raise LeaseLostError
+            yield session
+
+    def update(self, **changes: Any) -> None:
+        with self.fenced(**changes):
+            pass
+
+    def renew(self, seconds: float) -> None:
+        self.update(lease_until=Now() + seconds)
+
+    def finish(self, result: Json) -> None:
+        with self.fenced() as session:
+            self.finish_within(session, result)
+
+    def finish_within(self, fenced: Session, result: Json) -> None:
+        """Finish the job in one transaction with whatever else the caller has written."""
+        changes = {"state": FINISHED, "result": result, "checkpoint": {}, "ended": Now()}
+        statement = update(Job).where(Job.id == self.job_id)
+        fenced.execute(statement.values(**changes, log=logged("Finished.")))
+
+    def fail(self, reason: str, details: str = "") -> None:
+        line = f"Failed: {reason}\n{details}".strip()
+        self.update(state=FAILED, error=reason.replace("\0", ""), ended=Now(), log=logged(line))
+
+    def lose(self, cause: str) -> None:
+        """Its process has died."""
+        reason = f"{cause} It was started {MOST_LOSSES} times without getting any further."
+        self.update(**after_a_loss(f"{cause} Back in the queue.", reason))
+
+    def release(self) -> None:
+        """Hand the job back, to be carried on from its checkpoint."""
+        self.update(state=WAITING, log=logged("Its worker stopped; back in the queue."))
+
+
+def claim(database: Database, worker: str, queues: Sequence[str], seconds: float) -> Lease | None:
+    """Take the ready job whose turn it is, with one conditional update."""
+    chosen = (
+        select(Job.id)
+        .where(is_ready(), Job.queue.in_(queues))
+        .order_by(Job.turn, Job.id)
+        .limit(1)
+        .with_for_update(skip_locked=True, of=Job)
+        .correlate(None)
+    )
+    statement = (
+        update(Job)
+        .where(Job.id == chosen.scalar_subquery(), Job.state == WAITING)
+        .values(
+            state=RUNNING,
+            attempt=Job.attempt + 1,
+            worker=worker,
+            trunk=None,
+            lease_until=Now() + seconds,
+            started=Now(),
+            log=logged(f"Started on {worker}."),
+        )
+        .returning(Job.id, Job.attempt)
+        .execution_options(synchronize_session=False)
+    )
+    with database.write() as session:
+        row = session.execute(statement).first()
+    return Lease(database, row.id, row.attempt) if row else None

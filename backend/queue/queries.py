@@ -1,0 +1,95 @@
+"""Reading jobs. Changing them is the queue's business."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import case, func, select
+from sqlalchemy.orm import Session
+
+from stepwell.backend.db.lookup import plain_rows
+from stepwell.backend.db.tables import ACTIVE, FAILED, FINISHED, RUNNING, Job, Need, Study, StudyJob
+
+QUEUE_ORDER = (Job.state != RUNNING, Job.turn, Job.id)
+PROGRESS = select(
+    Job.id, Job.kind, Job.state, Job.queue, Job.cost, Job.turn, Job.done, Job.total,
+    Job.shared_epochs, Job.error,
+)  # fmt: skip
+"""With its spec, all that a job's progress and time are worked out from."""
+
+
+def progress_rows(session: Session, study_id: int) -> Sequence[Job]:
+    """Only a running job has its spec."""
+    spec = case((Job.state == RUNNING, Job.spec)).label("spec")
+    own = PROGRESS.add_columns(spec).join(StudyJob).where(StudyJob.study_id == study_id)
+    return plain_rows(session, Job, own.order_by(Job.id))
+
+
+def queue_up_to(session: Session, turn: float, limit: int) -> Sequence[Job]:
+    """The PROGRESS of the running jobs, then of the waiting ones by turn."""
+    ahead = PROGRESS.add_columns(Job.spec).where(Job.state.in_(ACTIVE), Job.turn <= turn)
+    return plain_rows(session, Job, ahead.order_by(*QUEUE_ORDER).limit(limit))
+
+
+def needs_of(session: Session, job_id: int) -> Sequence[Job]:
+    needed = select(Job).join(Need, Need.needed_id == Job.id).where(Need.job_id == job_id)
+    return session.scalars(needed.order_by(Need.position)).all()
+
+
+def need_links(session: Session, job_ids: Sequence[int]) -> dict[int, list[int]]:
+    links: dict[int, list[int]] = defaultdict(list)
+    pairs = select(Need.job_id, Need.needed_id).where(Need.job_id.in_(job_ids))
+    for job_id, needed_id in session.execute(pairs):
+        links[job_id].append(needed_id)
+    return links
+
+
+def all_needs(session: Session, job_ids: Sequence[int]) -> list[Job]:
+    """All that these jobs need, however indirectly, oldest first."""
+    found: dict[int, Job] = {}
+    while job_ids:
+        needed = select(Job).join(Need, Need.needed_id == Job.id).where(Need.job_id.in_(job_ids))
+        layer = {job.id: job for job in session.scalars(needed) if job.id not in found}
+        found |= layer
+        job_ids = list(layer)
+    return [found[job_id] for job_id in sorted(found)]
+
+
+def active_jobs(session: Session, limit: int) -> Sequence[Job]:
+    """The running jobs, then the waiting ones by turn."""
+    active = select(Job).where(Job.state.in_(ACTIVE))
+    return session.scalars(active.order_by(*QUEUE_ORDER).limit(limit)).all()
+
+
+def count_active(session: Session) -> int:
+    return session.scalars(select(func.count()).where(Job.state.in_(ACTIVE))).one()
+
+
+def studies_wanting(session: Session, job_ids: Sequence[int]) -> dict[int, Study]:
+    """For each job that a study wants, the newest such study."""
+    links = select(StudyJob.job_id, func.max(Study.id)).join(Study).group_by(StudyJob.job_id)
+    newest = session.execute(links.where(StudyJob.job_id.in_(job_ids), ~Study.cancelled)).all()
+    found = session.scalars(select(Study).where(Study.id.in_({study for _, study in newest})))
+    by_id = {study.id: study for study in found}
+    return {job_id: by_id[study_id] for job_id, study_id in newest}
+
+
+def unfinished_imports(session: Session) -> Sequence[Job]:
+    found = select(Job).where(Job.kind == "import", Job.state.in_((*ACTIVE, FAILED)))
+    return session.scalars(found.order_by(Job.id.desc())).all()
+
+
+def unmet_needs(session: Session, job_ids: Sequence[int]) -> dict[int, Job]:
+    """For each of these jobs that is not ready, one job that it waits for."""
+    needed = select(Need.job_id, Job).join(Job, Need.needed_id == Job.id)
+    unmet = needed.where(Need.job_id.in_(job_ids), Job.state != FINISHED)
+    return dict(session.execute(unmet).all())
+
+
+def count_by_state(session: Session) -> dict[tuple[str, str], int]:
+    """By queue and state."""
+    counts = select(Job.queue, Job.state, func.count()).group_by(Job.queue, Job.state)
+    return {(queue, state): count for queue, state, count in session.execute(counts)}
+
+
+def oldest_start(session: Session) -> float | None:
+    return session.scalar(select(func.min(Job.started)).where(Job.state == RUNNING))

@@ -1,0 +1,27 @@
+"""Decisions about labels."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stepwell.backend.db.tables import Dataset, Decision
+
+KEEP, RELABEL, EXCLUDE = "keep", "relabel", "exclude"
+
+
+def history_of(session: Session, dataset_id: int) -> list[Decision]:
+    """Those that are not undone, oldest first."""
+    standing = select(Decision).where(Decision.dataset_id == dataset_id, Decision.undone.is_(None))
+    return list(session.scalars(standing.order_by(Decision.id)))
+
+
+def in_force(session: Session, dataset_id: int) -> dict[int, Decision]:
+    """The latest decision on each sample id."""
+    return {decision.sample: decision for decision in history_of(session, dataset_id)}
+
+
+def changes_of(session: Session, version: Dataset) -> list[Decision]:
+    """What a version relabelled or excluded. It inherits older decisions too, which come first."""
+    latest = {d.sample: d for d in history_of(session, version.id) if d.applied}
+    newest = sorted(latest.values(), key=lambda decision: -decision.id)
+    own = newest[: sum(version.report.get("changes", {}).values())]
+    return [decision for decision in reversed(own) if decision.action != KEEP]

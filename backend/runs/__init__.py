@@ -1,0 +1,1 @@
+"""The Run page: one run's epochs, curves, curriculum and weights."""

@@ -1,0 +1,74 @@
+"""Runs and their epochs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+
+from stepwell.backend.db.lookup import plain_rows
+from stepwell.backend.db.tables import EpochRow, Job, Json, Run, StudyRun
+
+METRICS = (
+    "lr", "samples", "updates", "train_loss", "train_accuracy", "test_loss", "accuracy", "seconds"
+)  # fmt: skip
+_METRICS = [EpochRow.__table__.c[name] for name in METRICS]
+
+
+def run_of_job(session: Session, job_id: int) -> Run:
+    return session.scalars(select(Run).where(Run.job_id == job_id)).one()
+
+
+def run_ids_by_job(session: Session, job_ids: Iterable[int]) -> dict[int, int]:
+    return dict(session.execute(select(Run.job_id, Run.id).where(Run.job_id.in_(job_ids))).all())
+
+
+def restart_from(session: Session, run_id: int, epoch: int, environment: Json) -> None:
+    """Forget the epochs after a checkpoint: they are about to be trained again."""
+    session.execute(delete(EpochRow).where(EpochRow.run_id == run_id, EpochRow.epoch > epoch))
+    session.execute(update(Run).where(Run.id == run_id).values(environment=environment))
+
+
+def epochs_of(
+    session: Session, run_ids: Iterable[int], only: Iterable[int] | None = None
+) -> dict[int, list[EpochRow]]:
+    rows = select(EpochRow.__table__).where(EpochRow.run_id.in_(run_ids))
+    rows = rows.order_by(EpochRow.run_id, EpochRow.epoch)
+    rows = rows if only is None else rows.where(EpochRow.epoch.in_(only))
+    epochs: dict[int, list[EpochRow]] = defaultdict(list)
+    for row in plain_rows(session, EpochRow, rows):
+        epochs[row.run_id].append(row)
+    return epochs
+
+
+def newest_runs(
+    session: Session, study_id: int | None, limit: int, offset: int
+) -> Sequence[tuple[Any, ...]]:
+    """Each one's id, state, plan, epochs done, and the METRICS of the last of them."""
+    last = (EpochRow.run_id == Run.id) & (EpochRow.epoch == Job.done)
+    runs = (
+        select(Run.id, Job.state, Job.spec, Job.done, *_METRICS).join(Job).outerjoin(EpochRow, last)
+    )
+    if study_id is not None:
+        runs = runs.where(Run.id.in_(select(StudyRun.run_id).where(StudyRun.study_id == study_id)))
+    return session.execute(runs.order_by(Run.id.desc()).limit(limit).offset(offset)).all()
+
+
+def histories(session: Session, run_ids: Sequence[int]) -> dict[int, list[tuple[Any, ...]]]:
+    """For those of the runs that exist, the METRICS of each epoch."""
+    rows = select(Run.id, EpochRow.epoch, *_METRICS).outerjoin(EpochRow).where(Run.id.in_(run_ids))
+    found: dict[int, list[tuple[Any, ...]]] = {}
+    for row in session.execute(rows.order_by(Run.id, EpochRow.epoch)):
+        found.setdefault(row[0], []).extend([row[2:]] if row[1] else [])
+    return found
+
+
+def timed_runs(session: Session, limit: int = 100) -> Sequence[tuple[Run, float]]:
+    """The latest runs that have trained an epoch, each with the seconds that its own ones took."""
+    own = (EpochRow.run_id == Run.id, EpochRow.epoch > Job.shared_epochs)
+    seconds = select(func.sum(EpochRow.seconds)).where(*own).correlate(Run, Job).scalar_subquery()
+    latest = select(Job.id).where(Job.kind == "run", Job.started.is_not(None), Job.done > 0)
+    ids = session.scalars(latest.order_by(Job.started.desc()).limit(limit)).all()
+    found = session.execute(select(Run, seconds).join(Job).where(Job.id.in_(ids)))
+    return [(run, total) for run, total in found if total]

@@ -1,0 +1,1 @@
+"""Scoring a dataset, and its Difficulty, Browse, Sample and Compare scores pages."""

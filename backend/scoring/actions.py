@@ -1,0 +1,66 @@
+"""Scoring a dataset outside any study."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stepwell.backend.datasets.queries import material_of
+from stepwell.backend.db.lookup import get
+from stepwell.backend.db.tables import ACTIVE, Dataset, Job, Json
+from stepwell.backend.queue.queries import all_needs
+from stepwell.backend.queue.scheduling import cancel_unwanted, enqueue
+from stepwell.backend.scoring.queries import scoring_of_dataset, scoring_of_job
+from stepwell.backend.services import Services
+from stepwell.backend.studies.actions import planning
+from stepwell.errors import FieldError
+from stepwell.study.data import derive
+from stepwell.study.design import Design
+from stepwell.study.jobs import in_order, scoring_work
+from stepwell.study.reading import read_grid
+
+
+def score(
+    services: Services, dataset_id: int, teacher: Json, curriculum: Json, data: Json | None = None
+) -> int:
+    """The settings are those of a study file's tables. Returns the scoring's id."""
+    mistakes: dict[str, str] = {}
+    grid = read_grid({"teacher": teacher, "curriculum": curriculum, "data": data or {}}, mistakes)
+    mistakes |= {path: "Give one value." for path, values in grid.items() if len(values) > 1}
+    if mistakes:
+        raise FieldError(mistakes)
+    cell = next(Design("", "", [], [], grid).cells())
+    with services.database.read() as session:
+        material = material_of(get(session, Dataset, dataset_id), services.files)
+    material = derive(material, cell.data)
+    goal = scoring_work(cell.teacher, cell.curriculum, material)
+    with planning(services, dataset_id, material.unsaved) as session:
+        jobs = enqueue(session, in_order([goal]))
+        for job in jobs.values():
+            job.pinned = True
+        return scoring_of_job(session, jobs[goal.key].id).id
+
+
+def retry(services: Services, dataset_id: int, scoring_id: int) -> None:
+    with services.database.read() as session:
+        job = _job(session, dataset_id, scoring_id)
+        rules, data = (
+            {key: job.spec[key] for key in ("bins", "balance")},
+            job.snapshot.value.derived,
+        )
+    score(services, dataset_id, job.spec["teacher"], rules, data)
+
+
+def cancel(services: Services, dataset_id: int, scoring_id: int) -> None:
+    """Stop a scoring and its teachers, unless a study or another scoring needs them."""
+    with services.database.plan() as session:
+        goal = _job(session, dataset_id, scoring_id)
+        goal.pinned = False
+        asked = select(Job.id).where(Job.kind == "scoring", Job.pinned, Job.state.in_(ACTIVE))
+        kept = all_needs(session, session.scalars(asked).all())
+        own = [job for job in all_needs(session, [goal.id]) if job not in kept]
+        for job in own:
+            job.pinned = False
+        cancel_unwanted(session, [job.id for job in (goal, *own)])
+
+
+def _job(session: Session, dataset_id: int, scoring_id: int) -> Job:
+    return scoring_of_dataset(session, get(session, Dataset, dataset_id), scoring_id).job

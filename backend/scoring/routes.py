@@ -1,0 +1,84 @@
+"""Looking at a dataset's samples and scores."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from stepwell.backend.datasets.duplicates import duplicates_view
+from stepwell.backend.datasets.sample_tables import sample_tables
+from stepwell.backend.datasets.samples import SplitName
+from stepwell.backend.datasets.thumbnails import picture
+from stepwell.backend.db.tables import Json
+from stepwell.backend.dependencies import Axis, Find, Offset, Opened, Reading, Selected
+from stepwell.backend.downloads import TableFormat, table_download
+from stepwell.backend.scoring.browse import batch_view, extremes_view, grid_view
+from stepwell.backend.scoring.compare_scores import agreement_view
+from stepwell.backend.scoring.difficulty import difficulty_view
+from stepwell.backend.scoring.sample import sample_view
+from stepwell.backend.scoring.selection import selected
+
+router = APIRouter(prefix="/datasets/{dataset_id}", tags=["samples"])
+
+
+@router.get("/difficulty")
+def difficulty(
+    session: Reading, samples: Opened, axis: Axis = None, page: Offset = 0, find: Find = ""
+) -> Json:
+    return difficulty_view(session, samples, axis, page, find)
+
+
+@router.get("/browse")
+def easiest_and_hardest(
+    session: Reading, samples: Opened, page: Offset = 0, find: Find = ""
+) -> Json:
+    return extremes_view(session, samples, page, find)
+
+
+@router.get("/grid")
+def grid(session: Reading, samples: Opened, selection: Selected, axis: Axis = None) -> Json:
+    return grid_view(session, samples, selection, axis)
+
+
+@router.get("/samples")
+def batch_of_samples(
+    samples: Opened,
+    selection: Selected,
+    offset: Offset = 0,
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+) -> Json:
+    return batch_view(samples, selection, offset, limit)
+
+
+@router.get("/samples.{kind}")
+def export_samples(samples: Opened, selection: Selected, kind: TableFormat) -> Response:
+    tables = sample_tables(samples, selected(samples, selection))
+    return table_download(tables, f"{samples.dataset.name}-{samples.split}", kind)
+
+
+@router.get("/samples/{part}/{index}")
+def sample(
+    session: Reading, samples: Opened, selection: Selected, part: SplitName, index: int
+) -> Json:
+    """The selection decides which samples are `previous` and `next`."""
+    return sample_view(session, samples.of_split(part), index, selection)
+
+
+@router.get("/samples/{part}/{index}/image")
+def image(samples: Opened, part: SplitName, index: int, sharp: bool = True) -> Response:
+    """With `sharp=false`, the pixels as trained on."""
+    samples = samples.of_split(part)
+    content, media_type = picture(samples, samples.checked(index), sharp)
+    return Response(content, media_type=media_type)
+
+
+@router.get("/scores")
+def agreement(
+    session: Reading, samples: Opened, a: str | None = None, b: str | None = None
+) -> Json:
+    """Compare two scores, each written `<scoring id>:<score>`."""
+    return agreement_view(session, samples, a, b)
+
+
+@router.get("/duplicates")
+def duplicates(session: Reading, samples: Opened, page: Offset = 0) -> Json:
+    return duplicates_view(session, samples, page)

@@ -1,0 +1,1 @@
+"""Stored files: uploads, the locks of work in progress, and the one path by which files go."""

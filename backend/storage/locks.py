@@ -1,0 +1,79 @@
+"""Keeping a stored file from being removed between its saving and the row that refers to it.
+
+Equal content has one name, so what one piece of work saves may be what a delete is about to remove.
+Each side commits its lock and then looks for the other's, so at least one of them sees the other:
+a removal leaves the file for later, and a writer waits until the removal is over.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import delete
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from stepwell.arrays.files import Files
+from stepwell.backend.db.database import Database, Now
+from stepwell.backend.db.file_tables import FileLock
+from stepwell.backend.queue.leases import Lease
+from stepwell.backend.services import Services
+from stepwell.backend.storage.cleanup import GRACE_SECONDS, discard
+from stepwell.backend.storage.queries import EVERY_FILE, UNIT, is_being_removed
+
+LOOK_SECONDS = 0.1
+Transaction = Callable[[], AbstractContextManager[Session]]
+
+
+class _Locks:
+    def __init__(self, database: Database, write: Transaction, **lasting: Any) -> None:
+        self._database, self._write, self._lasting = database, write, lasting
+        self.owner, self.names = uuid4().hex, set[str]()
+
+    def take(self, name: str) -> None:
+        name = unit[0] if (unit := UNIT.match(name)) else name
+        if name in self.names:
+            return
+        with self._write() as session:
+            session.add(FileLock(name=name, owner=self.owner, exclusive=False, **self._lasting))
+        self.names.add(name)
+        while self._is_being_removed(name):
+            time.sleep(LOOK_SECONDS)
+
+    def release(self) -> None:
+        """Without the database, they last until they expire."""
+        if self.names:
+            with suppress(DBAPIError), self._write() as session:
+                session.execute(delete(FileLock).where(FileLock.owner == self.owner))
+
+    def _is_being_removed(self, name: str) -> bool:
+        with self._database.read() as session:
+            return is_being_removed(session, name)
+
+
+@contextmanager
+def locked_files(services: Services, every: bool = False) -> Iterator[Files]:
+    """Files that lock what they save until the block ends; with `every`, all others too.
+
+    Save outside any write transaction, and commit the rows inside the block. If it fails, what it
+    has saved is removed again.
+    """
+    locks = _Locks(services.database, services.database.write, expires=Now() + GRACE_SECONDS)
+    if every:
+        locks.take(EVERY_FILE)
+    try:
+        yield services.files.announcing(locks.take)
+    except BaseException:
+        locks.release()
+        with suppress(DBAPIError):
+            discard(services, *locks.names - {EVERY_FILE})
+        raise
+    locks.release()
+
+
+def files_of_job(services: Services, lease: Lease) -> Files:
+    """Files that lock what they save for as long as the job runs."""
+    locks = _Locks(services.database, lease.fenced, job_id=lease.job_id)
+    return services.files.announcing(locks.take)

@@ -1,0 +1,109 @@
+"""Which stored files rows refer to, which are locked, and which wait in the trash."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, select
+from sqlalchemy.orm import Session
+
+from stepwell.backend.db.database import Now
+from stepwell.backend.db.file_tables import FileLock, Trash
+from stepwell.backend.db.tables import (
+    ACTIVE,
+    FINISHED,
+    RUNNING,
+    Dataset,
+    EpochRow,
+    Job,
+    Run,
+    SnapshotRow,
+)
+
+STORED_NAME = re.compile(r'"(arrays/[0-9a-f]{64}\.\w+|checkpoints/[0-9a-f]{64})')
+UNIT = re.compile(r"arrays/[^/]+$|(checkpoints|uploads|scratch)/[^/]+")
+"""What is locked or cleaned as one. Anything else in the folder is not Stepwell's."""
+EVERY_FILE = "*"
+
+
+def names_in(values: Iterable[Any]) -> set[str]:
+    return {name for value in values for name in STORED_NAME.findall(json.dumps(value))}
+
+
+def files_of_jobs(session: Session, job_ids: Select[int] | Sequence[int]) -> set[str]:
+    own = select(Job.spec, Job.result, Job.checkpoint).where(Job.id.in_(job_ids))
+    tasks = select(EpochRow.tasks).join(Run).where(Run.job_id.in_(job_ids))
+    measured = session.scalars(tasks.where(EpochRow.tasks.is_not(None)))
+    return names_in(measured) | names_in(map(list, session.execute(own)))
+
+
+def files_of_data(session: Session, dataset: Dataset, snapshot_ids: Sequence[int]) -> set[str]:
+    """The dataset's own, and those of these snapshots and of the results on them."""
+    contents = session.scalars(select(SnapshotRow.content).where(SnapshotRow.id.in_(snapshot_ids)))
+    jobs = select(Job.id).where(Job.snapshot_id.in_(snapshot_ids))
+    return names_in([dataset.extras, *contents]) | files_of_jobs(session, jobs)
+
+
+def datasets_using(session: Session, names: set[str]) -> dict[str, int]:
+    """By each dataset's name, how many of these files it or its results refer to."""
+    found = {}
+    for dataset in session.scalars(select(Dataset).order_by(Dataset.id)).all():
+        own = dataset.snapshot_id, dataset.before_id or dataset.snapshot_id
+        every = select(SnapshotRow.id).where(SnapshotRow.id.in_(own) | SnapshotRow.base_id.in_(own))
+        found[dataset.name] = names & files_of_data(session, dataset, session.scalars(every).all())
+    return {name: len(own) for name, own in found.items() if own}
+
+
+def files_in_use(session: Session) -> set[str]:
+    data = (session.scalars(select(column)) for column in (SnapshotRow.content, Dataset.extras))
+    return files_of_jobs(session, select(Job.id)).union(*map(names_in, data))
+
+
+def in_use_among(session: Session, names: set[str]) -> set[str]:
+    """Only an array can be any row's, so only that costs a look at them all."""
+    saved = session.scalars(select(Job.checkpoint).where(Job.state != FINISHED)).all()
+    used = names_in(saved) | {checkpoint["file"] for checkpoint in saved if checkpoint}
+    if any(name.startswith("arrays/") for name in names):
+        used |= files_in_use(session)
+    return names & used
+
+
+def lasting() -> ColumnElement[bool]:
+    """Of a lock."""
+    running = exists().where(Job.id == FileLock.job_id, Job.state == RUNNING)
+    return running | (func.coalesce(FileLock.expires, 0) > Now())
+
+
+def locked_among(session: Session, names: set[str]) -> set[str]:
+    """An import also locks the uploads that it will read."""
+    locked = {*session.scalars(select(FileLock.name).where(~FileLock.exclusive, lasting()))}
+    if EVERY_FILE in locked:
+        locked |= {name for name in names if name.startswith("arrays/")}
+    for spec in session.scalars(
+        select(Job.spec).where(Job.kind == "import", Job.state.in_(ACTIVE))
+    ):
+        given = (spec["location"], spec["options"]["train_labels"] or "")
+        locked |= {match[0] for match in map(UNIT.match, given) if match}
+    return names & locked
+
+
+def is_being_removed(session: Session, name: str) -> bool:
+    found = exists().where(FileLock.name == name, FileLock.exclusive, lasting())
+    return bool(session.scalar(select(found)))
+
+
+def add_to_trash(session: Session, names: Iterable[str]) -> None:
+    if rows := [{"name": name} for name in sorted(names)]:
+        session.execute(insert(Trash), rows)
+
+
+def clear_lapsed_locks(session: Session) -> None:
+    """What unfinished work has saved may be in no row, so it goes into the trash."""
+    lapsed = session.execute(
+        delete(FileLock).where(~lasting()).returning(FileLock.name, FileLock.job_id),
+        execution_options={"synchronize_session": False},
+    ).all()
+    jobs = {job_id for _, job_id in lapsed}
+    finished = {*session.scalars(select(Job.id).where(Job.id.in_(jobs), Job.state == FINISHED))}
+    add_to_trash(session, {name for name, job in lapsed if job not in finished} - {EVERY_FILE})

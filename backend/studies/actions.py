@@ -1,0 +1,219 @@
+"""What people do to studies. None of it waits for the broker.
+
+A design is expanded, and its files are stored, before the planning lock is taken. Then one
+transaction writes the rows.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stepwell.backend.datasets.queries import dataset_named, material_of
+from stepwell.backend.db.lookup import get
+from stepwell.backend.db.tables import Dataset, Study, StudyJob
+from stepwell.backend.permissions import Person
+from stepwell.backend.queue.scheduling import cancel_unwanted, enqueue
+from stepwell.backend.services import Services
+from stepwell.backend.storage.locks import locked_files
+from stepwell.backend.studies import queries
+from stepwell.curriculum.types import Array
+from stepwell.errors import FieldError, InputError
+from stepwell.study.arms import BEFORE_REVIEW
+from stepwell.study.data import Material
+from stepwell.study.design import Design
+from stepwell.study.expansion import Slot, expand, trained_here, work_of
+from stepwell.study.presets import presets
+from stepwell.study.reading import read_design
+from stepwell.study.values import LONGEST_NAME, noting
+from stepwell.study.weights import HUB_NAME, has_changed, revision_of, weights_in
+
+REVIEW_SEEDS = 5
+
+
+def slots_for(services: Services, design: Design, material: Material) -> list[Slot]:
+    """Those of a new study, with its weights as they are at this moment."""
+    check_size(services, design.run_count)
+    if design.recorded.get("data", material.snapshot.key) != material.snapshot.key:
+        reason = (
+            f"“{design.dataset}” is not the data that this file was recorded on, so it would give "
+            "other numbers. To run it anyway, delete the hash."
+        )
+        raise FieldError({"recorded.data": reason})
+    return expand(design, material, {each: revision_of(each) for each in weights_in(design)})
+
+
+def check_size(services: Services, runs: int) -> None:
+    mistakes: dict[str, str] = {}
+    with noting(mistakes, "seeds"):
+        services.config.limits.check("max_runs", runs, "runs in one study")
+    if mistakes:
+        raise FieldError(mistakes)
+
+
+def check_folders(design: Design, roots: list[str] | None) -> None:
+    """Weights on a worker's disk are held to the folders that imports are."""
+    for weights in weights_in(design):
+        if roots is None or re.fullmatch(HUB_NAME, weights):
+            continue
+        if not any(Path(weights).resolve().is_relative_to(root) for root in roots):
+            reason = "That folder is outside those that this server may read."
+            raise FieldError({"student.weights": reason})
+
+
+def design_of(study: Study) -> Design:
+    return _stored_design(
+        json.dumps(study.document | {"name": study.name, "dataset": study.dataset.name})
+    )
+
+
+@lru_cache(maxsize=256)
+def _stored_design(document: str) -> Design:
+    return read_design(json.loads(document))
+
+
+def launch(
+    services: Services,
+    design: Design,
+    confirms: tuple[int, int] | None = None,
+    author: Person | None = None,
+) -> int:
+    with services.database.read() as session:
+        dataset = dataset_named(session, design.dataset)
+        material = material_of(dataset, services.files)
+    slots = slots_for(services, design, material)
+    with planning(services, dataset.id, _unsaved(slots)) as session:
+        study = Study(name=design.name, dataset_id=dataset.id, document=design.document())
+        if author:
+            study.author, study.author_id = author.name, author.id
+        study.confirms_id, study.confirms_cell = confirms or (None, None)
+        study.seeds_added = _seeds_added_before(session, dataset.snapshot_id, design, slots)
+        session.add(study)
+        _want(session, study, design, slots)
+        return study.id
+
+
+def unfinished(services: Services, design: Design, author: Person) -> int | None:
+    """The author's study of this very design and these weights, if it has work left."""
+    with services.database.read() as session:
+        for study in queries.unfinished_studies(session, design.name, author.name):
+            revisions = _revisions(session, study.id).items()
+            if design_of(study) == design and not any(has_changed(*each) for each in revisions):
+                return study.id
+    return None
+
+
+def cancel(services: Services, study_id: int) -> None:
+    """Stop the study's jobs, except those that another study needs."""
+    with services.database.plan() as session:
+        get(session, Study, study_id).cancelled = True
+        cancel_unwanted(session, select(StudyJob.job_id).where(StudyJob.study_id == study_id))
+
+
+def retry(services: Services, study_id: int) -> None:
+    """Queue what failed or was cancelled. Runs carry on from their checkpoints."""
+    _queue_missing(services, study_id, more_seeds=0)
+
+
+def add_seeds(services: Services, study_id: int, count: int) -> None:
+    """Add the next `count` seeds. Only what is missing is run."""
+    if count < 1:
+        raise FieldError({"count": "Add at least one seed."})
+    _queue_missing(services, study_id, count)
+
+
+def old_against_new(services: Services, dataset_id: int, author: Person | None = None) -> int:
+    """Train on a version and on its labels before the review, on the same test set.
+
+    The student is that of the latest study of the earlier version, whose baselines are then
+    reused, or else the first preset's.
+    """
+    with services.database.read() as session:
+        dataset = get(session, Dataset, dataset_id)
+        earlier = queries.recent_studies(session, 1, dataset_id=dataset.parent_id or 0)
+        documents = [study.document for study in earlier if "teacher" in study.document]
+    document = documents[0] if documents else next(iter(presets().values())).document
+    usable = document["teacher"].get("kind", "trained") in ("trained", "probe")
+    own = {
+        "name": f"Old against new: {dataset.name}"[:LONGEST_NAME],
+        "dataset": dataset.name,
+        "arms": [BEFORE_REVIEW, "baseline"],
+        "seeds": list(range(REVIEW_SEEDS)),
+        "teacher": document["teacher"] if usable else {"kind": "probe"},
+        "arm": {},
+        "view": "results",
+    }
+    return launch(services, read_design(document | own), author=author)
+
+
+@contextmanager
+def planning(
+    services: Services, dataset_id: int, unsaved: Mapping[str, Array]
+) -> Iterator[Session]:
+    """Store the derived arrays, and only then take the planning lock, if the dataset is left."""
+    with locked_files(services) as files:
+        for array in unsaved.values():
+            files.save(array)
+        with services.database.plan() as session:
+            get(session, Dataset, dataset_id)
+            yield session
+
+
+def _queue_missing(services: Services, study_id: int, more_seeds: int) -> None:
+    """It starts over if another request has changed the study while it was being expanded."""
+    while True:
+        with services.database.read() as session:
+            seen = get(session, Study, study_id)
+            design, material = design_of(seen), material_of(seen.dataset, services.files)
+            revisions, filled = _revisions(session, study_id), queries.run_jobs(session, study_id)
+        count = len(design.seeds) + more_seeds
+        check_size(services, design.run_count // len(design.seeds) * count)
+        unused = sorted({*range(count)} - {*design.seeds})
+        design = replace(design, seeds=[*design.seeds, *unused[:more_seeds]])
+        slots = expand(design, material, revisions)
+        for slot in trained_here(slots):
+            if (job := filled.get((slot.cell, slot.arm, slot.seed))) and job[0] != slot.run.key:
+                raise InputError(
+                    f"This version of Stepwell trains “{slot.arm}” in another way than the one "
+                    "that launched the study, so their runs cannot be mixed. Clone the study."
+                )
+        with planning(services, seen.dataset_id, _unsaved(slots)) as session:
+            study = get(session, Study, study_id)
+            if study.document == seen.document:
+                if more_seeds:
+                    study.document, study.seeds_added = design.document(), study.seeds_added + 1
+                return _want(session, study, design, slots)
+
+
+def _revisions(session: Session, study_id: int) -> dict[str, str]:
+    """By path, those of the weights that a study was launched with."""
+    own = (spec.get("answering", {}) for _, spec in queries.run_jobs(session, study_id).values())
+    return {each["weights"]: each["revision"] for each in own if "revision" in each}
+
+
+def _seeds_added_before(
+    session: Session, snapshot_id: int, design: Design, slots: Sequence[Slot]
+) -> int:
+    """A study that repeats a comparison of another, on all of its seeds, has had the same looks."""
+    keys, looks = {slot.run.key for slot in slots}, [0]
+    for study in queries.with_added_seeds(session, snapshot_id):
+        seeds = {*study.document["seeds"]}
+        theirs = {key for key, _ in queries.run_jobs(session, study.id).values()}
+        if seeds <= {*design.seeds} and len(keys & theirs) >= min(len(theirs), 2 * len(seeds)):
+            looks.append(study.seeds_added)
+    return max(looks)
+
+
+def _unsaved(slots: Sequence[Slot]) -> dict[str, Array]:
+    return {name: array for slot in slots for name, array in slot.unsaved.items()}
+
+
+def _want(session: Session, study: Study, design: Design, slots: list[Slot]) -> None:
+    study.cancelled = False
+    queries.link(session, study, slots, enqueue(session, work_of(slots), design.needs_gpu))

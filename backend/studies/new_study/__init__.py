@@ -1,0 +1,1 @@
+"""The New study page: its form and its preview."""

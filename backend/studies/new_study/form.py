@@ -1,0 +1,167 @@
+"""The study form's text, to and from a study document. The form's state is its address."""
+
+import re
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import Any
+
+from stepwell.backend.db.tables import Json
+from stepwell.backend.studies.new_study.plugin_fields import options_of, put_together, taken_apart
+from stepwell.study.about import SAMPLES, Setting
+from stepwell.study.settings import CATALOGUE
+from stepwell.study.subjects import NAMES, arms_for, catalogue_for, subject_of
+
+Values = dict[str, list[str]]
+"""What each field holds. A setting with choices has one field for each of its values."""
+
+OWN = ("own.name", "own.like", "own.changes", "own.against")
+"""The columns of the rows that define arms of the user's own."""
+FIELDS = (
+    "name",
+    "dataset",
+    "seeds",
+    "arms",
+    "orders",
+    "needs_gpu",
+    "view",
+    "subject",
+    "recorded.data",
+    *OWN,
+    *(f"{section}.{name}" for section, settings in CATALOGUE.items() for name in settings),
+)
+MOST_SEEDS_IN_RANGES = 10_000
+
+
+def _settings(subject: str) -> dict[str, Setting]:
+    sections = catalogue_for(subject).items()
+    return {f"{section}.{name}": each for section, own in sections for name, each in own.items()}
+
+
+def values_of(document: Json, subject: str | None = None) -> Values:
+    """The fields that show a document. A setting that it leaves out shows its default."""
+    own, subject = document.get("arm", {}), subject if subject in NAMES else subject_of(document)
+    named = arms_for(subject)
+    arms = [arm for arm in document.get("arms", []) if arm not in own]
+    values = {
+        "subject": [subject],
+        "view": [document.get("view", "results")],
+        "recorded.data": [str(document.get("recorded", {}).get("data", ""))],
+        "own.name": list(own),
+        "own.like": [table["like"] for table in own.values()],
+        "own.changes": list(map(_changes, own.values())),
+        "own.against": [table.get("against", "") for table in own.values()],
+        "name": [document.get("name", "")],
+        "dataset": [document.get("dataset", "")],
+        "seeds": [_listed(document.get("seeds", []))],
+        "arms": [arm for arm in arms if arm in named],
+        "orders": [_listed(arm for arm in arms if arm not in named)],
+        "needs_gpu": ["true"] if document.get("needs_gpu") else [],
+    }
+    for path, setting in _settings(subject).items():
+        given = document.get(path.partition(".")[0], {}).get(setting.name, setting.default)
+        each = given if isinstance(given, list) else ["" if given is None else given]
+        shown = list(map(str, each)) if setting.about.choices else [_listed(each)]
+        values |= taken_apart(path, setting, shown)
+    return values
+
+
+def document_of(values: Values, mistakes: dict[str, str]) -> Json:
+    """Adds to `mistakes` the text that could be read in two ways."""
+    text = {name: " ".join(own) for name, own in values.items()}
+    document: Json = {section: {} for section in catalogue_for(text["subject"])} | {
+        "name": text["name"],
+        "dataset": text["dataset"],
+        "seeds": _seeds(text["seeds"]),
+        "arms": [*values["arms"], *_items(text["orders"])],
+        "needs_gpu": bool(values["needs_gpu"]),
+        "view": text["view"],
+        "arm": _own_arms(values, mistakes),
+        "recorded": {"data": text["recorded.data"].strip()}
+        if text["recorded.data"].strip()
+        else {},
+    }
+    for path, setting in _settings(text["subject"]).items():
+        own = _items(text[path], setting.type is not str)
+        if setting.about.choices or setting.name == "groups":
+            own = [value for value in values[path] if value]
+        options = {f: s for chosen in own for f, s in options_of(path, setting, chosen).items()}
+        typed = {field: _items(text.get(field, "")) for field in options}
+        own = [value for chosen in own for value in put_together(path, setting, chosen, typed)]
+        if any(
+            _ambiguous(s, text.get(f, "").strip()) for f, s in (options | {path: setting}).items()
+        ):
+            mistakes[path] = (
+                "Is that one number or a list? Write decimals with a point, and put a space "
+                "after each comma of a list."
+            )
+        if own or not (
+            setting.default is None or (setting.type is str and not setting.about.choices)
+        ):
+            document[path.partition(".")[0]][setting.name] = own
+    return document
+
+
+def option_fields(values: Values) -> dict[str, list[tuple[str, Setting, list[str]]]]:
+    """By setting: the field, setting and values of each option of the plug-ins that are chosen."""
+    return {
+        path: [
+            (field, option, values.get(field) or [str(option.default).lower()])
+            for chosen in dict.fromkeys(values[path])
+            for field, option in options_of(path, setting, chosen).items()
+        ]
+        for path, setting in _settings(values["subject"][0]).items()
+    }
+
+
+def own_rows(values: Values) -> list[tuple[str, ...]]:
+    """The rows of the user's own arms, of which the last is spare."""
+    like = "curriculum" if values["subject"] == [SAMPLES] else "dynamic"
+    rows = list(zip_longest(*(values[key] for key in OWN), fillvalue=""))
+    return rows if rows and not (rows[-1][0] or rows[-1][2]) else [*rows, ("", like, "", "")]
+
+
+def _changes(table: Json) -> str:
+    sections = ((section, own) for section, own in table.items() if isinstance(own, dict))
+    return _listed(
+        f"{section}.{name} = {v}" for section, own in sections for name, v in own.items()
+    )
+
+
+def _own_arms(values: Values, mistakes: dict[str, str]) -> Json:
+    """A row with neither a name nor changes is the form's spare one."""
+    tables: Json = {}
+    for name, like, changes, against in own_rows(values):
+        name, pairs = name.strip().lower(), [item.partition("=") for item in _items(changes, False)]
+        if not name and not pairs:
+            continue
+        if name in tables:
+            mistakes[f"arm.{name}"] = "Two arms have this name."
+        if not all(equals for _, equals, _ in pairs):
+            mistakes[f"arm.{name}"] = "Write changes as: teacher.score = miss, student.lr = 0.05"
+        tables[name] = {"like": like, "against": against}
+        tables[name] |= {path.strip(): value.strip(" \"'") for path, _, value in pairs}
+    return tables
+
+
+def _ambiguous(setting: Setting, text: str) -> bool:
+    patterns = {float: r"\d+,\d+([eE]-?\d+)?", int: r"\d{1,3},\d{3}"}
+    return setting.type in patterns and bool(re.fullmatch(patterns[setting.type], text))
+
+
+def _seeds(text: str) -> list[Any]:
+    """Seeds are listed, and `0-4` stands for five of them."""
+    seeds: list[Any] = []
+    for item in _items(re.sub(r"(?<=\d)\s*[-–]\s*(?=\d)", "-", text)):
+        ends = re.fullmatch(r"(\d{1,10})-(\d{1,10})", item)
+        span = range(int(ends[1]), int(ends[2]) + 1) if ends else range(0)
+        seeds += span if 0 < len(span) <= MOST_SEEDS_IN_RANGES - len(seeds) else [item]
+    return seeds
+
+
+def _items(text: str, at_spaces: bool = True) -> list[str]:
+    items = re.split(r"[,;\s]+" if at_spaces else r"[,;]+", text.strip(" []"))
+    return [item.strip() for item in items if item.strip()]
+
+
+def _listed(values: Iterable[object]) -> str:
+    return ", ".join(map(str, values))

@@ -1,0 +1,106 @@
+"""Scores, bins, levels and verdicts from a user's own arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from stepwell.curriculum import levels as level_maths
+from stepwell.curriculum.bins import bin_sizes, cut, ranks_of
+from stepwell.curriculum.levels import LevelCheck
+from stepwell.curriculum.scores import FORMULAS, score_logits, score_to_rank_by
+from stepwell.curriculum.types import Floats, Ints
+from stepwell.curriculum.verdicts import Verdict, judge
+from stepwell.errors import InputError, suggest
+from stepwell.library.validation import (
+    Values,
+    as_array,
+    as_groups,
+    as_indices,
+    as_logits,
+    as_numbers,
+)
+
+MOST_BINS = 127
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Higher is harder."""
+
+    by: str
+    """The score that ranks. With two classes, `miss` stands in for `confusion-aware`."""
+    values: Floats
+    ranks: Ints
+    """From 0, the easiest. They still tell samples apart where the values have rounded to 0."""
+    labels: Ints
+    all: dict[str, Floats]
+    """Every score of the logits, by name."""
+
+
+def score(logits: Values, labels: Values, by: str = "confusion-aware") -> Scores:
+    """How hard each sample is, from a model's (samples, classes) logits."""
+    if by not in FORMULAS:
+        raise InputError(f"“{by}” is not a score of logits. {suggest(by, FORMULAS)}")
+    table = as_logits(logits)
+    truth = as_indices(labels, "labels", table.shape[1], len(table))
+    found, by = score_logits(table, truth).scores, score_to_rank_by(by, table.shape[1])
+    every = {name: each.value for name, each in found.items()}
+    return Scores(by, every[by], ranks_of(found[by].key), truth, every)
+
+
+def bins(scores: Scores | Values, count: int = 5, *, within: Values | None = None) -> Ints:
+    """Each sample's bin, from 1, the easiest. Of a test set, these are its levels.
+
+    With the labels as `within`, each class is cut on its own.
+    """
+    ranks = ranks_from(scores)
+    groups = np.zeros_like(ranks) if within is None else as_groups(within, "labels", len(ranks))[0]
+    if not 1 <= count <= MOST_BINS or 0 in bin_sizes(groups, count):
+        raise InputError(f"These {len(ranks):,} samples cannot fill {count} bins.")
+    return cut(ranks, groups, count).astype(np.int64)
+
+
+def check_levels(correct: Values, levels: Values) -> LevelCheck:
+    """Accuracy on each level, and whether it falls at every one.
+
+    `correct` marks the test samples that a model got right: (samples,), or (seeds, samples).
+    """
+    marks = np.atleast_2d(as_array(correct, "marks"))
+    if marks.ndim != 2 or not np.isin(marks, (0, 1)).all():
+        raise InputError("Mark each test sample as right or wrong: predictions == labels.")
+    numbers = as_indices(levels, "levels", MOST_BINS + 1, marks.shape[1])
+    unnumbered, *sizes = np.bincount(numbers).tolist()
+    if unnumbered or 0 in sizes:
+        raise InputError("Levels count from 1, and each needs a sample.")
+    by_seed = level_maths.level_accuracy(marks.astype(bool), numbers, len(sizes))
+    return level_maths.check_levels(by_seed.tolist(), sizes)
+
+
+def verdicts(accuracy: Mapping[str, Values], against: str) -> list[Verdict]:
+    """Each arm against one of them, paired by seed, with Holm's correction.
+
+    An arm's accuracies are fractions: a list in the order of the seeds, or a mapping by seed.
+    """
+    if against not in accuracy:
+        raise InputError(f"There is no arm “{against}”. {suggest(against, accuracy)}")
+    listed = [own for own in accuracy.values() if not isinstance(own, Mapping)]
+    arms = {arm: _by_seed(arm, own) for arm, own in accuracy.items()}
+    if listed and len({frozenset(own) for own in arms.values()}) > 1:
+        raise InputError("The arms' seeds differ, so give each as a mapping from seed to accuracy.")
+    seeds, control = sorted({seed for own in arms.values() for seed in own}), arms.pop(against)
+    return judge(arms, against, control, seeds)
+
+
+def ranks_from(scores: Scores | Values) -> Ints:
+    return scores.ranks if isinstance(scores, Scores) else ranks_of(as_numbers(scores, "scores"))
+
+
+def _by_seed(arm: str, given: Values) -> dict[int, float]:
+    keyed = isinstance(given, Mapping)
+    values = as_numbers(
+        [float(v) for v in (given.values() if keyed else given)], f"accuracies of {arm}"
+    )
+    if not 0 <= values.min() <= values.max() <= 1:
+        raise InputError(f"The accuracies of {arm} must be fractions from 0 to 1, not percent.")
+    return dict(zip(map(int, given) if keyed else range(len(values)), values.tolist(), strict=True))

@@ -1,0 +1,230 @@
+"""Single jobs to be: their keys, their needs and their costs."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stepwell.arrays.snapshot import Snapshot
+from stepwell.curriculum.answers import vocabulary
+from stepwell.curriculum.bins import bin_sizes, groups_for
+from stepwell.curriculum.dynamics import DYNAMICS
+from stepwell.curriculum.scores import score_to_rank_by
+from stepwell.errors import FieldError, InputError, suggest
+from stepwell.keys import key_of
+from stepwell.study.data import Material
+from stepwell.study.models import (
+    TIMM,
+    TIMM_NAME,
+    backbone_name,
+    facts_of,
+    relative_area,
+)
+from stepwell.study.plans import OUTLINE, Plan
+from stepwell.study.plugins import is_plugin, plugin_of
+from stepwell.study.settings import CATALOGUE, Curriculum, Student, Teacher, off_default
+from stepwell.study.teachers import check_teacher, essential, fold_count, needs_epochs
+
+RECIPE_VERSION = 1
+"""Raise it when training or scoring starts to give other numbers for the same settings."""
+
+EVALUATION_COST = 0.3
+"""Of a sample's forward pass, as a share of its training step."""
+PROBE_COST = 1.2e-5
+"""The seconds that one fold's fit spends on one sample and class."""
+SHARDS = 4
+"""An embedding is this many jobs, so that workers share it. The number is part of their keys."""
+PROBE_SIDES = (128, 224)
+"""Unless a size is set, a probe's backbone sees images at their own, brought into this range."""
+REGION_SIDE = 192
+WIDTH_POWER = 1.6
+"""A VQA model's time grows about as its width to this power."""
+
+
+class Stem(NamedTuple):
+    """A run's first epochs. Runs whose stems have one identity train them alike."""
+
+    identity: Hashable
+    epochs: int
+    cost: float
+
+
+@dataclass(frozen=True)
+class Work:
+    """One job to be. Work with an equal key is done once, for every study that asks."""
+
+    kind: str
+    key: str
+    spec: dict[str, Any]
+    snapshot: Snapshot
+    """The data that it runs on."""
+    needs: tuple["Work", ...] = ()
+    cost: float = 0.0
+    """About the seconds that one CPU thread would take. The queue shares time by it."""
+    stems: tuple[Stem, ...] = ()
+    """From the shortest."""
+
+
+def run_work(
+    plan: Plan, material: Material, scoring: Work | None = None, regions: tuple[Work, ...] = ()
+) -> Work:
+    snapshot, recipe = material.snapshot, plan.recipe
+    evaluated: float = snapshot.sizes["test"]
+    if plan.role == "teacher" or (plan.tasks and plan.tasks.follows_losses):
+        evaluated += snapshot.sizes["train"] / plan.folds
+    try:
+        drawn = plan.timetable(material.labels["train"], OUTLINE).drawn
+    except InputError as error:
+        raise FieldError({"curriculum.pacing": str(error)}) from error
+    area = relative_area(recipe.model, snapshot.shape, recipe.input_size)
+    if plan.answering:
+        area = ((plan.answering.width or 768) / 128) ** WIDTH_POWER
+
+    def cost(epochs: int) -> float:
+        trained = sum(drawn[: epochs * len(drawn) // recipe.epochs]) * recipe.epochs / len(drawn)
+        samples = trained + EVALUATION_COST * evaluated * epochs
+        return samples * area * facts_of(recipe.model).cpu_seconds
+
+    needs = (scoring,) if scoring and plan.needs_scores else regions
+    work = _work("run", plan.to_json(), snapshot, needs, cost(recipe.epochs))
+    inputs = (snapshot.key, *(need.key for need in needs))
+    stems = (Stem((own, inputs), epochs, cost(epochs)) for epochs, own in plan.beginnings())
+    return replace(work, stems=tuple(stems))
+
+
+def reseeded(run: Work, seed: int) -> Work:
+    """The same run with another seed. Its cost is taken to be the same."""
+    spec = run.spec | {"seed": seed}
+    if not run.key:  # It is trained elsewhere.
+        return replace(run, spec=spec)
+    stems = tuple(stem._replace(identity=(stem.identity, seed)) for stem in run.stems)
+    return replace(_work(run.kind, spec, run.snapshot, run.needs, run.cost), stems=stems)
+
+
+def scoring_work(teacher: Teacher, rules: Curriculum, material: Material) -> Work:
+    check_teacher(teacher)
+    if material.snapshot.questions:
+        raise FieldError({"dataset": "It holds questions, which no teacher scores."})
+    teacher, snapshot = essential(teacher), material.snapshot
+    if snapshot.texts and teacher.kind != "uploaded":
+        raise FieldError({"teacher.kind": "Texts are scored by your own model: upload its logits."})
+    check_plugins({"teacher.model": teacher.model, "teacher.score": teacher.score})
+    for split in ("train", "test"):
+        if 0 in bin_sizes(groups_for(material.labels[split], rules.balance), rules.bins):
+            reason = f"The {split} split has too few samples to fill {rules.bins} bins."
+            raise FieldError({"curriculum.bins": reason})
+    if (folds := fold_count(teacher)) > snapshot.sizes["train"]:
+        raise FieldError({"teacher.folds": f"There are fewer training samples than {folds} folds."})
+
+    score = score_to_rank_by(teacher.score, snapshot.class_count)
+    spec: dict[str, Any] = {"score": score, "bins": rules.bins, "balance": rules.balance}
+    needs: tuple[Work, ...] = ()
+    if teacher.kind == "uploaded":
+        spec["upload"] = _upload_for(teacher, material)
+        spec["score"] = "uploaded" if "scores" in spec["upload"] else score
+    elif teacher.kind == "probe":
+        needs = (probe_work(teacher, snapshot),)
+    else:
+        needs = tuple(run_work(Plan.of_teacher(teacher, fold), material) for fold in range(folds))
+    # The teacher's settings are kept to be shown. They enter the key through `needs`.
+    shown = {"teacher": off_default(teacher)}
+    cost = 1e-6 * sum(snapshot.sizes.values()) * snapshot.class_count
+    return _work("scoring", spec, snapshot, needs, cost, shown)
+
+
+def check_plugins(settings: Mapping[str, str]) -> None:
+    """A stored study opens without its plug-ins, but nothing is queued without them."""
+    for path, value in settings.items():
+        section, name = path.split(".")
+        try:
+            if is_plugin(value):
+                plugin_of(CATALOGUE[section][name].about.plugins, value)
+        except InputError as error:
+            raise FieldError({path: str(error)}) from error
+
+
+def _upload_for(teacher: Teacher, material: Material) -> dict[str, Any]:
+    """The upload's stored arrays. They are named by their content, and its name is left out."""
+    name, upload = teacher.upload, material.upload(teacher.upload)
+    if upload is None:
+        hint = suggest(name, material.uploads) or "It has none yet."
+        raise FieldError({"teacher.upload": f"The dataset has no upload “{name}”. {hint}"})
+    if "scores" in upload:
+        return {"scores": dict(upload["scores"])}
+    if teacher.score in DYNAMICS:
+        raise FieldError({"teacher.score": needs_epochs(teacher.score)})
+    if teacher.score == "uploaded":
+        reason = f"“{name}” holds logits, not scores: choose a score to compute from them."
+        raise FieldError({"teacher.score": reason})
+    return {"logits": dict(upload["logits"])}
+
+
+def probe_work(teacher: Teacher, snapshot: Snapshot) -> Work:
+    size = teacher.input_size or int(np.clip(max(snapshot.shape[:2]), *PROBE_SIDES))
+    folds = fold_count(teacher)
+    shards = _shards("embedding", teacher.backbone, size, snapshot, sum(snapshot.sizes.values()))
+    cost = PROBE_COST * folds * snapshot.sizes["train"] * snapshot.class_count
+    return _work("probe", {"folds": folds, "seed": teacher.seed}, snapshot, shards, cost)
+
+
+def _shards(
+    kind: str, backbone: str, size: int, snapshot: Snapshot, count: int
+) -> tuple[Work, ...]:
+    """The jobs that pass `count` images through a frozen backbone."""
+    model, shards = TIMM + backbone, []
+    seconds = facts_of(model).cpu_seconds * relative_area(model, snapshot.shape, size)
+    for shard in range(SHARDS):
+        spec = {"backbone": backbone, "size": size, "shard": shard, "shards": SHARDS}
+        # Only the pixels count, so a dataset with other labels or splits shares these jobs.
+        key = key_of(kind=kind, version=RECIPE_VERSION, spec=spec, inputs=[snapshot.inputs])
+        cost = EVALUATION_COST * seconds * count / SHARDS
+        shards.append(Work(kind, key, spec, snapshot, cost=cost))
+    return tuple(shards)
+
+
+def _work(
+    kind: str,
+    spec: dict[str, Any],
+    snapshot: Snapshot,
+    needs: tuple[Work, ...],
+    cost: float,
+    shown: dict[str, Any] | None = None,
+) -> Work:
+    inputs = [snapshot.key, *(need.key for need in needs)]
+    key = key_of(kind=kind, version=RECIPE_VERSION, spec=spec, inputs=inputs)
+    return Work(kind, key, spec | (shown or {}), snapshot, needs, cost)
+
+
+def in_order(goals: Iterable[Work]) -> list[Work]:
+    """The goals and all that they need, each once, and each after what it needs."""
+    found: dict[str, Work] = {}
+
+    def visit(work: Work) -> None:
+        if work.key not in found:
+            for need in work.needs:
+                visit(need)
+            found[work.key] = work
+
+    for goal in goals:
+        visit(goal)
+    return list(found.values())
+
+
+def regions_for(student: Student, material: Material) -> tuple[Work, ...]:
+    """The jobs that make region features, if the model needs any that the dataset lacks."""
+    snapshot, backbone = material.snapshot, backbone_name(student.backbone)
+    answers = material.load(snapshot.questions["answer"])[material.members("train")]
+    if len(vocabulary(answers, student.min_answer_count)) < 2:
+        reason = "Fewer than two answers are that common in the training split. Lower it."
+        raise FieldError({"student.min_answer_count": reason})
+    if student.model == "question-only" or "features" in snapshot.questions:
+        return ()
+    if not snapshot.shape[0]:
+        reason = "The dataset has neither images nor features, so only question-only can train."
+        raise FieldError({"student.model": reason})
+    if not re.fullmatch(TIMM_NAME, backbone):
+        raise FieldError({"student.backbone": "Name a timm model, such as resnet18.a1_in1k."})
+    images = material.length(snapshot.inputs)
+    return _shards("regions", backbone, student.input_size or REGION_SIDE, snapshot, images)

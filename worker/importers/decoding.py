@@ -1,0 +1,250 @@
+"""Decodes the chosen samples, in parallel and in order, into files in the scratch folder."""
+
+import hashlib
+import os
+from array import array
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from stepwell.arrays.appendable import GrowingArray, GrowingBlobs
+from stepwell.curriculum.types import Array
+from stepwell.worker.importers.phrases import counted
+from stepwell.worker.importers.pictures import (
+    WHITE,
+    Picture,
+    UnreadableError,
+    decode,
+    measure,
+    stretched,
+    white_level,
+)
+from stepwell.worker.importers.source import Part, Request, Sample
+
+LARGEST_DEFAULT = 64
+SMALLEST_SIDE = 8
+BATCH = 32
+BATCH_BYTES = 1 << 21
+THREADS = min(8, os.cpu_count() or 1)
+
+Result = TypeVar("Result")
+
+
+class Row(NamedTuple):
+    split: str
+    label: str
+    name: str
+    sample: Sample
+
+
+class Decoded:
+    """The samples that could be read. Pixels go to disk; a few bytes a sample stay in memory."""
+
+    def __init__(self, folder: Path) -> None:
+        self.names: list[str] = []
+        self.labels: list[str] = []
+        self.splits: list[str] = []
+        self.skipped: list[tuple[str, str, str]] = []
+        """Split, file and reason."""
+        self.digests = bytearray()
+        self.previews = GrowingBlobs(folder / "previews.npy")
+        self.previewed = self.resized = 0
+        self.brightest = 0.0
+        self.shape: tuple[int, ...] = ()
+        self._folder = folder
+        self._pixels: GrowingArray | None = None
+
+    def add(self, row: Row, picture: Picture) -> None:
+        pixels = picture.pixels
+        if self._pixels is None or pixels.shape[2] > self.shape[2]:
+            self._pixels = self._widened(pixels.shape)
+        self._pixels.extend(np.broadcast_to(pixels, (1, *self.shape)))
+        self.previews.append(picture.preview)
+        self.previewed += bool(picture.preview)
+        self.resized += picture.resized
+        self.brightest = max(self.brightest, picture.brightest)
+        self.note(row, hashlib.blake2b(pixels.data, digest_size=16).digest())
+
+    def note(self, row: Row, digest: bytes) -> None:
+        self.digests += digest
+        self.names.append(row.name)
+        self.labels.append(row.label)
+        self.splits.append(row.split)
+
+    def close(self) -> Path:
+        """The .npy file of the pixels."""
+        return (self._pixels or self._widened(())).close()
+
+    def copies(self) -> Array:
+        """For each sample, the lowest id of one with the same pixels."""
+        digests = np.frombuffer(self.digests, dtype="V16")
+        _, first, which = np.unique(digests, return_index=True, return_inverse=True)
+        return first[which].astype(np.int64)
+
+    def _widened(self, shape: tuple[int, ...]) -> GrowingArray:
+        """A new file of images of `shape`, which starts with the grey ones written so far."""
+        wider = GrowingArray(self._folder / f"pixels{shape[2:]}.npy", np.uint8, shape)
+        if self._pixels is not None:
+            with self._pixels.close().open("rb") as file:
+                np.lib.format.read_magic(file)
+                np.lib.format.read_array_header_1_0(file)
+                while grey := file.read(shape[0] * shape[1]):
+                    wider.extend(np.frombuffer(grey, np.uint8).repeat(3).reshape(1, *shape))
+            self._pixels.path.unlink()
+        self.shape = shape
+        return wider
+
+
+def decode_parts(parts: dict[str, Part], request: Request) -> Decoded:
+    """Keep the images as they are if they share one small size, and otherwise make them square."""
+    side = request.options.size
+
+    def decode_all(white: int) -> Decoded:
+        nonlocal side
+        while (decoded := _decode_at(side, white, parts, request)) is None:
+            side = _suitable_side(parts, request)
+        return decoded
+
+    decoded = _with_contrast(decode_all, request)
+    for _, file, reason in decoded.skipped:
+        request.skip(file, reason)
+    if decoded.resized:
+        request.warnings.append(
+            f"Resized {counted(decoded.resized, 'image')} to {side}×{side} pixels for training, "
+            "keeping the central square."
+        )
+    return decoded
+
+
+def decode_rows(rows: Sequence[Row], side: int, request: Request) -> Decoded:
+    """Whole images, stretched to a square."""
+    return _with_contrast(partial(_stretch, rows, side, request), request)
+
+
+def _with_contrast(decode_all: Callable[[int], Decoded], request: Request) -> Decoded:
+    """Decode again if deep images need another white. It is one for all, so that they compare."""
+    decoded = decode_all(WHITE)
+    if not decoded.brightest or (white := white_level(decoded.brightest)) == WHITE:
+        return decoded
+    request.warnings.append(
+        f"The images of more than 8 bits have values up to {decoded.brightest:,.0f}, so they are "
+        f"read as running from 0 to {white:,}."
+    )
+    decoded.close().unlink()
+    return decode_all(white)
+
+
+def _stretch(rows: Sequence[Row], side: int, request: Request, white: int) -> Decoded:
+    def attempt(row: Row) -> Picture | str:
+        try:
+            return stretched(row.sample, side, request.limits, white)
+        except UnreadableError as error:
+            return str(error)
+
+    decoded = Decoded(Path(mkdtemp(dir=request.scratch)))
+    with closing(_in_parallel(attempt, iter(rows))) as outcomes:
+        for done, (row, outcome) in enumerate(outcomes, 1):
+            request.progress(done, len(rows))
+            if isinstance(outcome, str):
+                decoded.skipped.append((row.split, row.name, outcome))
+            else:
+                decoded.add(row, outcome)
+    return decoded
+
+
+def _decode_at(
+    side: int | None, white: int, parts: dict[str, Part], request: Request
+) -> Decoded | None:
+    """With no `side`, gives up at the first image that is large or differs in size."""
+
+    def attempt(row: Row) -> Picture | str | None:
+        try:
+            if not row.label:
+                return row.sample.problem or "it has no label"
+            return decode(row.sample, side, request.limits, white)
+        except UnreadableError as error:
+            return str(error)
+
+    decoded = Decoded(Path(mkdtemp(dir=request.scratch)))
+    total = sum(len(part.labels) for part in parts.values())
+    with closing(_in_parallel(attempt, rows_of(parts))) as outcomes:
+        for done, (row, outcome) in enumerate(outcomes):
+            if done % 64 == 0:
+                request.progress(done, total)
+            if isinstance(outcome, str):
+                decoded.skipped.append((row.split, row.name, outcome))
+            elif outcome is None or decoded.shape[:2] not in ((), outcome.pixels.shape[:2]):
+                decoded.close().unlink()
+                return None
+            else:
+                decoded.add(row, outcome)
+    request.progress(total, total)
+    return decoded
+
+
+def _suitable_side(parts: dict[str, Part], request: Request) -> int:
+    """The median shorter side, up to a size that a CPU trains at in minutes."""
+    sides = array("q")
+    for done, row in enumerate(rows_of(parts)):
+        if done % 1024 == 0:
+            request.progress(0, 0)
+        with suppress(UnreadableError):
+            sides.append(min(measure(row.sample, request.limits)))
+    return int(np.clip(np.median(sides), SMALLEST_SIDE, LARGEST_DEFAULT))
+
+
+def rows_of(parts: dict[str, Part]) -> Iterator[Row]:
+    for split, part in parts.items():
+        samples = part.read(np.arange(len(part.labels)))
+        for place, (label, sample) in enumerate(zip(part.labels, samples, strict=True)):
+            name = sample.name or f"{split}/{place}"
+            yield Row(split, label, name, sample._replace(name=name))
+
+
+def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    """A few rows at a time, and fewer of those that carry a large image with them."""
+    batch: list[Row] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        image = row.sample.image
+        size += (
+            image.nbytes
+            if isinstance(image, np.ndarray)
+            else len(image)
+            if isinstance(image, bytes)
+            else 0
+        )
+        if len(batch) == BATCH or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _in_parallel(
+    work: Callable[[Row], Result], rows: Iterator[Row]
+) -> Generator[tuple[Row, Result], None, None]:
+    """Like `Executor.map`, which would read every row before it yields the first."""
+
+    def work_through(batch: Sequence[Row]) -> list[tuple[Row, Result]]:
+        return [(row, work(row)) for row in batch]
+
+    pending: deque[Future[list[tuple[Row, Result]]]] = deque()
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        for batch in _batches(rows):
+            pending.append(pool.submit(work_through, batch))
+            if len(pending) > 2 * THREADS:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,88 @@
+"""Finds out what is at a location. A format is one function, listed here."""
+
+import os
+from collections.abc import Callable, Sequence
+from glob import escape
+from pathlib import Path
+
+from stepwell.arrays.importing import NAMED, as_text, split_mentioned
+from stepwell.errors import InputError
+from stepwell.tables import listed
+from stepwell.worker.importers.archives import ARCHIVE_SUFFIXES, unpacked
+from stepwell.worker.importers.folders import read_folders
+from stepwell.worker.importers.listing import read_listing
+from stepwell.worker.importers.named import known_name, named_tree
+from stepwell.worker.importers.npz import read_npz
+from stepwell.worker.importers.parquet import read_parquet
+from stepwell.worker.importers.published import read_published
+from stepwell.worker.importers.source import Request, Source
+from stepwell.worker.importers.texts import read_texts
+from stepwell.worker.importers.tree import Tree, tree_at
+from stepwell.worker.importers.vqa.records import QuestionSource, read_questions
+
+Format = Callable[[Tree, Request], Source | QuestionSource | None]
+"""Returns None for files that are not its own. The first to answer wins."""
+
+PACKED_FORMATS: tuple[Format, ...] = (read_published, read_parquet, read_npz)
+"""Files that hold many images each. An archive beside them is left alone."""
+FILE_FORMATS: tuple[Format, ...] = (read_questions, read_texts, read_listing, read_folders)
+"""A file for each image. These are tried once the archives are unpacked."""
+ARCHIVE_DEPTH = 2
+
+
+def source_at(downloads: Path, request: Request) -> Source | QuestionSource:
+    tree = _tree(downloads, request)
+    for depth in range(ARCHIVE_DEPTH + 1):
+        if source := _first(PACKED_FORMATS, tree, request):
+            return source
+        archives = tree.ending(*ARCHIVE_SUFFIXES)
+        packed = tree.has_few_images or len(tree.images) <= len(archives)
+        if depth == ARCHIVE_DEPTH or not archives or not packed:
+            break
+        tree = unpacked(tree, request)
+    if source := _first(FILE_FORMATS, tree, request):
+        return source
+    found = f"It has {listed(list(map(as_text, tree.files)))}." if tree.files else "It is empty."
+    if request.skipped:
+        found = "{file} is skipped, as {reason}.".format(**request.skipped[0])
+    raise InputError(
+        f"{Path(request.location).name or request.location} holds no images that Stepwell reads: "
+        f"class folders, a table of labels, Parquet, .npz, questions, texts, or a zip or tar "
+        f"of them. {found}"
+    )
+
+
+def _tree(downloads: Path, request: Request) -> Tree:
+    location = request.location
+    path = Path(os.path.abspath(os.path.expanduser(location)))  # noqa: PTH100, PTH111
+    exists = bool(location) and request.allows(path) and os.path.exists(path)  # noqa: PTH110
+    if (name := known_name(location)) and (location in NAMED or not exists):
+        return named_tree(name, downloads)
+    request.check_allowed(path, location)
+    if not exists:
+        raise InputError(
+            f"There is no file or folder at {location}, and the datasets with a name are "
+            f"{', '.join(NAMED)}."
+        )
+    if path.is_file() and request.allows(path.parent):
+        _note_other_splits(path, request)
+    return tree_at(path, request).unwrapped()
+
+
+def _note_other_splits(path: Path, request: Request) -> None:
+    """`train.csv` may be given alone by someone who expects `test.csv` to be found."""
+    if split_mentioned(path.name) == "train":
+        beside = sorted(
+            as_text(other.name) for other in path.parent.glob(f"*{escape(path.suffix)}")
+        )
+        if tests := [name for name in beside if split_mentioned(name) in ("test", "val")]:
+            request.warnings.append(
+                f"{listed(tests)}, beside {as_text(path.name)}, may hold its test split. "
+                "To use that, import their folder."
+            )
+
+
+def _first(
+    formats: Sequence[Format], tree: Tree, request: Request
+) -> Source | QuestionSource | None:
+    return next(filter(None, (read(tree, request) for read in formats)), None)

@@ -1,0 +1,144 @@
+"""From a path or a name to a stored dataset and its report."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from stepwell.arrays.appendable import GrowingBlobs
+from stepwell.arrays.files import Files
+from stepwell.arrays.importing import ImportOptions
+from stepwell.arrays.snapshot import Imported, Snapshot
+from stepwell.curriculum.types import Ints
+from stepwell.errors import InputError
+from stepwell.limits import Limits
+from stepwell.worker.importers.decoding import SMALLEST_SIDE, Decoded, decode_parts
+from stepwell.worker.importers.findings import class_warnings, duplicate_warnings
+from stepwell.worker.importers.formats import source_at
+from stepwell.worker.importers.labelling import with_plain_labels
+from stepwell.worker.importers.phrases import counted
+from stepwell.worker.importers.relabelling import Relabelling
+from stepwell.worker.importers.source import Part, Request, Source, natural_order
+from stepwell.worker.importers.splits import chosen_parts, held_out
+from stepwell.worker.importers.texts import Texts, store_texts
+from stepwell.worker.importers.vqa.records import QuestionSource
+from stepwell.worker.importers.vqa.storing import import_questions
+
+LARGEST_SIDE = 1024
+
+
+def import_dataset(
+    location: str,
+    options: ImportOptions,
+    files: Files,
+    *,
+    limits: Limits,
+    downloads: Path,
+    progress: Callable[[int, int], None],
+    roots: Sequence[Path] | None = None,
+) -> Imported:
+    """Import what is at `location`, a path or one of the names in `NAMED`.
+
+    `progress(done, total)` may raise to abort; its total is 0 while unknown. `roots`, if given,
+    are the only folders that a path, a table's row or a link may lead into. Nothing is stored
+    until everything has been read.
+    """
+    _check_options(options)
+    with files.scratch() as scratch:
+        request = Request(location, options, limits, scratch, progress, roots)
+        source = source_at(downloads, request)
+        if isinstance(source, QuestionSource):
+            _check_columns(request)
+            return import_questions(source, request, files)
+        relabelling = Relabelling(options.train_labels, request) if options.train_labels else None
+        _check_columns(request)
+        source = with_plain_labels(source, request)
+        parts = chosen_parts(source, request)
+        if not relabelling:
+            _check_classes(set(parts["train"].labels) - {""}, options)
+        decoded = (store_texts if source.holds_texts else decode_parts)(parts, request)
+        classes = list(source.classes or sorted(set(decoded.labels), key=natural_order))
+        number_of = {name: number for number, name in enumerate(classes)}
+        labels = np.array([number_of[label] for label in decoded.labels], dtype=np.int32)
+        splits = _split_ids(decoded, "test" in parts, request)
+        if relabelling:
+            source_rows = _source_rows(source, parts, decoded)
+            relabelling.apply(labels, classes, splits["train"], decoded.names, source_rows)
+        _check_classes({classes[label] for label in np.unique(labels[splits["train"]])}, options)
+        copies = decoded.copies()
+        request.warnings += class_warnings(classes, labels, splits)
+        request.warnings += duplicate_warnings(
+            copies, labels, splits, decoded.names, "text" if source.holds_texts else "image"
+        )
+
+        names = GrowingBlobs(scratch / "names.npy")
+        for name in decoded.names:
+            names.append(name.encode())
+        extras = {"names": names.store(files), "copies": files.save(copies)}
+        if decoded.previewed:
+            extras["previews"] = decoded.previews.store(files)
+        texts = decoded.texts.store(files) if isinstance(decoded, Texts) else []
+        snapshot = Snapshot(
+            inputs=texts[0] if texts else files.put(decoded.close()),
+            labels=files.save(labels),
+            splits={split: files.save(ids) for split, ids in splits.items()},
+            sizes={split: len(ids) for split, ids in splits.items()},
+            shape=list(decoded.shape),
+            class_count=len(classes),
+            texts=texts,
+        )
+    return Imported(snapshot, classes, extras, request.skipped, request.warnings)
+
+
+def _check_options(options: ImportOptions) -> None:
+    for split, limit in (("train", options.limit_train), ("test", options.limit_test)):
+        if limit is not None and limit < 1:
+            raise InputError(f"The limit on {split} samples must be at least 1, not {limit}.")
+    if options.size is not None and not SMALLEST_SIDE <= options.size <= LARGEST_SIDE:
+        raise InputError(
+            f"The size must be from {SMALLEST_SIDE} to {LARGEST_SIDE} pixels, not {options.size}."
+        )
+
+
+def _check_columns(request: Request) -> None:
+    for role, chosen in request.chosen_columns.items():
+        if chosen and role not in request.columns_found:
+            raise InputError(f"“{chosen}” is chosen as the {role} column, but no table has it.")
+
+
+def _source_rows(source: Source, parts: dict[str, Part], decoded: Decoded) -> int | None:
+    """The size of the source's training split, if the imported one is its beginning."""
+    whole = source.parts.get("train")
+    has_test = any(any(source.parts[name].labels) for name in source.parts.keys() & {"test", "val"})
+    skipped = source.renumbered or any(split == "train" for split, _, _ in decoded.skipped)
+    if not whole or not has_test or skipped:
+        return None
+    return len(whole.labels) if whole.ordered or parts["train"] is whole else None
+
+
+def _split_ids(decoded: Decoded, has_test: bool, request: Request) -> dict[str, Ints]:
+    for split in ("train", "test"):
+        lost = [(file, reason) for where, file, reason in decoded.skipped if where == split]
+        if lost and split not in decoded.splits:
+            texts = " If the samples are texts, name their column with --text-column."
+            hint = texts if all("is missing" in reason for _, reason in lost) else ""
+            raise InputError(
+                f"No sample of the {split} split can be used: {counted(len(lost), 'file')} "
+                f"skipped, the first, {lost[0][0]}, because {lost[0][1]}.{hint}"
+            )
+    if has_test:
+        test = np.array([split == "test" for split in decoded.splits])
+    else:
+        test = held_out(decoded.labels, request)
+    if not test.any():
+        raise InputError("There is no test split, and no class has two samples to make one from.")
+    return {"train": np.flatnonzero(~test), "test": np.flatnonzero(test)}
+
+
+def _check_classes(trained: set[str], options: ImportOptions) -> None:
+    if len(trained) == 1:
+        within = f" within the limit of {options.limit_train:,}" if options.limit_train else ""
+        raise InputError(
+            f"The training samples{within} are all of one class, “{trained.pop()}”, "
+            "and a dataset needs at least two classes."
+        )

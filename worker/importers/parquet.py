@@ -1,0 +1,225 @@
+"""Parquet files in the Hugging Face layout: an image column, a label column, a shard or more."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stepwell.arrays.importing import (
+    as_text,
+    path_parts,
+    split_mentioned,
+    split_named,
+    splits_of,
+    stem_of,
+)
+from stepwell.curriculum.types import Ints
+from stepwell.errors import InputError
+from stepwell.tables import find_column, listed
+from stepwell.worker.importers.labelling import class_names
+from stepwell.worker.importers.source import Part, Request, Sample, Source, natural_order
+from stepwell.worker.importers.tree import Tree
+
+SHARD_NUMBER = r"(?i)([-_. ]?(part|shard|chunk|batch))?[-_. ]?\d+(?![^\W_])"
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: Path
+    image_column: str
+    labels: list[str]
+    splits: list[str] | None
+    classes: list[str] | None
+    holds_texts: bool = False
+
+
+def read_parquet(tree: Tree, request: Request) -> Source | None:
+    files = sorted(tree.ending(".parquet"), key=natural_order)
+    if not files or not tree.is_outnumbered(files, _sample_count):
+        return None
+    request.check_count(sum(_row_count(tree.root / file) for file in files))
+    request.not_used(set(tree.files) - set(files))
+    # A competition's test split comes without labels.
+    optional = [file for file in files if files[1:] and split_mentioned(file) == "test"]
+    shards = {file: _shard(tree.root / file, file in optional, request) for file in files}
+    labelled = [file for file in files if any(shards[file].labels)] or files
+    classes = shards[labelled[0]].classes
+    if others := [file for file in labelled if shards[file].classes != classes]:
+        raise InputError(f"{labelled[0]} and {others[0]} name different classes.")
+    texts = shards[labelled[0]].holds_texts
+    if all(shard.splits is not None for shard in shards.values()):
+        splits = [split for shard in shards.values() for split in shard.splits or ()]
+        return Source(_part(list(shards.values())).by_split(splits), classes, texts)
+    groups = _by_split(files)
+    parts = {split: _part([shards[file] for file in group]) for split, group in groups.items()}
+    return Source(parts, classes, texts)
+
+
+def _by_split(files: Sequence[str]) -> dict[str, list[str]]:
+    named = any(map(split_mentioned, files))
+    stems = {*map(stem_of, files)}
+    prefixes = {file: _prefix(file, stems) if named else "train" for file in files}
+    splits, groups = splits_of({*prefixes.values()}), defaultdict(list)
+    for file, prefix in prefixes.items():
+        groups[splits.get(prefix, prefix)].append(file)
+    for split, group in groups.items():
+        if named and len(folders := sorted({str(Path(file).parent) for file in group})) > 1:
+            raise InputError(
+                f"The {split} split has Parquet files in {listed(folders)}; give one of them."
+            )
+        numbered = [match for file in group if (match := re.search(r"-\d+-of-(\d+)", file))]
+        if len(files) > 1 and numbered and len(numbered) < int(numbered[0][1]):
+            raise InputError(
+                f"Only {len(numbered)} of the {int(numbered[0][1])} Parquet files of the {split} "
+                "split are there."
+            )
+    return groups
+
+
+def _prefix(file: str, stems: Collection[str]) -> str:
+    """What the shards of one split share: their name up to its number, or their folder's name."""
+    *folders, name = path_parts(file)
+    stem = stem_of(name)
+    if counted := re.match(r"(.*?)[-_.]?\d+-of-\d+", stem):
+        name = counted[1]
+    else:
+        starts = (stem[: number.start()] for number in re.finditer(SHARD_NUMBER, stem))
+        # Beside `train`, `train_1000` is no shard of it.
+        name = next((s for s in starts if split_mentioned(s) and s not in stems), stem)
+    return next(filter(split_mentioned, [name, *reversed(folders)]), name or stem)
+
+
+@contextmanager
+def opened_parquet(path: Path) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        # Without these two settings PyArrow holds whole row groups in memory.
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+            yield file
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{path.name} cannot be read as Parquet: {error}") from error
+
+
+def _row_count(path: Path) -> int:
+    with opened_parquet(path) as file:
+        return int(file.metadata.num_rows)
+
+
+def _sample_count(path: Path) -> int:
+    """A table that names files holds no samples itself."""
+    with opened_parquet(path) as file:
+        schema = file.schema_arrow
+        roles = [r for r in ("file", "text") if find_column(schema.names, r, path.name) is not None]
+        holds = any(_holds_files(field.type) for field in schema) or roles == ["text"]
+        return int(file.metadata.num_rows) if holds else 0
+
+
+def _shard(path: Path, may_lack_labels: bool, request: Request) -> Shard:
+    with opened_parquet(path) as file:
+        schema = file.schema_arrow
+        header = schema.names
+        image, texts = _content_column(schema, path.name, request)
+        declared = _declared_classes(schema.metadata or {}, path.name)
+        place = request.find_column(header, "label", path.name)
+        if "label" not in request.columns_found and len(named := declared.keys() & header) == 1:
+            # A lone column with class names is the label, whatever it is called.
+            place = header.index(named.pop())
+        if place is None and may_lack_labels:
+            return Shard(path, image, [""] * file.metadata.num_rows, None, None, texts)
+        label = header[request.need_column(header, "label", path.name) if place is None else place]
+        if schema.field(label).type.num_fields:
+            raise InputError(f"{path.name}: the column “{label}” must hold one label a row.")
+        split = request.find_column(header, "split", path.name)
+        table = file.read(columns=[label] if split is None else [label, header[split]])
+        labels = class_names(table[label].to_pylist(), declared.get(label), path.name)
+        splits = None if split is None else [str(v) for v in table[header[split]].to_pylist()]
+        if (
+            splits
+            and "split" not in request.columns_found
+            and not any(map(split_named, set(splits)))
+        ):
+            splits = None
+        return Shard(path, image, labels, splits, declared.get(label), texts)
+
+
+def _declared_classes(metadata: dict[bytes, bytes], file: str) -> dict[str, list[str]]:
+    try:
+        features = json.loads(metadata.get(b"huggingface", "{}")).get("info", {}).get("features")
+        return {
+            column: [as_text(str(name)) for name in feature["names"]]
+            for column, feature in (features or {}).items()
+            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+        }
+    except (ValueError, KeyError, AttributeError, TypeError) as error:
+        raise InputError(f"{file}: its huggingface metadata is damaged.") from error
+
+
+def _holds_files(kind: Any) -> bool:
+    import pyarrow as pa
+
+    if pa.types.is_struct(kind):
+        return any(field.name == "bytes" and _holds_files(field.type) for field in kind)
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+def _content_column(schema: Any, file: str, request: Request) -> tuple[str, bool]:
+    """That of the images, or else that of the texts; and whether it is the latter."""
+    import pyarrow as pa
+
+    columns: list[str] = [field.name for field in schema if _holds_files(field.type)]
+    if not columns or request.options.text_column:
+        worded = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+        if (place := request.find_column(worded, "text", file)) is not None:
+            return worded[place], True
+    if not columns:
+        raise InputError(
+            f"{file} has no column of image bytes or of text among {listed(schema.names, 12)}."
+        )
+    if columns[1:]:
+        return columns[request.need_column(columns, "file", file)], False
+    return columns[request.find_column(columns, "file", file) or 0], False
+
+
+def _part(shards: Sequence[Shard]) -> Part:
+    return Part([label for shard in shards for label in shard.labels], partial(_samples, shards))
+
+
+def _samples(shards: Sequence[Shard], rows: Ints) -> Iterator[Sample]:
+    start = 0
+    for shard in shards:
+        first, last = np.searchsorted(rows, [start, start + len(shard.labels)])
+        if first < last:
+            yield from _shard_samples(shard, rows[first:last] - start)
+        start += len(shard.labels)
+
+
+def _shard_samples(shard: Shard, rows: Ints) -> Iterator[Sample]:
+    with opened_parquet(shard.path) as file:
+        start = 0
+        for batch in file.iter_batches(32, columns=[shard.image_column], use_threads=False):
+            first, last = np.searchsorted(rows, [start, start + len(batch)])
+            cells = batch.column(0).to_pylist()
+            for row in rows[first:last]:
+                cell = cells[row - start]
+                if shard.holds_texts:
+                    yield Sample(None, None, text=cell or "")
+                elif isinstance(cell, dict):
+                    yield Sample(_relative(cell.get("path")), cell["bytes"])
+                else:
+                    yield Sample(None, cell)
+            if last == len(rows):
+                return
+            start += len(batch)
+
+
+def _relative(path: object) -> str | None:
+    return re.sub(r"^([A-Za-z]:)?/+", "", as_text(str(path)).replace("\\", "/")) if path else None

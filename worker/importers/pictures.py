@@ -1,0 +1,183 @@
+"""One image, from its file to the pixels that are trained on."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pi_heif import register_heif_opener
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from stepwell.curriculum.types import Array
+from stepwell.errors import InputError
+from stepwell.limits import Limits
+from stepwell.worker.importers.source import Sample
+
+# Not every format of Pillow's: for EPS it would run the file through Ghostscript.
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000", "HEIF")
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".heic", ".heif", ".hif"),
+)
+NOT_AN_IMAGE = "the file is damaged, or not an image in a format that Stepwell reads"
+PREVIEW_SIDE = 448
+LARGEST_KEPT = 128
+"""Images that all have one size keep it, up to this many pixels a side."""
+WHITE = 65535
+"""Of 16-bit images, unless all of them stay far below it."""
+
+# The limit is `max_image_pixels`, which the operator may set above Pillow's own.
+Image.MAX_IMAGE_PIXELS = None
+register_heif_opener()
+
+
+class UnreadableError(Exception):
+    """The sample is skipped, and the message is the reason given."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Array
+    """uint8, (H, W, 1) when grey and (H, W, 3) otherwise."""
+    preview: bytes = b""
+    resized: bool = False
+    brightest: float = 0
+    """The file's highest value, if it has more than 8 bits."""
+
+
+def is_image(path: Path) -> bool:
+    """By its first bytes."""
+    try:
+        Image.open(path, formats=FORMATS).close()
+    except Exception:  # As in `_opened`.
+        return False
+    return True
+
+
+def white_level(brightest: float) -> int:
+    """Cameras and scanners keep 10, 12 or 14 bits in files of 16."""
+    bits = max(8, int(brightest).bit_length())
+    return (1 << (bits + bits % 2)) - 1
+
+
+def measure(sample: Sample, limits: Limits) -> tuple[int, int]:
+    """Width and height, from the file's header."""
+    with _opened(sample, limits) as image:
+        return image.size
+
+
+def decode(sample: Sample, side: int | None, limits: Limits, white: int = WHITE) -> Picture | None:
+    """The upright image, scaled to cover a square of `side` and cropped to it.
+
+    With no `side` it keeps its size, or is None if that is past `LARGEST_KEPT`.
+    """
+    with _opened(sample, limits) as image:
+        if side is None and max(image.size) > LARGEST_KEPT:
+            return None
+        shown, brightest = _upright(image, side, white)
+        if side is None or shown.size == (side, side):
+            return Picture(_pixels(shown), brightest=brightest)
+        fitted = _square(shown, side)
+        preview = _preview(shown) if max(shown.size) > side else b""
+        return Picture(_pixels(fitted), preview, True, brightest)
+
+
+def stretched(sample: Sample, side: int, limits: Limits, white: int = WHITE) -> Picture:
+    """All of the upright image in a square of `side`, with a preview in its own shape."""
+    with _opened(sample, limits) as image:
+        shown, brightest = _upright(image, side, white)
+        if shown.size == (side, side):
+            return Picture(_pixels(shown), brightest=brightest)
+        fitted = shown.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=2)
+        return Picture(_pixels(fitted), _preview(shown), True, brightest)
+
+
+def _upright(image: Image.Image, side: int | None, white: int) -> tuple[Image.Image, float]:
+    """As it is shown, and its `Picture.brightest`."""
+    if side is not None:
+        # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
+        image.draft(None, (max(PREVIEW_SIDE, 2 * side),) * 2)
+    image.load()
+    # Pillow keeps the tags that it has read. Writing them back would fail on a malformed one.
+    image.getexif()
+    image.info.pop("exif", None)
+    ImageOps.exif_transpose(image, in_place=True)
+    if not image.mode.startswith(("I", "F")):
+        return _as_shown(image), 0
+    # Pillow's own conversion clips at 255, which turns a 16-bit image white.
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0)
+    brightest = float(values.max())
+    if image.mode == "F" and brightest < 256:
+        white, brightest = 1 if brightest <= 1 else 255, 0
+    grey = np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8)
+    return Image.fromarray(grey), brightest
+
+
+@contextmanager
+def _opened(sample: Sample, limits: Limits) -> Iterator[Image.Image]:
+    if sample.problem:
+        raise UnreadableError(sample.problem)
+    try:
+        with _open(sample.image) as image:
+            limits.check("max_image_pixels", image.width * image.height, f"pixels in {sample.name}")
+            yield image
+    except (InputError, UnreadableError, MemoryError):
+        raise
+    except UnidentifiedImageError as error:
+        raise UnreadableError(NOT_AN_IMAGE) from error
+    # Pillow's decoders raise SyntaxError, ValueError, struct.error and more on damaged data.
+    except Exception as error:
+        if "truncated" in str(error).lower():
+            raise UnreadableError("the file is truncated") from error
+        cause = getattr(error, "strerror", None) or error
+        raise UnreadableError(f"the file cannot be read: {cause}") from error
+
+
+def _open(image: Path | bytes | Array | None) -> Image.Image:
+    if image is None:
+        raise UnreadableError("the file is missing")
+    if isinstance(image, np.ndarray):
+        return Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
+    if not (image.stat().st_size if isinstance(image, Path) else image):
+        raise UnreadableError("the file is empty")
+    return Image.open(image if isinstance(image, Path) else io.BytesIO(image), formats=FORMATS)
+
+
+def _as_shown(image: Image.Image) -> Image.Image:
+    """In 8-bit grey or RGB, as a viewer shows it on a white page."""
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        # Inks have no colour but by their profile. A viewer ignores one that is damaged.
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            return (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+                or image
+            )
+    if image.has_transparency_data:
+        page = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(page, image.convert("RGBA")).convert("RGB")
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def _square(image: Image.Image, side: int) -> Image.Image:
+    """The central square. A large one is first shrunk by a whole factor, which is much faster."""
+    short = min(image.size)
+    left, top = (image.width - short) / 2, (image.height - short) / 2
+    box = (left, top, left + short, top + short)
+    return image.resize((side, side), Image.Resampling.BICUBIC, box, reducing_gap=2)
+
+
+def _pixels(image: Image.Image) -> Array:
+    data = image.tobytes()
+    if image.mode == "RGB" and data[0::3] == data[1::3] == data[2::3]:
+        data = data[0::3]
+    return np.frombuffer(data, np.uint8).reshape(image.height, image.width, -1)
+
+
+def _preview(image: Image.Image) -> bytes:
+    image.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE), Image.Resampling.HAMMING)
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=85, comment=b"")
+    return file.getvalue()

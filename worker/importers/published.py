@@ -1,0 +1,188 @@
+"""CIFAR, MNIST and SVHN in the files that their authors publish and torchvision downloads."""
+
+import gzip
+import io
+import math
+import pickletools
+import re
+import struct
+import subprocess
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stepwell.curriculum.types import Array, Ints
+from stepwell.errors import InputError
+from stepwell.tables import listed
+from stepwell.worker.importers.labelling import class_names
+from stepwell.worker.importers.source import Part, Request, Sample, Source
+from stepwell.worker.importers.tree import Tree
+
+DIGITS = [str(digit) for digit in range(10)]
+CLOTHES = [
+    *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
+    *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
+]
+CIFAR_KEY = re.compile(r"(fine_|coarse_)?label(s|_names)|data|filenames|batch_label|num_\w+")
+BATCHES = [f"data_batch_{number}" for number in range(1, 6)]
+IDX = [
+    f"{split}-{kind}-ubyte"
+    for split in ("train", "t10k")
+    for kind in ("images-idx3", "labels-idx1")
+]
+FILES = {
+    "cifar10": ["batches.meta", *BATCHES, "test_batch"],
+    "cifar100": ["meta", "train", "test"],
+    "idx": IDX,
+    "svhn": ["train_32x32.mat", "test_32x32.mat"],
+}
+MAT_TO_NPY = """
+import sys, numpy, scipy.io
+found = scipy.io.loadmat(sys.stdin.buffer, variable_names=["y", "X"])
+for name in "yX":
+    numpy.save(sys.stdout.buffer, found[name], allow_pickle=False)
+"""
+
+
+def read_published(tree: Tree, request: Request) -> Source | None:
+    """A folder is known by the first of its `FILES`."""
+    kinds = {files[0]: kind for kind, files in FILES.items()}
+    found = {
+        (Path(file).parent, kinds[name])
+        for file in tree.files
+        if (name := file.rpartition("/")[2].removesuffix(".gz")) in kinds
+    }
+    if not found or not tree.has_few_images:
+        return None
+    if len(found) > 1:
+        folders = listed(sorted(str(tree.root / folder) for folder, _ in found))
+        raise InputError(f"There are several datasets, in {folders}; give the folder of one.")
+    below, kind = found.pop()
+    folder, present = tree.root / below, set(tree.files)
+    paths = []
+    for name in FILES[kind]:
+        spellings = [name, f"{name}.gz"] if kind == "idx" else [name]
+        there = [file for file in spellings if (below / file).as_posix() in present]
+        if not there:
+            raise InputError(f"The dataset in {folder.name} is incomplete: {name} is missing.")
+        paths.append(folder / there[0])
+    if kind == "idx":
+        # Fashion-MNIST's files have MNIST's names, so only their folder tells them apart.
+        above = [part for part in folder.parts if part != "raw"][-1:]
+        fashion = "fashion" in f"{above} {Path(request.location).name}".lower()
+        return _idx(paths, CLOTHES if fashion else None, request)
+    return _svhn(paths) if kind == "svhn" else _cifar(paths, kind == "cifar100")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Any]:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            yield file
+    except (
+        OSError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        struct.error,
+        zlib.error,
+    ) as error:
+        raise InputError(f"{path.name} in {path.parent.name} is damaged or incomplete.") from error
+
+
+def _idx(paths: Sequence[Path], classes: list[str] | None, request: Request) -> Source:
+    def part(images: Path, labels: Path) -> Part:
+        with _reading(images) as file:
+            magic, count, *shape = struct.unpack(">4I", file.read(16))
+        request.check_count(count)
+        request.limits.check("max_image_pixels", math.prod(shape), f"pixels in {images.name}")
+        with _reading(labels) as file:
+            header, numbers = struct.unpack(">2I", file.read(8)), list(file.read(count))
+        if (magic, *header, len(numbers)) != (0x803, 0x801, count, count):
+            raise InputError(
+                f"{images.name} and {labels.name} are damaged or do not belong together."
+            )
+
+        def samples(rows: Ints) -> Iterator[Sample]:
+            size = math.prod(shape)
+            with _reading(images) as file:
+                for row in rows:
+                    file.seek(16 + int(row) * size)
+                    yield Sample(None, np.frombuffer(file.read(size), np.uint8).reshape(*shape, 1))
+
+        return Part(class_names(numbers, classes, labels.name), samples)
+
+    return Source({"train": part(*paths[:2]), "test": part(*paths[2:])}, classes)
+
+
+def _cifar(paths: Sequence[Path], fine: bool) -> Source:
+    prefix = "fine_" if fine else ""
+    with _reading(paths[0]) as file:
+        classes = [str(name) for name in _constants(file)[f"{prefix}label_names"]]
+
+    def batch(path: Path) -> tuple[list[str], Array]:
+        with _reading(path) as file:
+            fields = _constants(file)
+            numbers = fields[f"{prefix}labels"]
+            data = max((value for value in fields["data"] if isinstance(value, str)), key=len)
+            images = np.frombuffer(data.encode("latin-1"), np.uint8).reshape(
+                len(numbers), 3, 32, 32
+            )
+        return class_names(numbers, classes, path.name), images.transpose(0, 2, 3, 1)
+
+    def part(batches: Sequence[Path]) -> Part:
+        labels = [batch(path)[0] for path in batches]
+
+        def samples(rows: Ints) -> Iterator[Sample]:
+            start = 0
+            for path, size in zip(batches, map(len, labels), strict=True):
+                if len(wanted := rows[(rows >= start) & (rows < start + size)]):
+                    images = batch(path)[1]
+                    yield from (Sample(None, images[row - start]) for row in wanted)
+                start += size
+
+        return Part([label for some in labels for label in some], samples)
+
+    return Source({"train": part(paths[1:-1]), "test": part(paths[-1:])}, classes)
+
+
+def _constants(file: Any) -> dict[str, list[Any]]:
+    """The numbers and strings that follow each key of a CIFAR file.
+
+    The file is a pickle of a dict. Its opcodes are only listed here, so nothing in it runs.
+    """
+    fields: dict[str, list[Any]] = {}
+    current: list[Any] = []
+    for opcode, value, _ in pickletools.genops(file):
+        if not re.search("INT|STRING|BYTES|UNICODE", opcode.name):
+            continue
+        value = value.decode("latin-1") if isinstance(value, bytes) else value
+        if isinstance(value, str) and CIFAR_KEY.fullmatch(value):
+            current = fields[value] = []
+        else:
+            current.append(value)
+    return fields
+
+
+def _svhn(paths: Sequence[Path]) -> Source:
+    def part(path: Path) -> Part:
+        # SciPy's reader crashes its whole process on some damaged files.
+        with _reading(path) as file:
+            read = subprocess.run(
+                [sys.executable, "-Pc", MAT_TO_NPY], stdin=file, capture_output=True
+            )
+            arrays = io.BytesIO(read.stdout)
+            numbers, images = np.load(arrays).ravel(), np.load(arrays)
+            # SVHN calls the digit 0 class 10.
+            labels = class_names((numbers % 10).tolist(), DIGITS, path.name)
+        if images.shape != (32, 32, 3, len(labels)) or images.dtype != np.uint8:
+            raise InputError(f"{path.name} does not hold an image for each of its labels.")
+        return Part(labels, lambda rows: (Sample(None, images[..., row]) for row in rows))
+
+    return Source({"train": part(paths[0]), "test": part(paths[1])}, DIGITS)

@@ -1,0 +1,93 @@
+"""Which of a source's rows are imported, and as which split."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from stepwell.arrays.importing import splits_of
+from stepwell.curriculum.bins import ranks_of, stratified_share
+from stepwell.curriculum.streams import Streams
+from stepwell.curriculum.types import Array, Ints
+from stepwell.errors import InputError
+from stepwell.tables import listed
+from stepwell.worker.importers.phrases import counted
+from stepwell.worker.importers.source import Part, Request, Source, natural_order
+
+TEST_SHARE = 0.2
+
+
+def chosen_parts(source: Source, request: Request) -> dict[str, Part]:
+    """`train` and `test`, within the limits. Without `test`, it is made after decoding."""
+    parts = _train_and_test(source.parts, request)
+    limits = {"train": request.options.limit_train, "test": request.options.limit_test}
+    if "test" not in parts and any(limits.values()):
+        # A limit counts the samples of a split, so here the split has to come first.
+        whole, test = parts["train"], held_out(parts["train"].labels, request)
+        parts = {"train": whole.subset(np.flatnonzero(~test))}
+        parts["test"] = whole.subset(np.flatnonzero(test))
+    for split, part in parts.items():
+        parts[split] = _limited(part, limits[split])
+        kept, every = (set(each.labels) - {""} for each in (parts[split], part))
+        if len(kept) < len(every):
+            request.warnings.append(
+                f"Within the limit of {limits[split]:,}, the {split} split has only {len(kept):,} "
+                f"of its {len(every):,} classes."
+                + " A limit keeps the first rows; shuffle rows that are sorted by class."
+                * part.ordered
+            )
+    classes = source.classes or {label for part in parts.values() for label in part.labels} - {""}
+    request.limits.check("max_samples", sum(len(p.labels) for p in parts.values()), "samples")
+    request.limits.check("max_classes", len(classes), "classes")
+    return parts
+
+
+def held_out(labels: Sequence[str], request: Request) -> Array:
+    """A mask of the test samples: a seeded share of every class that has two or more."""
+    codes = _codes(labels)
+    ranks = ranks_of(Streams("import", 0).permutation(len(codes), "test split"))
+    test = np.zeros(len(codes), dtype=bool)
+    test[stratified_share(ranks, codes, TEST_SHARE)] = True
+    request.warnings.append(
+        f"The source has no test split, so a seeded, stratified {TEST_SHARE:.0%} of each class "
+        "is held out as one."
+    )
+    return test & (np.bincount(codes)[codes] > 1)
+
+
+def _train_and_test(parts: dict[str, Part], request: Request) -> dict[str, Part]:
+    labelled = [split for split, part in parts.items() if any(part.labels)]
+    if not labelled:
+        raise InputError(f"None of the samples in {Path(request.location).name} has a label.")
+    if "train" not in labelled and len(labelled) > 1:
+        raise InputError(f"None of the labelled splits, {listed(labelled)}, is called train.")
+    used = {"train": "train" if "train" in labelled else labelled[0]}
+    others = {split: name for name, split in splits_of({*labelled} - {used["train"]}).items()}
+    if tests := [others[split] for split in ("test", "val") if split in others]:
+        used["test"] = min(tests, key=lambda name: name not in others)
+    for split, name in used.items():
+        if name != split:
+            request.warnings.append(f"The split “{name}” serves as the {split} split.")
+    for name in sorted(parts.keys() - used.values()):
+        size = counted(len(parts[name].labels), "sample")
+        reason = "a dataset has one train and one test split"
+        reason = reason if name in labelled else "it has no labels"
+        request.warnings.append(f"The split “{name}” ({size}) is not used: {reason}.")
+    return {split: parts[name] for split, name in used.items()}
+
+
+def _limited(part: Part, limit: int | None) -> Part:
+    if limit is None or limit >= len(part.labels):
+        return part
+    if part.ordered:
+        return part.subset(np.arange(limit))
+    # The first rows of every class, in proportion to its size.
+    codes = _codes(part.labels)
+    sizes = np.bincount(codes)
+    place_in_class = ranks_of(codes) - (np.cumsum(sizes) - sizes)[codes]
+    return part.subset(np.flatnonzero(ranks_of(place_in_class / sizes[codes]) < limit))
+
+
+def _codes(labels: Sequence[str]) -> Ints:
+    code = {label: place for place, label in enumerate(sorted(set(labels), key=natural_order))}
+    return np.fromiter((code[label] for label in labels), np.int64, len(labels))

@@ -1,0 +1,134 @@
+"""CSV, JSON, JSON Lines and Parquet files, each as a table with a header."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stepwell.arrays.importing import as_text, split_named
+from stepwell.errors import InputError
+from stepwell.tables import Table, cleaned, read_table, whole_number
+from stepwell.worker.importers.json_files import (
+    JSON_SUFFIXES,
+    is_json_lines,
+    json_lines,
+    json_value,
+)
+from stepwell.worker.importers.parquet import opened_parquet
+from stepwell.worker.importers.source import Request
+
+CONTENT_KEYS = ("labels", "annotations", "samples", "images", "data")
+"""A JSON object may keep its rows under one of these, beside a description."""
+MOST_COLUMNS = 1000
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class LoadedTable(Table):
+    """One that is held in memory."""
+
+    cells: Sequence[tuple[int, list[str]]]
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        return iter(self.cells)
+
+
+def open_table(path: Path, name: str, roles: Sequence[str], request: Request) -> Table:
+    records: Iterable[tuple[int, Record]]
+    if is_json_lines(name):
+        lines = json_lines(path, name)
+        records = ((line, record) for line, value in lines for record in _records([value], {}))
+    elif name.lower().endswith(JSON_SUFFIXES):
+        records = enumerate(_records(json_value(path, name), {}), 1)
+    elif name.lower().endswith(".parquet"):
+        records = _parquet_records(path)
+    else:
+        return read_table(path, roles, request.chosen_columns, name)
+    return _table(path, name, records, request)
+
+
+def cell_text(table: Table, row: int, text: str) -> str:
+    """JSON can spell text that no file or database can hold."""
+    try:
+        return as_text(text)
+    except InputError as error:
+        raise table.error(row, str(error)) from error
+
+
+def _table(path: Path, name: str, records: Iterable[tuple[int, Record]], request: Request) -> Table:
+    header: list[str] = []
+    rows: list[tuple[int, list[str]]] = []
+    table, keys = LoadedTable(path, name, "", header, 0, rows), dict[str, None]()
+    for number, record in records:
+        keys |= dict.fromkeys(record)
+        if len(keys) > MOST_COLUMNS:
+            raise InputError(f"{name} is not a list of records.")
+        rows.append(
+            (number, [cleaned(cell_text(table, number, _cell(record.get(k)))) for k in keys])
+        )
+        if len(rows) % 4096 == 0:
+            request.progress(0, 0)
+    if not keys:
+        raise InputError(f"{name} has no records.")
+    header += (cell_text(table, 1, key) for key in keys)
+    for _, cells in rows:
+        cells += [""] * (len(header) - len(cells))
+    return table
+
+
+def _cell(value: Any) -> str:
+    """A list of one label is that label. Other lists and objects have no place in a table."""
+    value = value[0] if isinstance(value, list) and len(value) == 1 else value
+    return str(value) if isinstance(value, str | int | float) and value == value else ""
+
+
+def _parquet_records(path: Path) -> Iterator[tuple[int, Record]]:
+    with opened_parquet(path) as file:
+        fields = [field for field in file.schema_arrow if not field.type.num_fields]
+        batches = file.iter_batches(256, columns=[field.name for field in fields])
+        yield from enumerate(row for batch in batches for row in batch.to_pylist())
+
+
+def _records(value: Any, known: Record, depth: int = 0) -> Iterator[Record]:
+    """JSON has a list of records, of files or of [file, label] pairs, or an object of those.
+
+    `known` is what the keys above `value` have said.
+    """
+    if isinstance(value, dict) and depth < 4:
+        yield from _with_class_names(_keyed_records(value, known, depth + 1), value.get("classes"))
+    for item in value if isinstance(value, list) else ():
+        cells = item if isinstance(item, list) else [item]
+        own = item if isinstance(item, dict) else dict(zip(("file", "label"), cells, strict=False))
+        yield known | own
+
+
+def _keyed_records(value: Record, known: Record, depth: int) -> Iterator[Record]:
+    """The keys of an object are splits, or else classes with their files, or else files."""
+    nested = [key for key in value if isinstance(value[key], list | dict) and key != "classes"]
+    if nested and all(map(split_named, nested)):
+        for key in nested:
+            yield from _records(value[key], known | {"split": key}, depth)
+    elif content := [key for key in CONTENT_KEYS if key in nested]:
+        yield from _records(value[content[0]], known, depth)
+    else:
+        for key, inner in value.items():
+            if isinstance(inner, list):
+                yield from _records(inner, known | {"label": key})
+            else:
+                yield (
+                    known | {"file": key} | (inner if isinstance(inner, dict) else {"label": inner})
+                )
+
+
+def _with_class_names(records: Iterator[Record], classes: Any) -> Iterator[Record]:
+    """Labels count from 0 into a list of `classes`, if they all can."""
+    if not isinstance(classes, list):
+        return records
+    found, names = list(records), {**dict(enumerate(classes)), -1: None}
+    numbers = [whole_number(_cell(record.get("label"))) for record in found]
+    if not {*numbers} <= {*names, None}:
+        return iter(found)
+    return (
+        r if n is None else r | {"label": names[n]} for r, n in zip(found, numbers, strict=True)
+    )

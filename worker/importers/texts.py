@@ -1,0 +1,111 @@
+"""Labelled texts. The user's own model scores them, and they are browsed as images are."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
+
+from stepwell.arrays.appendable import GrowingBlobs
+from stepwell.arrays.importing import as_text, split_mentioned, split_named, without_variants
+from stepwell.curriculum.types import Ints
+from stepwell.errors import InputError
+from stepwell.tables import TABLE_SUFFIXES, Table, find_column, listed
+from stepwell.worker.importers.decoding import Decoded, Row, rows_of
+from stepwell.worker.importers.json_files import JSON_SUFFIXES
+from stepwell.worker.importers.source import Part, Request, Sample, Source
+from stepwell.worker.importers.table_files import open_table
+from stepwell.worker.importers.tree import Tree
+
+
+class Texts(Decoded):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.texts, self.shape = GrowingBlobs(folder / "texts.npy"), (0, 0, 0)
+
+    def add_text(self, row: Row, text: bytes) -> None:
+        self.texts.append(text)
+        self.note(row, hashlib.blake2b(text, digest_size=16).digest())
+
+
+def read_texts(tree: Tree, request: Request) -> Source | None:
+    """Tables with a text column and hardly any images: one, or one for each split."""
+    tables: dict[str, Table] = {}
+    for suffixes in (TABLE_SUFFIXES, JSON_SUFFIXES) if tree.has_few_images else ():
+        files = [f for f in tree.ending(*suffixes) if not request.is_relabelling(tree.root / f)]
+        tables = tables or {f: table for f in files if (table := _table_of_texts(tree, f, request))}
+    if not tables:
+        return None
+    tables = {file: tables[file] for file in without_variants(tables)}
+    splits = {file: split_mentioned(file) if len(tables) > 1 else "train" for file in tables}
+    if None in splits.values() or len({*splits.values()}) < len(tables):
+        raise InputError(
+            f"Any of {listed(list(map(as_text, tables)))} could hold the texts; give the path of "
+            "one, or call them train.csv and test.csv."
+        )
+    request.not_used({*tree.files} - {*tables})
+    rows: dict[str, list[tuple[str, Sample]]] = defaultdict(list)
+    count = 0
+    for file, table in tables.items():
+        for split, label, sample in _rows(table, str(splits[file]), request):
+            rows[split].append((label, sample))
+            if (count := count + 1) % 4096 == 0:
+                request.check_count(count)
+                request.progress(0, 0)
+    return Source({split: _part(own) for split, own in rows.items()}, holds_texts=True)
+
+
+def store_texts(parts: dict[str, Part], request: Request) -> Texts:
+    stored, total = (
+        Texts(Path(mkdtemp(dir=request.scratch))),
+        sum(len(p.labels) for p in parts.values()),
+    )
+    for done, row in enumerate(rows_of(parts)):
+        if done % 4096 == 0:
+            request.progress(done, total)
+        if row.label and (text := " ".join(row.sample.text.split())):
+            stored.add_text(row, text.encode())
+        else:
+            reason = row.sample.problem or f"it has no {'text' if row.label else 'label'}"
+            stored.skipped.append((row.split, row.name, reason))
+            request.skip(row.name, reason)
+    return stored
+
+
+def _table_of_texts(tree: Tree, file: str, request: Request) -> Table | None:
+    """What is no such table is left to the other formats, and to their messages."""
+    table = None
+    with suppress(InputError):
+        table = open_table(tree.root / file, as_text(file), ("text", "label"), request)
+    if table is None or request.find_column(table.header, "text", table.name) is None:
+        return None
+    if tree.images and request.find_column(table.header, "label", table.name) is None:
+        return None
+    names_files = find_column(table.header, "file", table.name) is not None
+    return None if names_files and not request.options.text_column else table
+
+
+def _rows(table: Table, split: str, request: Request) -> Iterator[tuple[str, str, Sample]]:
+    header, name = table.header, table.name
+    text, own_id = request.need_column(header, "text", name), find_column(header, "id", name)
+    # A competition's test split comes without labels.
+    label = (request.need_column if split == "train" else request.find_column)(
+        header, "label", name
+    )
+    column = request.find_column(header, "split", name)
+    for line, cells in table.rows():
+        where = split if column is None else split_named(cells[column])
+        if where is None:
+            raise table.error(line, f"the split “{cells[column or 0]}” is not train, test or val.")
+        lacks = "text" if not cells[text] else "label" if label is None or not cells[label] else ""
+        problem = lacks and f"it has no {lacks} ({name}, row {line})"
+        sample = Sample(None if own_id is None else cells[own_id], None, problem, cells[text])
+        yield where, "" if label is None else cells[label], sample
+
+
+def _part(rows: list[tuple[str, Sample]]) -> Part:
+    def samples(wanted: Ints) -> Iterator[Sample]:
+        return (rows[row][1] for row in wanted)
+
+    return Part([label for label, _ in rows], samples)

@@ -1,0 +1,166 @@
+"""From a source of questions to a stored dataset and its report."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stepwell.arrays.appendable import GrowingBlobs
+from stepwell.arrays.files import Files
+from stepwell.arrays.importing import as_text
+from stepwell.arrays.questions import MOST_TOKENS
+from stepwell.arrays.snapshot import Imported, Snapshot
+from stepwell.curriculum.answers import ANSWER_TYPES, answer_type, normalised
+from stepwell.curriculum.question_types import NO_TYPE, found_prefixes, type_by_prefix, words_of
+from stepwell.curriculum.types import Array
+from stepwell.errors import InputError
+from stepwell.worker.importers.phrases import counted
+from stepwell.worker.importers.source import Request, natural_order
+from stepwell.worker.importers.vqa import features
+from stepwell.worker.importers.vqa.joining import in_splits, joined
+from stepwell.worker.importers.vqa.photos import decode_photos, photo_files
+from stepwell.worker.importers.vqa.records import QuestionSource, Record
+
+MOST_ANSWERS = 100
+
+
+def import_questions(source: QuestionSource, request: Request, files: Files) -> Imported:
+    if request.options.train_labels:
+        raise InputError("This source holds questions, which have no labels to replace.")
+    tree, records = source.tree, in_splits(joined(source.records, request), request)
+    keys = [features.image_key(record.image or record.image_id) for record in records]
+    feature_files = features.feature_files(tree)
+    regions, big = features.store_features(tree, feature_files, {*keys}, request)
+    photos = photo_files(tree, records, request)
+    decoded = decode_photos(tree, dict.fromkeys(filter(None, photos)), request)
+    row_of = {name: row for row, name in enumerate(decoded.names)}
+    arrays = {"image": np.array([row_of.get(photo or "", -1) for photo in photos], np.int32)}
+    if feature_files:
+        arrays["region"] = np.array([regions.get(key, -1) for key in keys], np.int32)
+
+    kept = np.ones(len(records), dtype=bool)
+    if feature_files or tree.images or any(photos):
+        kept = arrays["region" if feature_files else "image"] >= 0
+        damage = {file: reason for _, file, reason in decoded.skipped}
+        why = "it has no features" if feature_files else "the image is missing"
+        lost = Counter(
+            (r.image or f"image {r.image_id}", damage.get(photo or "", why))
+            for r, photo, keep in zip(records, photos, kept, strict=True)
+            if not keep
+        )
+        for (image, reason), count in lost.items():
+            request.skip(image, f"{reason}, so {counted(count, 'question')} left out")
+    else:
+        request.warnings.append("There are no images or features: only question-only can train.")
+    records = [record for record, keep in zip(records, kept, strict=True) if keep]
+    arrays = {name: array[kept] for name, array in arrays.items()}
+    if row_of and (unseen := int((arrays["image"] < 0).sum())):
+        request.warnings.append(f"Kept, with no image to show: {counted(unseen, 'question')}.")
+    splits = _split_ids(records, request)
+
+    words = [words_of(record.question) for record in records]
+    types = _types(records, words, request)
+    classes = sorted({*types}, key=natural_order)
+    request.limits.check("max_classes", len(classes), "question types")
+    texts = {"text": [record.question for record in records]}
+    arrays["tokens"], numbers = _tokens(words)
+    answers, texts["answer_names"] = _answers(records)
+    texts["words"] = list(numbers)
+    gloves = [file for file in tree.ending(".txt") if "glove" in Path(file).name.lower()]
+    glove = max(gloves, key=lambda file: ("300d" in file, file), default="")
+    if glove:
+        arrays["glove"] = features.glove_vectors(tree.root / glove, numbers)
+        known = int(np.isfinite(arrays["glove"][:, 0]).sum())
+        request.warnings.append(f"{as_text(glove)} has {known:,} of the {len(numbers):,} words.")
+    used = {*source.files, *feature_files, *tree.images, *tree.ending(".pkl", ".pickle"), glove}
+    request.not_used({*tree.files} - used)
+
+    def blobs(name: str, values: Iterable[str]) -> list[str]:
+        store = GrowingBlobs(request.scratch / f"{name}.npy")
+        for value in values:
+            store.append(value.encode(errors="replace"))
+        return store.store(files)
+
+    stored: dict[str, Any] = {name: files.save(a) for name, a in (arrays | answers).items()}
+    stored |= {name: files.put(path) for name, path in big.items()}
+    stored |= {name: blobs(name, values) for name, values in texts.items()}
+    extras = {"names": blobs("names", (r.image or r.image_id for r in records))}
+    extras |= {"previews": decoded.previews.store(files)} if decoded.previewed else {}
+    label_of = {name: label for label, name in enumerate(classes)}
+    snapshot = Snapshot(
+        inputs=files.put(decoded.close()),
+        labels=files.save(np.array([label_of[name] for name in types], np.int32)),
+        splits={split: files.save(ids) for split, ids in splits.items()},
+        sizes={split: len(ids) for split, ids in splits.items()},
+        shape=list(decoded.shape or (0, 0, 0)),
+        class_count=len(classes),
+        questions=stored,
+    )
+    return Imported(snapshot, classes, extras, request.skipped, request.warnings)
+
+
+def _split_ids(records: Sequence[Record], request: Request) -> dict[str, Array]:
+    names = np.array([record.split for record in records])
+    for split in ("train", "test"):
+        if split not in names:
+            first = "".join(" {file}: {reason}.".format(**each) for each in request.skipped[-1:])
+            raise InputError(f"No question of the {split} split can be used.{first}")
+    return {str(split): np.flatnonzero(names == split) for split in dict.fromkeys(names)}
+
+
+def _types(records: Sequence[Record], words: Sequence[list[str]], request: Request) -> list[str]:
+    """The data's own, else VQA's prefixes if they fit most questions, else prefixes found."""
+    wanted, given = request.options.question_types, sum(bool(record.type) for record in records)
+    if wanted == "field" and not given:
+        raise InputError("These questions have no type field.")
+    types, how = list(map(type_by_prefix, words)), "the longest of VQA's 65 prefixes"
+    if wanted == "found" or (not wanted and types.count(NO_TYPE) > len(types) / 2):
+        trained = [own for own, r in zip(words, records, strict=True) if r.split == "train"]
+        prefixes = found_prefixes(trained)
+        types, how = [type_by_prefix(own, prefixes) for own in words], "their common openings"
+    if given and wanted in (None, "field"):
+        types = [record.type or other for record, other in zip(records, types, strict=True)]
+    else:
+        given = 0
+    if given < len(records):
+        count = counted(len(records) - given, "question")
+        request.warnings.append(f"The types of {count} come from {how}.")
+    return types
+
+
+def _tokens(questions: Sequence[list[str]]) -> tuple[Array, dict[str, int]]:
+    every = sorted({word for words in questions for word in words[:MOST_TOKENS]})
+    numbers = {word: number for number, word in enumerate(every, 1)}
+    tokens = np.zeros((len(questions), MOST_TOKENS), dtype=np.int32)
+    for row, words in zip(tokens, questions, strict=True):
+        own = [numbers[word] for word in words[:MOST_TOKENS]]
+        row[MOST_TOKENS - len(own) :] = own
+    return tokens, numbers
+
+
+def _answers(records: Sequence[Record]) -> tuple[dict[str, Array], list[str]]:
+    most = max(records, key=lambda record: len(record.answers))
+    if len(most.answers) > MOST_ANSWERS:
+        raise InputError(f"{most.place}: a question has at most {MOST_ANSWERS} answers.")
+    given = [list(map(normalised, record.answers)) for record in records]
+    mains = [
+        normalised(record.main) or Counter(own).most_common(1)[0][0]
+        for record, own in zip(records, given, strict=True)
+    ]
+    names = sorted({*mains, *(answer for own in given for answer in own)})
+    numbers = {name: number for number, name in enumerate(names)}
+    answers = np.full((len(records), len(most.answers)), -1, dtype=np.int32)
+    for row, own in zip(answers, given, strict=True):
+        row[: len(own)] = [numbers[answer] for answer in own]
+    kinds = {name.lower(): number for number, name in enumerate(ANSWER_TYPES)}
+    pairs = zip(records, mains, strict=True)
+    types = [kinds.get(record.answer_type.lower(), answer_type(main)) for record, main in pairs]
+    main_answers = np.array([numbers[main] for main in mains], np.int32)
+    found: dict[str, Array] = {
+        "answers": answers,
+        "answer": main_answers,
+        "answer_type": np.array(types, np.int8),
+    }
+    return found, names

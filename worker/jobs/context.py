@@ -1,0 +1,50 @@
+"""What a job's code is handed."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from stepwell.arrays.snapshot import Snapshot, Split
+from stepwell.backend.db.tables import Job, SnapshotRow
+from stepwell.backend.queue.leases import Lease
+from stepwell.backend.queue.queries import needs_of
+from stepwell.backend.services import Services
+from stepwell.backend.storage.locks import files_of_job
+from stepwell.worker.training.hardware import Hardware
+
+PROGRESS_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Assignment:
+    services: Services
+    hardware: Hardware
+    lease: Lease
+    job: Job
+    needs: Sequence[Job]
+
+    @classmethod
+    def load(cls, services: Services, hardware: Hardware, lease: Lease) -> "Assignment":
+        with lease.fenced() as session:
+            job, needs = session.get_one(Job, lease.job_id), needs_of(session, lease.job_id)
+        services = replace(services, files=files_of_job(services, lease))
+        return cls(services, hardware, lease, job, needs)
+
+    def open_data(self) -> tuple[Snapshot, dict[str, Split]]:
+        with self.services.database.read() as session:
+            snapshot = session.get_one(SnapshotRow, self.job.snapshot_id).value
+        return snapshot, {
+            name: snapshot.open(self.services.files, name) for name in snapshot.splits
+        }
+
+    def progress(self) -> Callable[[int, int], None]:
+        """A function of (done, total) that may be called as often as the work likes."""
+        due = 0.0
+
+        def report(done: int, total: int) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                self.lease.update(done=done, total=total)
+                due = time.monotonic() + PROGRESS_SECONDS
+
+        return report

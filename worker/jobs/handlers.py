@@ -1,0 +1,15 @@
+"""The function that does each kind of job."""
+
+from collections.abc import Callable
+
+from stepwell.worker.jobs import embed, import_dataset, probe, score, train
+from stepwell.worker.jobs.context import Assignment
+
+HANDLERS: dict[str, Callable[[Assignment], None]] = {
+    "import": import_dataset.add,
+    "embedding": embed.embed,
+    "probe": probe.probe,
+    "regions": embed.embed,
+    "run": train.train,
+    "scoring": score.score,
+}

@@ -1,0 +1,133 @@
+"""Writes a run's epochs to the store, with a checkpoint when one is due."""
+
+import time
+
+import numpy as np
+
+from stepwell.arrays.appendable import GrowingArray
+from stepwell.arrays.per_sample import mean_mark, packed
+from stepwell.arrays.questions import IN_DISTRIBUTION
+from stepwell.arrays.snapshot import Snapshot
+from stepwell.backend.db.tables import EpochRow, Json, Run
+from stepwell.backend.queue.shared_prefix import hand_over, waiting_branches
+from stepwell.backend.storage.cleanup import discard
+from stepwell.curriculum.types import Array
+from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.training.dynamics import Watcher
+from stepwell.worker.training.loop import Training
+from stepwell.worker.training.protocols import Epoch, TaskCurriculum
+from stepwell.worker.training.questions import QuestionProblem
+
+CHECKPOINT_SHARE = 0.05
+"""At most this share of a run's time goes into writing checkpoints."""
+
+
+class Recorder:
+    def __init__(
+        self,
+        work: Assignment,
+        run_id: int,
+        training: Training,
+        snapshot: Snapshot,
+        watcher: Watcher | None,
+    ) -> None:
+        self._work, self._run_id, self._training = work, run_id, training
+        self._snapshot, self._watcher = snapshot, watcher
+        self._files = work.services.files
+        self._pause = work.services.config.checkpoint_seconds
+        self._due = time.monotonic() + self._pause
+        self._checkpoint: Json = work.job.checkpoint
+        self.state: dict[str, Array] = watcher.state if watcher else {}
+        self.result: Json = {}
+        with work.services.database.read() as session:
+            self._branches = waiting_branches(session, work.job)
+
+    def epoch_ended(self, epoch: Epoch) -> None:
+        row = EpochRow(
+            run_id=self._run_id,
+            epoch=epoch.number,
+            lr=epoch.lr,
+            samples=epoch.samples,
+            updates=epoch.updates,
+            train_loss=epoch.train_loss,
+            train_accuracy=epoch.train_accuracy,
+            test_loss=float(epoch.test.losses.mean(dtype=np.float64)),
+            accuracy=mean_mark(epoch.test.correct),
+            seconds=epoch.seconds,
+            correct=packed(epoch.test.correct),
+            tasks=self._tasks(),
+        )
+        changes: Json = {"done": epoch.number}
+        older = self._checkpoint
+        if epoch.number == self._training.recipe.epochs:
+            self.result = self._outputs(epoch) | {"accuracy": row.accuracy, "updates": row.updates}
+        else:
+            if self._watcher:
+                self._watcher.epoch_ended(epoch)
+            if (started := time.monotonic()) >= self._due:
+                self._checkpoint = self._save_checkpoint(epoch, self._work.job.key)
+                rest = (time.monotonic() - started) / CHECKPOINT_SHARE
+                self._due = time.monotonic() + (self._pause and max(self._pause, rest))
+                changes |= {"checkpoint": self._checkpoint, "losses": 0}
+        gifts = {
+            job.id: self._save_checkpoint(epoch, job.key)
+            for job in self._branches
+            if job.shared_epochs == epoch.number
+        }
+        with self._work.lease.fenced(**changes) as session:
+            session.add(row)
+            unused = [
+                gift
+                for job_id, gift in gifts.items()
+                if not hand_over(session, session.get_one(Run, self._run_id), job_id, gift)
+            ]
+        unused += [older] * bool(older and older is not self._checkpoint)
+        discard(self._work.services, *(checkpoint["file"] for checkpoint in unused))
+
+    def _save_checkpoint(self, epoch: Epoch, key: str) -> Json:
+        """For the job with that key: this one, or a branch."""
+        lease = self._work.lease
+        name = f"checkpoints/{key}/{lease.job_id}-{lease.attempt}-{epoch.number}.safetensors"
+        with self._files.scratch() as folder:
+            epoch.save_checkpoint(folder / "checkpoint")
+            self._files.put(folder / "checkpoint", name)
+        return {"file": name, "epoch": epoch.number, "threads": self._training.hardware.threads}
+
+    def _predictions(self, chosen: Array) -> str:
+        """As the dataset's own classes or answers."""
+        problem = self._training.problem
+        own = problem.answers[chosen] if isinstance(problem, QuestionProblem) else chosen
+        return self._files.save(own.astype(np.int32))
+
+    def _tasks(self) -> Json | None:
+        curriculum = self._training.curriculum
+        if not isinstance(curriculum, TaskCurriculum):
+            return None
+        if curriculum.measured is None:
+            return {"in_use": curriculum.in_use}
+        measured, seen = curriculum.measured
+        return {
+            "in_use": curriculum.in_use,
+            "ranking": curriculum.state["ranking"].tolist(),
+            "difficulty": measured.difficulty.tolist(),
+            "mean_loss": measured.mean_loss.tolist(),
+            "edges": measured.edges.tolist(),
+            "histograms": self._files.save(measured.counts.astype(np.int32)),
+            "losses": self._files.save(seen.losses),
+            "predicted": self._predictions(seen.predicted),
+        }
+
+    def _outputs(self, epoch: Epoch) -> Json:
+        outputs: Json = {"predicted": self._predictions(epoch.test.predicted)}
+        for split in {"validation", IN_DISTRIBUTION} & {*self._snapshot.splits}:
+            outputs[split] = mean_mark(epoch.evaluate(split).correct)
+        if watcher := self._watcher:
+            outputs["logits"] = {s: self._last_logits(watcher, epoch, s) for s in watcher.state}
+            outputs["sums"] = {s: self._files.save(sums) for s, sums in watcher.state.items()}
+        return outputs
+
+    def _last_logits(self, watcher: Watcher, epoch: Epoch, split: str) -> str:
+        with self._files.scratch() as folder:
+            logits = GrowingArray(folder / "logits.npy", np.float32, (self._snapshot.class_count,))
+            watcher.follow(epoch, split, logits.extend)
+            return self._files.put(logits.close())

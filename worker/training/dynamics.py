@@ -1,0 +1,33 @@
+"""What is kept of a teacher's epochs: running sums, for the scores that follow its learning."""
+
+from collections.abc import Callable, Mapping
+
+from stepwell.arrays.snapshot import Split
+from stepwell.curriculum.dynamics import no_sums, observe
+from stepwell.curriculum.types import Array
+from stepwell.study.plans import Plan
+from stepwell.worker.training.build import HELD_OUT
+from stepwell.worker.training.protocols import Epoch
+
+
+class Watcher:
+    """A listener. For `train` it follows the samples that this teacher scores."""
+
+    def __init__(self, plan: Plan, splits: Mapping[str, Split]) -> None:
+        train = splits["train"].labels
+        self._labels = {"train": train[plan.scored(train)], "test": splits["test"].labels}
+        self._sources = {"train": HELD_OUT if plan.folds > 1 else "train", "test": "test"}
+        self.state: dict[str, Array] = {s: no_sums(len(y)) for s, y in self._labels.items()}
+
+    def epoch_ended(self, epoch: Epoch) -> None:
+        for split in self.state:
+            self.follow(epoch, split)
+
+    def follow(self, epoch: Epoch, split: str, keep: Callable[[Array], None] | None = None) -> None:
+        """Add a split's logits to its sums, and hand each batch of them to `keep`."""
+        start = 0
+        for logits in epoch.logits(self._sources[split]):
+            rows = slice(start, start := start + len(logits))
+            observe(self.state[split][rows], logits, self._labels[split][rows])
+            if keep:
+                keep(logits)
