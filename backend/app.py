@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.middleware.gzip import GZipMiddleware
@@ -9,26 +10,26 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from stepwell import __version__
 from stepwell.backend import errors, static
-from stepwell.backend import page_routes as routes
-from stepwell.backend.access import authorise
 from stepwell.backend.admin.metrics import Observer, QueueCollector
-from stepwell.backend.auth import login_pages as doors
-from stepwell.backend.auth import routes as people
-from stepwell.backend.comparisons import routes as comparisons
-from stepwell.backend.datasets import routes as datasets
-from stepwell.backend.dependencies import Running, Server
-from stepwell.backend.exports import routes as takeaways
-from stepwell.backend.exports import share_routes as shares
+from stepwell.backend.dependencies import Running, Server, authorise
 from stepwell.backend.middleware import Guard
 from stepwell.backend.permissions import ANYONE, allows
 from stepwell.backend.queue.sweeper import Sweeper
-from stepwell.backend.review import routes as review
-from stepwell.backend.runs import routes as elsewhere
-from stepwell.backend.scoring import routes as samples
 from stepwell.backend.services import Services
-from stepwell.backend.studies import routes as studies
-from stepwell.backend.studies import task_routes as tasks
 from stepwell.backend.studies.new_study import routes as new_study
+
+FEATURES = (
+    "studies",
+    "runs",
+    "comparisons",
+    "exports",
+    "datasets",
+    "scoring",
+    "review",
+    "auth",
+    "admin",
+)
+"""Each is a package with its JSON routes in `routes`, and its HTML ones in `pages`."""
 
 
 def create_app(services: Services, local: bool = True) -> FastAPI:
@@ -48,20 +49,14 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
         dependencies=[Depends(authorise), Depends(errors.check_json), Depends(_wake_workers)],
     )  # fmt: skip
     app.state.server = Server(services, sweeper, local)
-    for resource in (
-        studies,
-        takeaways,
-        elsewhere,
-        comparisons,
-        datasets,
-        samples,
-        review,
-        tasks,
-        people,
-        shares,
-    ):
-        app.include_router(resource.router, prefix="/api")
-    for pages in (new_study, routes, doors, static):
+    # These come first, as /studies/new must not be read as a study's id.
+    for router in (new_study.router, static.router):
+        app.include_router(router, include_in_schema=False)
+    for feature in FEATURES:
+        routes, pages = (
+            import_module(f"{__package__}.{feature}.{each}") for each in ("routes", "pages")
+        )
+        app.include_router(routes.router, prefix="/api")
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", static.static_files())
     app.get("/healthz")(healthz)

@@ -1,17 +1,24 @@
-"""What routes are handed."""
+"""What routes are handed: the app's state, a database session and the current user."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
+from urllib.parse import parse_qsl, urlsplit
 
 from fastapi import Depends, Query, Request
+from fastapi.routing import iter_route_contexts
+from pydantic import Field
 from sqlalchemy.orm import Session
 
-from stepwell.backend.datasets.samples import Samples, SplitName
+from stepwell.backend.auth import queries as auth_queries
+from stepwell.backend.db.lookup import LARGEST_ID
+from stepwell.backend.db.tables import SESSION, TOKEN
+from stepwell.backend.permissions import ANYONE, Person, permission_for
 from stepwell.backend.queue.sweeper import Sweeper
-from stepwell.backend.scoring.selection import Selection
 from stepwell.backend.services import Services
-from stepwell.errors import InputError
+from stepwell.errors import RefusedError
+
+COOKIE = "stepwell_session"
 
 
 @dataclass(frozen=True)
@@ -41,35 +48,68 @@ def _reading(server: Running) -> Iterator[Session]:
 
 
 Reading = Annotated[Session, Depends(_reading)]
-
-
-def _samples(
-    server: Running,
-    session: Reading,
-    dataset_id: int,
-    scoring: int | None = None,
-    split: SplitName = "train",
-) -> Samples:
-    return Samples.open(session, server.services.files, dataset_id, scoring, split)
-
-
-async def _selection(selection: Annotated[Selection, Query()]) -> Selection:
-    return selection
-
-
-AnyOpened = Annotated[Samples, Depends(_samples)]
-
-
-async def _images(samples: AnyOpened) -> Samples:
-    if samples.questions:
-        raise InputError(
-            f"“{samples.dataset.name}” holds questions, and this is for labelled images."
-        )
-    return samples
-
-
-Opened = Annotated[Samples, Depends(_images)]
-Selected = Annotated[Selection, Depends(_selection)]
 Offset = Annotated[int, Query(ge=0, le=10**7)]
-Axis = Literal["log", "linear"] | None
 Find = Annotated[str, Query(max_length=200, description="Words that narrow a long list.")]
+
+
+def authorise(request: Request, server: Running) -> None:
+    permission = permission_for(request.scope["endpoint"], request.method)
+    if permission.role == ANYONE:
+        return
+    with server.services.database.read() as session:
+        person = request.state.person = _identified(request, server, session)
+        if person is None:
+            raise RefusedError(_how_to_sign_in(request), 401)
+        parameters = {**request.query_params, **request.path_params}
+        if refusal := permission.refusal(session, person, parameters):
+            raise RefusedError(refusal)
+    # The guard has refused another site's Origin. A browser always sends one with a change.
+    by_cookie = person.id is not None and _bearer(request) is None
+    if by_cookie and request.method not in ("GET", "HEAD") and "origin" not in request.headers:
+        raise RefusedError("A change by cookie needs an Origin header. Scripts use an API token.")
+
+
+def may(request: Request, session: Session, method: str, address: object) -> bool:
+    """Whether `authorise` would let the person who asked for a page make that request too."""
+    person, parts = getattr(request.state, "person", None), urlsplit(str(address))
+    for route in iter_route_contexts(request.app.routes):
+        match = method in (route.methods or ()) and route.path_regex.match(parts.path)
+        if match and route.endpoint:
+            permission = permission_for(route.endpoint, method)
+            parameters = dict(parse_qsl(parts.query)) | match.groupdict()
+            return person is not None and not permission.refusal(session, person, parameters)
+    raise LookupError(f"A page offers {method} {address}, which no route answers.")
+
+
+def _identified(request: Request, server: Server, session: Session) -> Person | None:
+    if server.local and not auth_queries.has_users(session):
+        return Person.local()
+    token = _bearer(request)
+    kind, secret = (SESSION, request.cookies.get(COOKIE, "")) if token is None else (TOKEN, token)
+    found = auth_queries.credential_of(session, kind, secret)
+    if found is None or found.user is None:
+        return None
+    return Person(found.user.name, found.user.role, found.user.id, found.id)
+
+
+def _how_to_sign_in(request: Request) -> str:
+    if _bearer(request) is not None:
+        return "That API token is unknown or has been revoked. Make one on the Account page."
+    if "origin" in request.headers or COOKIE in request.cookies:
+        return "Your session has ended. Sign in again, in another tab to keep what you have typed."
+    return "Sign in, or send an API token as “Authorization: Bearer …”."
+
+
+def _bearer(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+async def _person(request: Request) -> Person:
+    person: Person = request.state.person
+    return person
+
+
+Asker = Annotated[Person, Depends(_person)]
+Number = Annotated[int | None, Query(ge=0, le=2**31 - 1)]
+Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]

@@ -14,7 +14,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from stepwell.backend.db.lookup import LARGEST_ID
-from stepwell.backend.db.team_tables import ADMIN, MEMBER, ROLES, VIEWER
+from stepwell.backend.db.tables import ADMIN, MEMBER, ROLES, VIEWER
 
 ANYONE = "anyone"
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])

@@ -1,13 +1,17 @@
-"""From a view to an HTML reply."""
+"""Replies that are not JSON: pages, and files that a browser saves."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
-from fastapi import Request
-from fastapi.responses import HTMLResponse
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse, StreamingResponse
 
-from stepwell.backend.access import may
+from stepwell.arrays.exporting import Table, as_csv, as_parquet
 from stepwell.backend.db.tables import Json
+from stepwell.backend.dependencies import may
+from stepwell.backend.permissions import allows, permission_for
 from stepwell.frontend.links import Address
 from stepwell.frontend.templating import render
 
@@ -22,3 +26,34 @@ def page(
         html = render(template, permitted, view=view, here=here, person=person, **more)
     # So that Back shows the page as it is now, not as it was first loaded.
     return HTMLResponse(html, status, {"Cache-Control": "no-store"})
+
+
+def add_page(router: APIRouter, path: str, template: str, endpoint: Callable[..., Any]) -> None:
+    """A page that draws exactly what `endpoint` returns at the same address under /api/."""
+
+    @router.get(path)
+    @allows(permission_for(endpoint, "GET").role)
+    def show(request: Request, view: Annotated[Any, Depends(endpoint)]) -> HTMLResponse:
+        return page(request, template, view)
+
+
+TableFormat = Literal["csv", "parquet"]
+
+
+def table_download(tables: Iterable[Table], name: str, kind: TableFormat) -> Response:
+    headers = _attachment(name, kind)
+    if kind == "csv":
+        return StreamingResponse(as_csv(tables), media_type="text/csv", headers=headers)
+    media_type = "application/vnd.apache.parquet"
+    return Response(as_parquet(tables), media_type=media_type, headers=headers)
+
+
+def text_download(text: str, name: str, kind: str) -> Response:
+    media_type = {"html": "text/html", "csv": "text/csv", "json": "application/json"}.get(
+        kind, "text/plain"
+    )
+    return Response(text, media_type=media_type, headers=_attachment(name, kind))
+
+
+def _attachment(name: str, kind: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}.{kind}"}

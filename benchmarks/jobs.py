@@ -16,7 +16,7 @@ from sqlalchemy import func, select
 
 from benchmarks.bench import arguments, heading, installation, ms, random_images, row, seconds_of
 from stepwell.backend.db.tables import EpochRow, Job, Run
-from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.studies import actions as study_actions
 from stepwell.backend.studies.new_study.preview import preview_view
 from stepwell.cli.worker_pool import usual_count

@@ -14,7 +14,7 @@ from sqlalchemy import event
 from benchmarks.bench import arguments, heading, installation, ms, row, timings
 from benchmarks.filling import add_scored_dataset, add_study
 from stepwell.backend.app import create_app
-from stepwell.backend.queue.workers import report_alive
+from stepwell.backend.queue.queries import report_alive
 
 ORDERS = {"arms": ["baseline", "pacing", "all-orders"]}
 PAGES = {

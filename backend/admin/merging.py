@@ -16,6 +16,7 @@ from stepwell.backend.db.tables import (
     CANCELLED,
     FINISHED,
     RUNNING,
+    TOKEN,
     WAITING,
     Comparison,
     Dataset,
@@ -26,8 +27,8 @@ from stepwell.backend.db.tables import (
     Run,
     Study,
     StudyJob,
+    User,
 )
-from stepwell.backend.db.team_tables import TOKEN, User
 
 SAME_ROW = {
     "users": ("login",),

@@ -9,10 +9,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stepwell.backend.db.tables import CANCELLED, FAILED, FINISHED, RUNNING, WAITING
-from stepwell.backend.queue.queries import count_by_state
-from stepwell.backend.queue.scheduling import ANY, GPU
-from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.db.tables import ANY, CANCELLED, FAILED, FINISHED, GPU, RUNNING, WAITING
+from stepwell.backend.queue.queries import count_by_state, live_workers
 from stepwell.backend.services import Services
 
 logger = logging.getLogger(__name__)

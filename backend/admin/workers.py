@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from stepwell.backend.db.tables import RUNNING, Job, Json
 from stepwell.backend.queue import queries as queue_queries
 from stepwell.backend.queue.progress import job_title, no_worker_for
-from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.runs.queries import run_ids_by_job
 from stepwell.backend.studies.queries import arms_of_jobs
 

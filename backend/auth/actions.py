@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.auth import queries
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.team_tables import (
+from stepwell.backend.db.tables import (
     ADMIN,
     INVITATION,
     SESSION,

@@ -8,7 +8,7 @@ from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
 from stepwell.backend.db.database import Now
-from stepwell.backend.db.team_tables import INVITATION, Credential, LoginAttempt, User
+from stepwell.backend.db.tables import INVITATION, Credential, LoginAttempt, User
 
 CURRENT = or_(Credential.expires.is_(None), Credential.expires > Now())
 

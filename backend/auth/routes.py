@@ -4,14 +4,12 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Request, Response
 
-from stepwell.backend.access import COOKIE, Asker
 from stepwell.backend.auth import actions
 from stepwell.backend.auth.queries import all_users, credentials
-from stepwell.backend.db.tables import Json
-from stepwell.backend.db.team_tables import ADMIN, INVITATION, SESSION, TOKEN, VIEWER
-from stepwell.backend.dependencies import Reading, Running, Server, address_of
+from stepwell.backend.db.tables import ADMIN, INVITATION, SESSION, TOKEN, VIEWER, Json
+from stepwell.backend.dependencies import COOKIE, Asker, Reading, Running, Server, address_of
 from stepwell.backend.exports.queries import all_shares
-from stepwell.backend.exports.share_routes import share_record
+from stepwell.backend.exports.views import share_record
 from stepwell.backend.permissions import ANYONE, Person, allows
 from stepwell.errors import FieldError, InputError, RefusedError
 

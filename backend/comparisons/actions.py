@@ -1,8 +1,7 @@
 """Saving comparisons and commenting on them. One keeps its items, so it follows their studies."""
 
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import Comparison
-from stepwell.backend.db.team_tables import Comment
+from stepwell.backend.db.tables import Comment, Comparison
 from stepwell.backend.permissions import Person
 from stepwell.backend.services import Services
 from stepwell.errors import FieldError, InputError, RefusedError

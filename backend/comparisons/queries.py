@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from stepwell.backend.db.tables import Comparison
-from stepwell.backend.db.team_tables import Comment
+from stepwell.backend.db.tables import Comment, Comparison
 
 
 def all_comparisons(session: Session) -> Sequence[Comparison]:

@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from stepwell.backend.access import Asker
 from stepwell.backend.comparisons import actions
 from stepwell.backend.comparisons.differences import differences_view
 from stepwell.backend.comparisons.views import (
@@ -15,11 +14,10 @@ from stepwell.backend.comparisons.views import (
     saved_record,
 )
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import Comparison, Json
-from stepwell.backend.db.team_tables import Comment
-from stepwell.backend.dependencies import Offset, Reading, Running
-from stepwell.backend.downloads import text_download
+from stepwell.backend.db.tables import Comment, Comparison, Json
+from stepwell.backend.dependencies import Asker, Offset, Reading, Running
 from stepwell.backend.permissions import allows_author
+from stepwell.backend.responses import text_download
 from stepwell.backend.runs.run_groups import Side
 from stepwell.frontend.reports import report_file
 from stepwell.frontend.tables import TextFormat, comparison_table, written

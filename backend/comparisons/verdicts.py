@@ -8,10 +8,9 @@ from sqlalchemy.orm import Session
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Json, Study
 from stepwell.backend.runs.run_groups import Side
-from stepwell.backend.studies.actions import design_of
 from stepwell.backend.studies.confirmations import confirmations, with_confirmation
 from stepwell.backend.studies.headlines import DIFFERENT
-from stepwell.backend.studies.queries import places_in_cell
+from stepwell.backend.studies.queries import design_of, places_in_cell
 from stepwell.backend.studies.verdicts import (
     Comparisons,
     added_seeds_notes,

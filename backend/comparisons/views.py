@@ -16,9 +16,8 @@ from stepwell.backend.db.tables import ACTIVE, Comparison, Json, Study
 from stepwell.backend.runs.curves import curves_of
 from stepwell.backend.runs.epochs import Levels
 from stepwell.backend.runs.run_groups import Side, item_name, labels_for
-from stepwell.backend.studies.actions import design_of
 from stepwell.backend.studies.headlines import headline
-from stepwell.backend.studies.queries import Search, place_rows, recent_studies
+from stepwell.backend.studies.queries import Search, design_of, place_rows, recent_studies
 from stepwell.backend.studies.verdicts import final_accuracy
 from stepwell.curriculum.statistics import ACCURACIES, estimate
 from stepwell.errors import InputError, NotFoundError

@@ -1,20 +1,24 @@
 """What people do to datasets: add, rename, give them a model's output, delete."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
 from sqlalchemy import select
 
 from stepwell.arrays.appendable import Blobs
-from stepwell.arrays.files import close_mapped
+from stepwell.arrays.files import Files, close_mapped
 from stepwell.arrays.importing import ImportOptions
+from stepwell.arrays.questions import IN_DISTRIBUTION, Questions
+from stepwell.arrays.snapshot import Snapshot
 from stepwell.arrays.uploads import read_upload
-from stepwell.backend.datasets.queries import free_name
+from stepwell.backend.datasets.queries import free_name, snapshot_row
 from stepwell.backend.db import deletion
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import (
     ACTIVE,
+    ANY,
     CANCELLED,
     FINISHED,
     Dataset,
@@ -24,13 +28,18 @@ from stepwell.backend.db.tables import (
     StudyJob,
 )
 from stepwell.backend.queue.queries import unfinished_imports
-from stepwell.backend.queue.scheduling import ANY, cancel_unwanted, current_turn
+from stepwell.backend.queue.scheduling import cancel_unwanted, current_turn
 from stepwell.backend.services import Services
 from stepwell.backend.storage.cleanup import empty_trash
 from stepwell.backend.storage.locks import locked_files
 from stepwell.backend.storage.uploads import discard
+from stepwell.curriculum.answers import changed_priors
+from stepwell.curriculum.injection import held_out
+from stepwell.curriculum.streams import Streams
 from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError, StorageError
 from stepwell.study.values import clean_name
+
+IN_DISTRIBUTION_SHARE = 0.1
 
 
 def queue_import(
@@ -110,3 +119,44 @@ def delete(services: Services, dataset_id: int) -> None:
             "keeps trying, and the Workers page shows the cause.",
             503,
         ) from error
+
+
+def change_priors(services: Services, dataset_id: int, name: str | None) -> Dataset:
+    """A new dataset of all the old one's questions. It shares their images and features."""
+    with services.database.read() as session:
+        old = get(session, Dataset, dataset_id)
+    if not old.snapshot.value.questions:
+        raise InputError(f"“{old.name}” holds no questions.")
+    with locked_files(services) as files:
+        return _add(services, dataset_id, name, _split_anew(old.snapshot.value, files))
+
+
+def _split_anew(snapshot: Snapshot, files: Files) -> Snapshot:
+    types = files.load(snapshot.labels)
+    tested = changed_priors(types, Questions(files, snapshot)["answer"])
+    rest = np.flatnonzero(~tested)
+    held = held_out(types[rest], IN_DISTRIBUTION_SHARE, Streams("priors", 0))
+    splits = {"train": rest[~held], "test": np.flatnonzero(tested), IN_DISTRIBUTION: rest[held]}
+    if not all(map(len, splits.values())):
+        raise InputError("Too few answers are shared between question types to change priors.")
+    return replace(
+        snapshot,
+        splits={split: files.save(ids) for split, ids in splits.items()},
+        sizes={split: len(ids) for split, ids in splits.items()},
+    )
+
+
+def _add(services: Services, dataset_id: int, name: str | None, snapshot: Snapshot) -> Dataset:
+    with services.database.plan() as session:
+        old = get(session, Dataset, dataset_id)
+        new = Dataset(
+            name=free_name(session, name or f"{old.name[:190]}-cp"),
+            snapshot=snapshot_row(session, snapshot),
+            parent_id=old.id,
+            classes=old.classes,
+            source=f"{old.name}, with changed priors",
+            extras=old.extras,
+            report={"skipped": [], "warnings": []},
+        )
+        session.add(new)
+    return new

@@ -4,8 +4,8 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from stepwell.backend.datasets.samples import Samples
+from stepwell.backend.datasets.thumbnails import cards_of_ids
 from stepwell.backend.db.tables import Json
-from stepwell.backend.scoring.sample import cards_of_ids
 
 GROUPS_A_PAGE = 30
 MOST_OF_A_GROUP = 8

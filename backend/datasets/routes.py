@@ -1,21 +1,25 @@
-"""Adding, scoring and deleting datasets."""
+"""Adding, opening and deleting datasets."""
 
 from dataclasses import fields
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Header, Request
+from fastapi import APIRouter, Body, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from stepwell.arrays.importing import ImportOptions, QuestionTypes, stem_of
-from stepwell.backend.access import Asker
 from stepwell.backend.datasets import actions
+from stepwell.backend.datasets import actions as dataset_actions
+from stepwell.backend.datasets.dependencies import AnyOpened, Opened
+from stepwell.backend.datasets.duplicates import duplicates_view
+from stepwell.backend.datasets.questions import question_view, questions_view
+from stepwell.backend.datasets.thumbnails import picture
 from stepwell.backend.datasets.views import dataset_view, datasets_view
 from stepwell.backend.db.tables import Json, Study
-from stepwell.backend.dependencies import AnyOpened, Reading, Running
+from stepwell.backend.dependencies import Asker, Number, Offset, Reading, Running
 from stepwell.backend.permissions import allows_author
-from stepwell.backend.scoring import actions as scoring_actions
 from stepwell.backend.storage import uploads
-from stepwell.errors import FieldError, InputError
+from stepwell.backend.studies.listing import studies_view
+from stepwell.errors import FieldError
 
 router = APIRouter(tags=["datasets"])
 
@@ -34,14 +38,6 @@ class NewDataset(BaseModel):
     split_column: str | None = None
     question_types: QuestionTypes | None = None
     text_column: str | None = None
-
-
-class NewScoring(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    teacher: Json = Field({}, description="As [teacher] in a study file.")
-    curriculum: Json = Field({}, description="As [curriculum] in a study file.")
-    file: str | None = Field(None, description="An upload of logits or scores: the teacher.")
 
 
 @router.post("/uploads", status_code=201)
@@ -77,7 +73,8 @@ def drop_import(server: Running, job_id: int) -> None:
 
 @router.get("/datasets/{dataset_id}")
 def dataset(session: Reading, samples: AnyOpened) -> Json:
-    return dataset_view(session, samples)
+    studies = studies_view(session, dataset_id=samples.dataset.id)["studies"]
+    return dataset_view(session, samples, studies)
 
 
 @router.patch("/datasets/{dataset_id}", status_code=204)
@@ -96,25 +93,39 @@ def delete_dataset(server: Running, dataset_id: int) -> None:
     actions.delete(server.services, dataset_id)
 
 
-@router.post("/datasets/{dataset_id}/scorings", status_code=201)
-def score_dataset(server: Running, dataset_id: int, new: NewScoring) -> Json:
-    services, teacher = server.services, new.teacher
-    if new.file:
-        try:
-            name = actions.add_upload(services, dataset_id, uploads.upload_path(services, new.file))
-        except InputError as error:
-            raise FieldError({"file": uploads.by_file_name(str(error), new.file)}) from error
-        finally:
-            uploads.discard(services, new.file)
-        teacher = teacher | {"kind": "uploaded", "upload": name}
-    return {"scoring": scoring_actions.score(services, dataset_id, teacher, new.curriculum)}
+@router.get("/datasets/{dataset_id}/duplicates")
+def duplicates(session: Reading, samples: Opened, page: Offset = 0) -> Json:
+    return duplicates_view(session, samples, page)
 
 
-@router.post("/datasets/{dataset_id}/scorings/{scoring_id}/retry", status_code=204)
-def retry_scoring(server: Running, dataset_id: int, scoring_id: int) -> None:
-    scoring_actions.retry(server.services, dataset_id, scoring_id)
+@router.get("/datasets/{dataset_id}/questions")
+def questions(
+    session: Reading,
+    samples: AnyOpened,
+    part: Annotated[str, Query(description="The split.")] = "train",
+    label: Number = None,
+    answer: str = "",
+    words: str = "",
+    page: Offset = 0,
+) -> Json:
+    return questions_view(session, samples.of_split(part), label, answer, words, page)
 
 
-@router.post("/datasets/{dataset_id}/scorings/{scoring_id}/cancel", status_code=204)
-def cancel_scoring(server: Running, dataset_id: int, scoring_id: int) -> None:
-    scoring_actions.cancel(server.services, dataset_id, scoring_id)
+@router.get("/datasets/{dataset_id}/questions/{part}/{index}")
+def question(session: Reading, samples: AnyOpened, part: str, index: int) -> Json:
+    return question_view(session, samples.of_split(part), index)
+
+
+@router.get("/datasets/{dataset_id}/questions/{part}/{index}/image")
+def question_image(samples: AnyOpened, part: str, index: int) -> Response:
+    samples = samples.of_split(part)
+    content, media_type = picture(samples, samples.checked(index))
+    return Response(content, media_type=media_type)
+
+
+@router.post("/datasets/{dataset_id}/changed-priors", status_code=201)
+def change_priors(
+    server: Running, dataset_id: int, name: Annotated[str | None, Body(embed=True)] = None
+) -> Json:
+    """A new dataset in which each question type has other answers in the test set."""
+    return {"id": dataset_actions.change_priors(server.services, dataset_id, name).id}

@@ -1,21 +1,15 @@
 """Scores, selections and decisions as tables, a few thousand rows at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from io import BytesIO
-from itertools import chain
-from typing import Any
 
 import numpy as np
 
-from stepwell.arrays.scores import table_rows
+from stepwell.arrays.exporting import Table
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.db.tables import Decision
 from stepwell.curriculum.types import Ints
-from stepwell.spreadsheets import csv_chunks
 
-Table = Mapping[str, Any]
-"""Columns by name, each an array or a list."""
 ROWS = 1 << 15
 
 
@@ -58,21 +52,3 @@ def decision_table(samples: Samples, decisions: Sequence[Decision]) -> Table:
             datetime.fromtimestamp(d.created, UTC).isoformat("T", "seconds") for d in decisions
         ],
     }
-
-
-def as_csv(tables: Iterable[Table]) -> Iterator[str]:
-    parts = iter(tables)
-    first = next(parts)
-    return csv_chunks(list(first), chain.from_iterable(map(table_rows, chain([first], parts))))
-
-
-def as_parquet(tables: Iterable[Table]) -> bytes:
-    import pyarrow
-    from pyarrow import parquet
-
-    parts, file = (pyarrow.table(dict(table)) for table in tables), BytesIO()
-    first = next(parts)
-    with parquet.ParquetWriter(file, first.schema) as writer:
-        for part in chain([first], parts):
-            writer.write_table(part)
-    return file.getvalue()

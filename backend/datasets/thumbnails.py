@@ -12,7 +12,7 @@ from stepwell.arrays.appendable import Blobs
 from stepwell.arrays.questions import Questions
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.db.tables import Json
-from stepwell.curriculum.types import Array
+from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import NotFoundError
 from stepwell.repeats import by_content
 
@@ -96,3 +96,13 @@ def _encoded(image: Image.Image, kind: str) -> bytes:
     file = BytesIO()
     image.save(file, kind, compress_level=1, quality=85)
     return file.getvalue()
+
+
+def cards_of_ids(samples: Samples, ids: Ints) -> list[Json]:
+    """Cards in the order of `ids`, from whichever split holds each. Excluded ones have none."""
+    found: dict[int, Json] = {}
+    for split in map(samples.of_split, ("train", "test")):
+        places = np.searchsorted(split.data.ids, ids).clip(max=len(split.data.ids) - 1)
+        here = split.data.ids[places] == ids
+        found |= zip(ids[here].tolist(), cards(split, places[here]), strict=True)
+    return [found[sample] | {"id": sample} for sample in ids.tolist() if sample in found]

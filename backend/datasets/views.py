@@ -17,11 +17,9 @@ from stepwell.backend.db import deletion
 from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.tables import ACTIVE, Dataset, Json
 from stepwell.backend.queue.progress import no_worker_for
-from stepwell.backend.queue.queries import unfinished_imports
-from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.queue.queries import live_workers, unfinished_imports
 from stepwell.backend.review.queries import in_force
 from stepwell.backend.storage.queries import names_in
-from stepwell.backend.studies.listing import studies_view
 from stepwell.backend.studies.queries import count_studies
 from stepwell.errors import StorageError
 
@@ -77,7 +75,7 @@ def _as_broken(dataset: Dataset) -> Json:
     return {"id": dataset.id, "name": dataset.name, "broken": BROKEN}
 
 
-def dataset_view(session: Session, samples: Samples) -> Json:
+def dataset_view(session: Session, samples: Samples, studies: list[Json]) -> Json:
     samples = replace(samples, scoring=None) if samples.snapshot.derived else samples
     dataset = samples.dataset
     parent = session.get(Dataset, dataset.parent_id) if dataset.parent_id else None
@@ -95,7 +93,7 @@ def dataset_view(session: Session, samples: Samples) -> Json:
         "reviewed": dataset.before_id is not None,
         "parent": {"id": parent.id, "name": parent.name} if parent else None,
         "versions": [{"id": version.id, "name": version.name} for version in versions],
-        "studies": studies_view(session, dataset_id=dataset.id)["studies"],
+        "studies": studies,
         "deleted_with_it": {
             "studies": count_studies(session, dataset.id),
             "runs": deletion.count_jobs(session, snapshots, "run"),

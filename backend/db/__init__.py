@@ -1,3 +1,1 @@
-"""The database: its tables, and all SQL but the queue's."""
-
-# So that the metadata is whole, whichever tables are asked for.
+"""The database: its connection and its tables. Each feature has its own queries."""

@@ -27,6 +27,10 @@ FAILED, CANCELLED = "failed", "cancelled"
 ACTIVE = (WAITING, RUNNING)
 UNLOGGED = "unlogged"
 """Of a run that is trained elsewhere, until it is logged. No worker or study waits for it."""
+VIEWER, MEMBER, ADMIN = ROLES = ("viewer", "member", "admin")
+"""Each may do all that those before it may."""
+SESSION, TOKEN, INVITATION = "session", "token", "invitation"
+ANY, GPU = "any", "gpu"
 
 
 class Table(DeclarativeBase):
@@ -284,3 +288,100 @@ class WorkerRow(Table):
     environment: Mapped[Json]
     queues: Mapped[list[str]]
     alive_until: Mapped[float]
+
+
+class User(Table):
+    """An account is disabled and never deleted, so that its name stays its own on its work."""
+
+    __tablename__ = "users"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    login: Mapped[str] = mapped_column(unique=True)
+    """The name without its letter case."""
+    password: Mapped[str]
+    """An Argon2 hash."""
+    role: Mapped[str]
+    disabled: Mapped[bool] = mapped_column(default=False)
+    created: Mapped[float] = mapped_column(default=Now())
+
+
+class Credential(Authored, Table):
+    """A session, an API token or an invitation. Only the secret's hash is kept."""
+
+    __tablename__ = "credentials"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
+    """An invitation that has one sets that user's password."""
+    label: Mapped[str]
+    """A token's name, or the role that an invitation gives."""
+    created: Mapped[float] = mapped_column(default=Now())
+    expires: Mapped[float | None]
+    user: Mapped[User | None] = relationship(lazy="joined", foreign_keys=user_id)
+    author: Mapped[User | None] = relationship(foreign_keys="Credential.author_id")
+    """The admin who made an invitation."""
+
+
+class LoginAttempt(Table):
+    __tablename__ = "login_attempts"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    login: Mapped[str]
+    address: Mapped[str]
+    created: Mapped[float] = mapped_column(default=Now())
+
+
+class Comment(Authored, Table):
+    __tablename__ = "comments"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    comparison_id: Mapped[int] = refers("comparisons.id", index=True)
+    author: Mapped[str]
+    text: Mapped[str]
+    created: Mapped[float] = mapped_column(default=Now())
+
+
+class Share(Table):
+    """A read-only link. It holds its page as HTML, so it shows nothing else and nothing new."""
+
+    __tablename__ = "shares"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    token: Mapped[str] = mapped_column(unique=True)
+    study_id: Mapped[int | None] = mapped_column(ForeignKey("studies.id", ondelete="CASCADE"))
+    comparison_id: Mapped[int | None] = mapped_column(
+        ForeignKey("comparisons.id", ondelete="CASCADE")
+    )
+    title: Mapped[str]
+    page: Mapped[str] = mapped_column(deferred=True)
+    images: Mapped[bool]
+    author: Mapped[str]
+    created: Mapped[float] = mapped_column(default=Now())
+    expires: Mapped[float | None]
+
+
+class FileLock(Table):
+    """Work that needs a stored file has a shared lock on it, and its removal an exclusive one."""
+
+    __tablename__ = "file_locks"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(index=True)
+    owner: Mapped[str]
+    exclusive: Mapped[bool]
+    job_id: Mapped[int | None]
+    """A job's lock lasts while the job runs, and any other until it `expires`."""
+    expires: Mapped[float | None]
+
+
+class Trash(Table):
+    """A stored file that goes once it is not locked, unless some row refers to it by then."""
+
+    __tablename__ = "trash"
+    __table_args__ = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    due: Mapped[float] = mapped_column(default=0.0)
+    """After a failure, when to try again."""
+    error: Mapped[str | None]

@@ -5,8 +5,7 @@ import secrets
 from stepwell.backend.comparisons.views import compare_view, saved_record
 from stepwell.backend.db.database import Now
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import Comparison
-from stepwell.backend.db.team_tables import Share
+from stepwell.backend.db.tables import Comparison, Share
 from stepwell.backend.exports.views import report_context
 from stepwell.backend.services import Services
 from stepwell.frontend.reports import report_body

@@ -6,7 +6,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from stepwell.backend.db.database import Now
-from stepwell.backend.db.team_tables import Share
+from stepwell.backend.db.tables import Share
 from stepwell.errors import NotFoundError
 
 CURRENT = select(Share).where(or_(Share.expires.is_(None), Share.expires > Now()))

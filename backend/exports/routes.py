@@ -1,14 +1,17 @@
-"""Taking results away, and study files."""
+"""A study's exports, presets as files, and share links."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
 
-from stepwell.backend.db.tables import Json
-from stepwell.backend.dependencies import Reading, Running
-from stepwell.backend.downloads import text_download
-from stepwell.backend.exports.record import record_view
-from stepwell.backend.exports.views import TAKEAWAYS, takeaway
+from stepwell.backend.db.tables import MEMBER, Comparison, Json
+from stepwell.backend.dependencies import Asker, Reading, Running, address_of
+from stepwell.backend.exports import actions
+from stepwell.backend.exports.queries import shares_of
+from stepwell.backend.exports.views import TAKEAWAYS, record_view, share_record, takeaway
+from stepwell.backend.permissions import allows
+from stepwell.backend.responses import text_download
 from stepwell.study.writing import preset_file
 
 router = APIRouter(tags=["exports"])
@@ -32,3 +35,45 @@ def export(server: Running, session: Reading, study_id: int, name: str) -> Respo
 @router.get("/presets/{name}.toml")
 def preset(name: str, dataset: str, scale: Literal["laptop", "paper"] = "laptop") -> Response:
     return text_download(preset_file(name, scale, dataset), name, "toml")
+
+
+Kind = Literal["study", "comparison"]
+Items = Annotated[list[str] | None, Query(description="In place of a comparison's saved ones.")]
+
+
+class NewShare(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Kind
+    id: int
+    images: bool = Field(False, description="Also show some test images or questions.")
+    days: float | None = Field(None, gt=0, le=3650, description="By default it does not expire.")
+
+
+@router.get("/shares")
+@allows(MEMBER)
+def shares(
+    request: Request,
+    server: Running,
+    session: Reading,
+    kind: Kind,
+    subject: Annotated[int, Query(alias="id", ge=0, le=2**31 - 1)],
+    item: Items = None,
+) -> Json:
+    links = [share_record(request, server, each) for each in shares_of(session, kind, subject)]
+    saved = session.get(Comparison, subject) if kind == "comparison" else None
+    changed = bool(saved and item and item != saved.items)
+    return {"kind": kind, "id": subject, "links": links, "changed": changed}
+
+
+@router.post("/shares", status_code=201)
+def share(
+    request: Request, server: Running, asker: Asker, new: NewShare, item: Items = None
+) -> Json:
+    token = actions.share(server.services, new.kind, new.id, new.images, new.days, asker.name, item)
+    return {"link": address_of(request, server, f"/shared/{token}")}
+
+
+@router.delete("/shares/{share_id}", status_code=204)
+def revoke(server: Running, share_id: int) -> None:
+    actions.revoke(server.services, share_id)

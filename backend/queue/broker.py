@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from stepwell.backend.queue.scheduling import ANY, GPU
+from stepwell.backend.db.tables import ANY, GPU
 
 WAKE = "stepwell.wake"
 TIMEOUT = 2

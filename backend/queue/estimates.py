@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from stepwell.backend.db.tables import ACTIVE, FINISHED, Job, Json
-from stepwell.backend.queue.queries import need_links, queue_up_to
-from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.queue.queries import live_workers, need_links, queue_up_to
 from stepwell.backend.runs.queries import timed_runs
 from stepwell.study.models import facts_of
 from stepwell.study.settings import Recipe

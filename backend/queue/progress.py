@@ -10,6 +10,7 @@ from stepwell.backend.db.tables import (
     CANCELLED,
     FAILED,
     FINISHED,
+    GPU,
     RUNNING,
     WAITING,
     Job,
@@ -17,8 +18,7 @@ from stepwell.backend.db.tables import (
     WorkerRow,
 )
 from stepwell.backend.queue.estimates import seconds_left, share_done
-from stepwell.backend.queue.scheduling import GPU
-from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.queue.queries import live_workers
 
 KIND_NAMES = {
     "embedding": "Features from the backbone",

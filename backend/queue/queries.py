@@ -1,13 +1,25 @@
-"""Reading jobs. Changing them is the queue's business."""
+"""Reading jobs, and which workers are alive. Changing a job is for `leases` and `scheduling`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sqlalchemy import case, func, select
+from sqlalchemy import case, delete, func, select
 from sqlalchemy.orm import Session
 
+from stepwell.backend.db.database import Now
 from stepwell.backend.db.lookup import plain_rows
-from stepwell.backend.db.tables import ACTIVE, FAILED, FINISHED, RUNNING, Job, Need, Study, StudyJob
+from stepwell.backend.db.tables import (
+    ACTIVE,
+    FAILED,
+    FINISHED,
+    RUNNING,
+    Job,
+    Json,
+    Need,
+    Study,
+    StudyJob,
+    WorkerRow,
+)
 
 QUEUE_ORDER = (Job.state != RUNNING, Job.turn, Job.id)
 PROGRESS = select(
@@ -93,3 +105,19 @@ def count_by_state(session: Session) -> dict[tuple[str, str], int]:
 
 def oldest_start(session: Session) -> float | None:
     return session.scalar(select(func.min(Job.started)).where(Job.state == RUNNING))
+
+
+def report_alive(
+    session: Session, name: str, environment: Json, queues: list[str], seconds: float
+) -> None:
+    until = Now() + seconds
+    session.merge(WorkerRow(name=name, environment=environment, queues=queues, alive_until=until))
+
+
+def report_gone(session: Session, name: str) -> None:
+    session.execute(delete(WorkerRow).where(WorkerRow.name == name))
+
+
+def live_workers(session: Session) -> Sequence[WorkerRow]:
+    alive = select(WorkerRow).where(WorkerRow.alive_until >= Now())
+    return session.scalars(alive.order_by(WorkerRow.name)).all()

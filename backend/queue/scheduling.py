@@ -1,17 +1,22 @@
 """Putting work into the queue and taking it out again. Call these inside `Database.plan`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from sqlalchemy import Select, exists, select, update
 from sqlalchemy.orm import Session
 
 from stepwell.backend.datasets.queries import snapshot_row
 from stepwell.backend.db.database import Now
+from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import (
     ACTIVE,
+    ANY,
     CANCELLED,
     FAILED,
+    GPU,
     WAITING,
+    Dataset,
     Job,
     Need,
     Run,
@@ -20,10 +25,12 @@ from stepwell.backend.db.tables import (
     StudyJob,
 )
 from stepwell.backend.queue.leases import logged
+from stepwell.backend.services import Services
+from stepwell.backend.storage.locks import locked_files
+from stepwell.curriculum.types import Array
 from stepwell.study.jobs import Work
 from stepwell.study.shared_prefix import branches
 
-ANY, GPU = "any", "gpu"
 ROW_OF_KIND: dict[str, type[Run | Scoring]] = {"run": Run, "scoring": Scoring}
 
 
@@ -100,3 +107,16 @@ def cancel_unwanted(session: Session, job_ids: Select[int] | Sequence[int]) -> N
         .values(state=CANCELLED, ended=Now(), log=logged("Cancelled."))
         .execution_options(synchronize_session=False)
     )
+
+
+@contextmanager
+def planning(
+    services: Services, dataset_id: int, unsaved: Mapping[str, Array]
+) -> Iterator[Session]:
+    """Store the derived arrays, and only then take the planning lock, if the dataset is left."""
+    with locked_files(services) as files:
+        for array in unsaved.values():
+            files.save(array)
+        with services.database.plan() as session:
+            get(session, Dataset, dataset_id)
+            yield session

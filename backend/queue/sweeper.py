@@ -12,7 +12,7 @@ from stepwell.backend.db.database import Database, Now
 from stepwell.backend.db.errors import DISK_FULL, is_disk_full
 from stepwell.backend.db.tables import FAILED, RUNNING, WAITING, Job, Need, WorkerRow
 from stepwell.backend.queue.leases import MOST_LOSSES, after_a_loss, is_ready
-from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.services import Services
 from stepwell.backend.storage.cleanup import sweep_files
 

@@ -1,21 +1,18 @@
 """Deciding on labels, and making a new version of a dataset from the decisions."""
 
-import re
 from collections import Counter
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
-from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.backend.datasets.queries import find_dataset, free_name, snapshot_row, versions_of
+from stepwell.backend.datasets.queries import free_name, snapshot_row, versions_of
 from stepwell.backend.db.database import Now
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Dataset, Decision
 from stepwell.backend.permissions import Person
-from stepwell.backend.review.queries import EXCLUDE, KEEP, RELABEL, history_of
+from stepwell.backend.review.queries import EXCLUDE, KEEP, RELABEL, history_of, next_name
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import locked_files
 from stepwell.errors import FieldError, InputError, NotFoundError
@@ -105,11 +102,6 @@ def make_version(services: Services, dataset_id: int, name: str | None) -> int:
                 for d in history
             )
             return new.id
-
-
-def next_name(session: Session, name: str) -> str:
-    stem = re.sub(r" v\d+$", "", name)[:190]
-    return next(new for n in count(2) if not find_dataset(session, new := f"{stem} v{n}"))
 
 
 def _applied(snapshot: Snapshot, decisions: list[Decision], files: Files) -> Snapshot:

@@ -1,8 +1,12 @@
 """Decisions about labels."""
 
+import re
+from itertools import count
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from stepwell.backend.datasets.queries import find_dataset
 from stepwell.backend.db.tables import Dataset, Decision
 
 KEEP, RELABEL, EXCLUDE = "keep", "relabel", "exclude"
@@ -25,3 +29,8 @@ def changes_of(session: Session, version: Dataset) -> list[Decision]:
     newest = sorted(latest.values(), key=lambda decision: -decision.id)
     own = newest[: sum(version.report.get("changes", {}).values())]
     return [decision for decision in reversed(own) if decision.action != KEEP]
+
+
+def next_name(session: Session, name: str) -> str:
+    stem = re.sub(r" v\d+$", "", name)[:190]
+    return next(new for n in count(2) if not find_dataset(session, new := f"{stem} v{n}"))

@@ -7,13 +7,13 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Body, Cookie, Depends, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from stepwell.backend.access import Asker
+from stepwell.backend.datasets.dependencies import Opened
 from stepwell.backend.datasets.sample_tables import decision_table
 from stepwell.backend.datasets.samples import SplitName
 from stepwell.backend.db.tables import Json
-from stepwell.backend.dependencies import Offset, Opened, Reading, Running
-from stepwell.backend.downloads import TableFormat, table_download
+from stepwell.backend.dependencies import Asker, Offset, Reading, Running
 from stepwell.backend.permissions import Person
+from stepwell.backend.responses import TableFormat, table_download
 from stepwell.backend.review import actions
 from stepwell.backend.review.queries import changes_of, in_force
 from stepwell.backend.review.views import changes_view, review_view, samples_to_review

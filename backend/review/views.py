@@ -8,14 +8,13 @@ from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.backend.datasets.samples import Samples
-from stepwell.backend.datasets.thumbnails import cards, face
+from stepwell.backend.datasets.thumbnails import cards, cards_of_ids, face
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Dataset, Decision, Json
 from stepwell.backend.permissions import Person
-from stepwell.backend.review.actions import next_name
-from stepwell.backend.review.queries import changes_of, history_of
+from stepwell.backend.review.queries import changes_of, history_of, next_name
 from stepwell.backend.scoring.queries import scorings_of
-from stepwell.backend.scoring.sample import cards_of_ids, decision_record, neighbours, sample_facts
+from stepwell.backend.scoring.sample import decision_record, neighbours, sample_facts
 from stepwell.backend.scoring.selection import Selection, selected
 
 UPCOMING = 8

@@ -1,18 +1,20 @@
-"""For training elsewhere: a run's curriculum goes out, and other runs come in."""
+"""Runs, with their curves, curriculum and weights."""
 
 import json
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import FileResponse
 
-from stepwell.backend.db.tables import Json, Study
-from stepwell.backend.dependencies import Reading, Running
-from stepwell.backend.downloads import text_download
-from stepwell.backend.permissions import allows_author
+from stepwell.backend.db.lookup import get
+from stepwell.backend.db.tables import Json, Run
+from stepwell.backend.dependencies import Id, Offset, Reading, Running
+from stepwell.backend.responses import text_download
 from stepwell.backend.runs.curriculum import curriculum_view
-from stepwell.backend.storage import uploads
-from stepwell.backend.studies import external_runs
+from stepwell.backend.runs.views import histories_view, run_view, runs_view
+from stepwell.errors import NotFoundError
 
-router = APIRouter(tags=["training elsewhere"])
+router = APIRouter(tags=["runs"])
 
 
 @router.get("/runs/{run_id}/curriculum")
@@ -22,18 +24,29 @@ def curriculum(server: Running, session: Reading, run_id: int) -> Response:
     return text_download(json.dumps(found), f"curriculum-{run_id}", "json")
 
 
-@router.post("/studies/{study_id}/runs", status_code=201)
-@allows_author(Study.id, "study_id", "add an arm to a study")
-def log_run(server: Running, study_id: int, run: external_runs.LoggedRun) -> Json:
-    try:
-        path = uploads.upload_path(server.services, run.file)
-        return {"id": external_runs.log_run(server.services, study_id, run, path)}
-    finally:
-        uploads.discard(server.services, run.file)
+@router.get("/runs")
+def runs(
+    session: Reading,
+    study: Annotated[Id | None, Query(description="Only its students.")] = None,
+    limit: Annotated[int, Query(ge=1, le=2000)] = 200,
+    offset: Offset = 0,
+) -> Json:
+    return runs_view(session, study, limit, offset)
 
 
-@router.delete("/studies/{study_id}/arms/{arm}", status_code=204)
-@allows_author(Study.id, "study_id", "take an arm out of a study")
-def remove_arm(server: Running, study_id: int, arm: str) -> None:
-    """One that was trained elsewhere, with all its runs."""
-    external_runs.remove_arm(server.services, study_id, arm)
+@router.get("/runs/curves")
+def histories(session: Reading, run: Annotated[list[Id], Query(max_length=200)]) -> Json:
+    return histories_view(session, run)
+
+
+@router.get("/runs/{run_id}")
+def run(server: Running, session: Reading, run_id: int, scoring: int | None = None) -> Json:
+    return run_view(session, server.services.files, run_id, scoring)
+
+
+@router.get("/runs/{run_id}/weights")
+def weights(server: Running, session: Reading, run_id: int) -> FileResponse:
+    stored = get(session, Run, run_id).job.result.get("weights")
+    if stored is None:
+        raise NotFoundError(f"Run {run_id} has not finished, so it has no weights yet.")
+    return FileResponse(server.services.files.local(stored), filename=f"run-{run_id}.safetensors")

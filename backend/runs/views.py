@@ -1,16 +1,20 @@
-"""One run."""
+"""One run, and many at once: their list and their curves."""
+
+from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.backend.datasets.queries import dataset_of_snapshot
 from stepwell.backend.datasets.samples import scoring_summary
+from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, UNLOGGED, Json, Run
 from stepwell.backend.queue.progress import progress_of
 from stepwell.backend.runs.curves import mean_curves
 from stepwell.backend.runs.epochs import Levels, epoch_records
-from stepwell.backend.runs.queries import epochs_of
+from stepwell.backend.runs.queries import METRICS, epochs_of, histories, newest_runs
 from stepwell.backend.runs.run_groups import places_by_age
 from stepwell.backend.scoring.queries import scorings_of
 from stepwell.curriculum.pacing import stage_epochs
@@ -60,4 +64,33 @@ def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None
         "epochs": epochs,
         "curves": mean_curves([epochs]) | {"level_names": levels.names},
         "log": job.log,
+    }
+
+
+def runs_view(session: Session, study_id: int | None, limit: int, offset: int) -> Json:
+    """The newest first, each with its settings and the metrics of its latest epoch."""
+    found = newest_runs(session, study_id, limit + 1, offset)
+    return {"runs": intact(found[:limit], _listed), "offset": offset, "more": len(found) > limit}
+
+
+def _listed(row: Sequence[Any]) -> Json:
+    run_id, state, spec, done, *metrics = row
+    return (
+        {"id": run_id, "state": state, "role": spec["role"], "seed": spec["seed"], "epoch": done}
+        | {"settings": plan_settings(Plan.from_json(spec))}
+        | dict(zip(METRICS, metrics, strict=True))
+    )
+
+
+def histories_view(session: Session, run_ids: Sequence[int]) -> Json:
+    """For each run, a list for each metric, from the first epoch."""
+    found = histories(session, run_ids)
+    for missing in sorted({*run_ids} - {*found}):
+        raise NotFoundError(f"There is no run {missing}.")
+    return {
+        "runs": [
+            {"id": run_id}
+            | {name: [row[n] for row in found[run_id]] for n, name in enumerate(METRICS)}
+            for run_id in run_ids
+        ]
     }

@@ -7,10 +7,9 @@ from stepwell.backend.datasets.queries import material_of
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import ACTIVE, Dataset, Job, Json
 from stepwell.backend.queue.queries import all_needs
-from stepwell.backend.queue.scheduling import cancel_unwanted, enqueue
+from stepwell.backend.queue.scheduling import cancel_unwanted, enqueue, planning
 from stepwell.backend.scoring.queries import scoring_of_dataset, scoring_of_job
 from stepwell.backend.services import Services
-from stepwell.backend.studies.actions import planning
 from stepwell.errors import FieldError
 from stepwell.study.data import derive
 from stepwell.study.design import Design

@@ -1,23 +1,29 @@
-"""Looking at a dataset's samples and scores."""
+"""Scoring a dataset, and looking at its samples and scores."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
 
-from stepwell.backend.datasets.duplicates import duplicates_view
+from stepwell.backend.datasets import actions
+from stepwell.backend.datasets.dependencies import Opened
 from stepwell.backend.datasets.sample_tables import sample_tables
 from stepwell.backend.datasets.samples import SplitName
 from stepwell.backend.datasets.thumbnails import picture
 from stepwell.backend.db.tables import Json
-from stepwell.backend.dependencies import Axis, Find, Offset, Opened, Reading, Selected
-from stepwell.backend.downloads import TableFormat, table_download
+from stepwell.backend.dependencies import Find, Offset, Reading, Running
+from stepwell.backend.responses import TableFormat, table_download
+from stepwell.backend.scoring import actions as scoring_actions
 from stepwell.backend.scoring.browse import batch_view, extremes_view, grid_view
 from stepwell.backend.scoring.compare_scores import agreement_view
+from stepwell.backend.scoring.dependencies import Axis, Selected
 from stepwell.backend.scoring.difficulty import difficulty_view
 from stepwell.backend.scoring.sample import sample_view
 from stepwell.backend.scoring.selection import selected
+from stepwell.backend.storage import uploads
+from stepwell.errors import FieldError, InputError
 
-router = APIRouter(prefix="/datasets/{dataset_id}", tags=["samples"])
+router = APIRouter(prefix="/datasets/{dataset_id}", tags=["scoring"])
 
 
 @router.get("/difficulty")
@@ -79,6 +85,33 @@ def agreement(
     return agreement_view(session, samples, a, b)
 
 
-@router.get("/duplicates")
-def duplicates(session: Reading, samples: Opened, page: Offset = 0) -> Json:
-    return duplicates_view(session, samples, page)
+class NewScoring(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    teacher: Json = Field({}, description="As [teacher] in a study file.")
+    curriculum: Json = Field({}, description="As [curriculum] in a study file.")
+    file: str | None = Field(None, description="An upload of logits or scores: the teacher.")
+
+
+@router.post("/scorings", status_code=201)
+def score_dataset(server: Running, dataset_id: int, new: NewScoring) -> Json:
+    services, teacher = server.services, new.teacher
+    if new.file:
+        try:
+            name = actions.add_upload(services, dataset_id, uploads.upload_path(services, new.file))
+        except InputError as error:
+            raise FieldError({"file": uploads.by_file_name(str(error), new.file)}) from error
+        finally:
+            uploads.discard(services, new.file)
+        teacher = teacher | {"kind": "uploaded", "upload": name}
+    return {"scoring": scoring_actions.score(services, dataset_id, teacher, new.curriculum)}
+
+
+@router.post("/scorings/{scoring_id}/retry", status_code=204)
+def retry_scoring(server: Running, dataset_id: int, scoring_id: int) -> None:
+    scoring_actions.retry(server.services, dataset_id, scoring_id)
+
+
+@router.post("/scorings/{scoring_id}/cancel", status_code=204)
+def cancel_scoring(server: Running, dataset_id: int, scoring_id: int) -> None:
+    scoring_actions.cancel(server.services, dataset_id, scoring_id)

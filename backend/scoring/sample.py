@@ -4,12 +4,12 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from stepwell.backend.datasets.samples import Samples
-from stepwell.backend.datasets.thumbnails import cards
+from stepwell.backend.datasets.thumbnails import cards_of_ids
 from stepwell.backend.db.tables import Decision, Json
 from stepwell.backend.review.queries import in_force
 from stepwell.backend.scoring.selection import Selection, applying, selected
 from stepwell.curriculum.scores import probabilities
-from stepwell.curriculum.types import Array, Floats, Ints
+from stepwell.curriculum.types import Array, Floats
 
 MOST_CLASSES = 10
 NEIGHBOURS = 12
@@ -60,16 +60,6 @@ def sample_facts(samples: Samples, index: int) -> Json:
 def decision_record(decision: Decision | None) -> Json | None:
     keys = ("id", "split", "action", "was", "label", "who", "created", "applied")
     return {key: getattr(decision, key) for key in keys} if decision else None
-
-
-def cards_of_ids(samples: Samples, ids: Ints) -> list[Json]:
-    """Cards in the order of `ids`, from whichever split holds each. Excluded ones have none."""
-    found: dict[int, Json] = {}
-    for split in map(samples.of_split, ("train", "test")):
-        places = np.searchsorted(split.data.ids, ids).clip(max=len(split.data.ids) - 1)
-        here = split.data.ids[places] == ids
-        found |= zip(ids[here].tolist(), cards(split, places[here]), strict=True)
-    return [found[sample] | {"id": sample} for sample in ids.tolist() if sample in found]
 
 
 def neighbours(samples: Samples, sample: int, count: int = NEIGHBOURS) -> list[Json] | None:

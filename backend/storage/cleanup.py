@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from stepwell.arrays.files import Files
 from stepwell.backend.db.database import Database, Now
-from stepwell.backend.db.file_tables import FileLock, Trash
+from stepwell.backend.db.tables import FileLock, Trash
 from stepwell.backend.queue.queries import oldest_start
 from stepwell.backend.services import Services
 from stepwell.backend.storage.queries import (

@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.backend.db.database import Database, Now
-from stepwell.backend.db.file_tables import FileLock
+from stepwell.backend.db.tables import FileLock
 from stepwell.backend.queue.leases import Lease
 from stepwell.backend.services import Services
 from stepwell.backend.storage.cleanup import GRACE_SECONDS, discard

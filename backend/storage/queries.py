@@ -9,16 +9,17 @@ from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, sele
 from sqlalchemy.orm import Session
 
 from stepwell.backend.db.database import Now
-from stepwell.backend.db.file_tables import FileLock, Trash
 from stepwell.backend.db.tables import (
     ACTIVE,
     FINISHED,
     RUNNING,
     Dataset,
     EpochRow,
+    FileLock,
     Job,
     Run,
     SnapshotRow,
+    Trash,
 )
 
 STORED_NAME = re.compile(r'"(arrays/[0-9a-f]{64}\.\w+|checkpoints/[0-9a-f]{64})')

@@ -4,37 +4,42 @@ A design is expanded, and its files are stored, before the planning lock is take
 transaction writes the rows.
 """
 
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from stepwell.backend.datasets.queries import dataset_named, material_of
+from stepwell.backend.db import deletion
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import Dataset, Study, StudyJob
+from stepwell.backend.db.tables import Dataset, Study, StudyJob, Tag
 from stepwell.backend.permissions import Person
-from stepwell.backend.queue.scheduling import cancel_unwanted, enqueue
+from stepwell.backend.queue.scheduling import cancel_unwanted, enqueue, planning
 from stepwell.backend.services import Services
-from stepwell.backend.storage.locks import locked_files
 from stepwell.backend.studies import queries
+from stepwell.backend.studies.bin_orders import orders_view
+from stepwell.backend.studies.queries import design_of
+from stepwell.backend.studies.views import study_view
 from stepwell.curriculum.types import Array
 from stepwell.errors import FieldError, InputError
+from stepwell.study.about import SAMPLES
 from stepwell.study.arms import BEFORE_REVIEW
 from stepwell.study.data import Material
 from stepwell.study.design import Design
 from stepwell.study.expansion import Slot, expand, trained_here, work_of
 from stepwell.study.presets import presets
 from stepwell.study.reading import read_design
-from stepwell.study.values import LONGEST_NAME, noting
+from stepwell.study.values import LONGEST_NAME, named, noting
 from stepwell.study.weights import HUB_NAME, has_changed, revision_of, weights_in
 
 REVIEW_SEEDS = 5
+MOST_TAGS = 20
+SEEDS = 5
+FIRST_SEED = 1000
+"""Far from those that Add seeds would give the first study."""
 
 
 def slots_for(services: Services, design: Design, material: Material) -> list[Slot]:
@@ -65,17 +70,6 @@ def check_folders(design: Design, roots: list[str] | None) -> None:
         if not any(Path(weights).resolve().is_relative_to(root) for root in roots):
             reason = "That folder is outside those that this server may read."
             raise FieldError({"student.weights": reason})
-
-
-def design_of(study: Study) -> Design:
-    return _stored_design(
-        json.dumps(study.document | {"name": study.name, "dataset": study.dataset.name})
-    )
-
-
-@lru_cache(maxsize=256)
-def _stored_design(document: str) -> Design:
-    return read_design(json.loads(document))
 
 
 def launch(
@@ -152,19 +146,6 @@ def old_against_new(services: Services, dataset_id: int, author: Person | None =
     return launch(services, read_design(document | own), author=author)
 
 
-@contextmanager
-def planning(
-    services: Services, dataset_id: int, unsaved: Mapping[str, Array]
-) -> Iterator[Session]:
-    """Store the derived arrays, and only then take the planning lock, if the dataset is left."""
-    with locked_files(services) as files:
-        for array in unsaved.values():
-            files.save(array)
-        with services.database.plan() as session:
-            get(session, Dataset, dataset_id)
-            yield session
-
-
 def _queue_missing(services: Services, study_id: int, more_seeds: int) -> None:
     """It starts over if another request has changed the study while it was being expanded."""
     while True:
@@ -217,3 +198,62 @@ def _unsaved(slots: Sequence[Slot]) -> dict[str, Array]:
 def _want(session: Session, study: Study, design: Design, slots: list[Slot]) -> None:
     study.cancelled = False
     queries.link(session, study, slots, enqueue(session, work_of(slots), design.needs_gpu))
+
+
+def change(
+    services: Services,
+    study_id: int,
+    name: str | None,
+    tags: list[str] | None,
+    archived: bool | None,
+) -> None:
+    with services.database.plan() as session:
+        study = get(session, Study, study_id)
+        study.name = study.name if name is None else named("name", name)
+        study.archived = study.archived if archived is None else archived
+        if tags is not None:
+            names = {named("tags", tag).lower() for tag in tags if tag.strip()}
+            if len(names) > MOST_TAGS:
+                raise FieldError({"tags": f"A study has at most {MOST_TAGS} tags."})
+            old = {tag.name: tag for tag in study.tags}
+            study.tags = [old.get(each) or Tag(name=each) for each in names]
+
+
+def delete(services: Services, study_id: int) -> None:
+    """With the students' runs that no other study has. Teachers and scorings are the dataset's."""
+    with services.database.plan() as session:
+        cancel_unwanted(session, deletion.delete_study(session, get(session, Study, study_id)))
+
+
+def confirm(services: Services, study_id: int, number: int, author: Person) -> int:
+    """Asking again gives the same study, so that a confirmation cannot be rolled twice."""
+    files = services.files
+    with services.database.read() as session:
+        study = study_view(session, files, study_id)
+        design = queries.design_of(get(session, Study, study_id))
+    found = orders_view(study, number)
+    if found["chosen"] is None:
+        raise InputError(
+            "An order is chosen once a study with a validation share has ended, and all its "
+            "orders have finished the same seeds."
+        )
+    for tried in study["cells"][number]["confirmations"]:
+        if tried["verdict"]["arm"] == found["chosen"]:
+            return int(tried["id"])
+    unused = sorted({*range(FIRST_SEED, FIRST_SEED + len(design.seeds) + SEEDS)} - {*design.seeds})
+    cell = list(design.cells())[number]
+    confirming = replace(
+        design,
+        name=f"Confirming {found['chosen']}: {design.name}"[:LONGEST_NAME],
+        seeds=unused[:SEEDS],
+        arms=[
+            found["control"] or ("pacing" if design.subject == SAMPLES else "baseline"),
+            found["chosen"],
+        ],
+        own_arms={
+            n: replace(a, against=None) for n, a in design.own_arms.items() if n == found["chosen"]
+        },
+        grid=design.grid | {path: [value] for path, value in cell.variant.items()},
+        view="results",
+    )
+    return launch(services, confirming, (study_id, number), author)

@@ -8,9 +8,7 @@ from sqlalchemy.orm import Session
 from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.tables import ACTIVE, Json, Study
 from stepwell.backend.queue.progress import state_of
-from stepwell.backend.studies.actions import design_of
-from stepwell.backend.studies.confirmation_queries import confirming_studies
-from stepwell.backend.studies.queries import places_in_cell
+from stepwell.backend.studies.queries import confirming_studies, design_of, places_in_cell
 from stepwell.backend.studies.verdicts import Comparisons, added_seeds_notes
 
 OUTCOME_WORDS = {

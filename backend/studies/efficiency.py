@@ -10,9 +10,8 @@ from sqlalchemy.orm import Session
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, EpochRow, Json, Study
 from stepwell.backend.runs.queries import epochs_of
-from stepwell.backend.studies.actions import design_of
 from stepwell.backend.studies.headlines import DIFFERENT
-from stepwell.backend.studies.queries import places_in_cell
+from stepwell.backend.studies.queries import design_of, places_in_cell
 from stepwell.backend.studies.verdicts import Comparisons
 from stepwell.curriculum.verdicts import Pair, identical, judge_family
 from stepwell.study.arms import LOGGED

@@ -17,7 +17,8 @@ from stepwell.backend.db.tables import FINISHED, EpochRow, Study, StudyJob, Stud
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import locked_files
 from stepwell.backend.studies import queries
-from stepwell.backend.studies.actions import check_size, design_of
+from stepwell.backend.studies.actions import check_size
+from stepwell.backend.studies.queries import design_of
 from stepwell.curriculum.types import Array
 from stepwell.errors import FieldError, InputError, NotFoundError
 from stepwell.study.arms import LOGGED

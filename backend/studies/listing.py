@@ -9,8 +9,8 @@ from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.tables import FAILED, Json, Study
 from stepwell.backend.queue.progress import state_of
 from stepwell.backend.studies import queries
-from stepwell.backend.studies.actions import design_of
 from stepwell.backend.studies.confirmations import confirmations, with_confirmations
+from stepwell.backend.studies.queries import design_of
 from stepwell.backend.studies.verdicts import Comparisons
 from stepwell.backend.studies.views import heading_of, standing_key
 

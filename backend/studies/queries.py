@@ -1,7 +1,9 @@
 """Studies, and their links to the runs and jobs that they share with other studies."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -31,6 +33,7 @@ from stepwell.study.design import Design
 from stepwell.study.expansion import Slot
 from stepwell.study.jobs import Work
 from stepwell.study.plans import Plan
+from stepwell.study.reading import read_design
 
 Standing = tuple[tuple[Any, ...], ...]
 """For each state of a study's jobs: the state, their count, and sums that change when one does."""
@@ -222,3 +225,20 @@ def arms_of_jobs(session: Session, job_ids: Sequence[int]) -> list[tuple[int, st
     places = select(Run.job_id, StudyRun.arm, StudyRun.seed, StudyRun.cell).join(Run)
     found = session.execute(places.where(Run.job_id.in_(job_ids)).order_by(StudyRun.study_id))
     return [(job_id, arm, seed, cell) for job_id, arm, seed, cell in found]
+
+
+def confirming_studies(session: Session, study_ids: Sequence[int]) -> Sequence[Study]:
+    """The oldest first. A study that has gained seeds may have chosen several orders in turn."""
+    found = select(Study).where(Study.confirms_id.in_(study_ids))
+    return session.scalars(found.order_by(Study.id)).all()
+
+
+def design_of(study: Study) -> Design:
+    return _stored_design(
+        json.dumps(study.document | {"name": study.name, "dataset": study.dataset.name})
+    )
+
+
+@lru_cache(maxsize=256)
+def _stored_design(document: str) -> Design:
+    return read_design(json.loads(document))

@@ -9,20 +9,22 @@ import numpy as np
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.questions import IN_DISTRIBUTION
+from stepwell.arrays.snapshot import Snapshot
 from stepwell.backend.datasets.samples import scoring_summary
 from stepwell.backend.db.tables import FINISHED, EpochRow, Json, Study, StudyRun
 from stepwell.backend.runs.curves import mean_count
 from stepwell.backend.runs.epochs import Levels, epoch_records
-from stepwell.backend.studies.task_groups import group_records
 from stepwell.backend.studies.verdicts import Comparisons
 from stepwell.curriculum.levels import check_levels
 from stepwell.curriculum.ramps import ramped
 from stepwell.curriculum.statistics import ACCURACIES, estimate
+from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.study.arms import LOGGED, Arm
 from stepwell.study.design import Cell, Design
 from stepwell.study.plans import ramp_named
 from stepwell.study.published import published
+from stepwell.study.task_arms import group_names, groups_of, uses_groups
 
 ByArm = Mapping[str, Sequence[Json]]
 """Each arm's finished runs."""
@@ -158,3 +160,19 @@ def _ramp(cell: Cell, count: int) -> list[int] | None:
 def _check(done: ByArm, levels: Levels) -> Json | None:
     by_seed = [run["levels"] for run in done["baseline"] if run["levels"]]
     return asdict(check_levels(by_seed, levels.sizes)) if by_seed else None
+
+
+def group_records(
+    files: Files, design: Design, cell: Cell, names: Sequence[str], data: Snapshot
+) -> list[Json]:
+    if not uses_groups(design):
+        return []
+    return groups_with_sizes(cell, names, data.open(files, "train").labels)
+
+
+def groups_with_sizes(cell: Cell, names: Sequence[str], labels: Ints) -> list[Json]:
+    groups = zip(group_names(cell), groups_of(cell, names, labels), strict=True)
+    return [
+        {"name": name, "tasks": len(own), "samples": int(np.isin(labels, own).sum())}
+        for name, own in groups
+    ]

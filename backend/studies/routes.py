@@ -1,32 +1,28 @@
-"""Studies, runs and workers."""
+"""Launching studies, changing them, and reading their results."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query
-from fastapi.responses import FileResponse
-from pydantic import Field
+from pydantic import FiniteFloat
 
-from stepwell.backend.access import Asker
-from stepwell.backend.admin.workers import workers_view
-from stepwell.backend.db.lookup import LARGEST_ID, get
-from stepwell.backend.db.tables import Json, Run, Study
-from stepwell.backend.dependencies import Offset, Reading, Running
+from stepwell.backend.db.tables import Json, Study
+from stepwell.backend.dependencies import Asker, Number, Offset, Reading, Running
 from stepwell.backend.permissions import allows_author
 from stepwell.backend.runs.curves import curves_view
-from stepwell.backend.runs.listing import histories_view, runs_view
-from stepwell.backend.runs.views import run_view
-from stepwell.backend.studies import actions, confirm, editing
+from stepwell.backend.storage import uploads
+from stepwell.backend.studies import actions, external_runs
 from stepwell.backend.studies.bin_orders import orders_view
 from stepwell.backend.studies.efficiency import efficiency_view
 from stepwell.backend.studies.listing import studies_view
 from stepwell.backend.studies.new_study.preview import preview_view
 from stepwell.backend.studies.queries import Search
+from stepwell.backend.studies.task_samples import predictions_view
+from stepwell.backend.studies.tasks import tasks_view
 from stepwell.backend.studies.views import study_view
-from stepwell.errors import NotFoundError
 from stepwell.study.reading import read_design
+from stepwell.study.task_settings import Tasks
 
 router = APIRouter(tags=["studies"])
-Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
 Document = Annotated[Json, Body(description="A study, in the shape of a study file.")]
 
 
@@ -70,14 +66,14 @@ def change_study(
     archived: Annotated[bool | None, Body()] = None,
 ) -> None:
     tags = tags.split(",") if isinstance(tags, str) else tags
-    editing.change(server.services, study_id, name, tags, archived)
+    actions.change(server.services, study_id, name, tags, archived)
 
 
 @router.delete("/studies/{study_id}", status_code=204)
 @allows_author(Study.id, "study_id", "delete a study")
 def delete_study(server: Running, study_id: int) -> None:
     """With its share links, and its runs that no other study has."""
-    editing.delete(server.services, study_id)
+    actions.delete(server.services, study_id)
 
 
 @router.get("/studies/{study_id}/curves")
@@ -100,7 +96,7 @@ def bin_orders(server: Running, session: Reading, study_id: int, cell: Offset = 
 @router.post("/studies/{study_id}/confirm", status_code=201)
 def confirm_order(server: Running, asker: Asker, study_id: int, cell: Offset = 0) -> Json:
     """Launch the order that validation chose against its control, on fresh seeds."""
-    return {"id": confirm.confirm(server.services, study_id, cell, asker)}
+    return {"id": actions.confirm(server.services, study_id, cell, asker)}
 
 
 @router.get("/studies/{study_id}/efficiency")
@@ -128,34 +124,48 @@ def add_seeds(server: Running, study_id: int, count: Annotated[int, Body(embed=T
     actions.add_seeds(server.services, study_id, count)
 
 
-@router.get("/runs")
-def runs(
+@router.post("/studies/{study_id}/runs", status_code=201)
+@allows_author(Study.id, "study_id", "add an arm to a study")
+def log_run(server: Running, study_id: int, run: external_runs.LoggedRun) -> Json:
+    try:
+        path = uploads.upload_path(server.services, run.file)
+        return {"id": external_runs.log_run(server.services, study_id, run, path)}
+    finally:
+        uploads.discard(server.services, run.file)
+
+
+@router.delete("/studies/{study_id}/arms/{arm}", status_code=204)
+@allows_author(Study.id, "study_id", "take an arm out of a study")
+def remove_arm(server: Running, study_id: int, arm: str) -> None:
+    """One that was trained elsewhere, with all its runs."""
+    external_runs.remove_arm(server.services, study_id, arm)
+
+
+@router.get("/studies/{study_id}/tasks")
+def tasks(
+    server: Running,
     session: Reading,
-    study: Annotated[Id | None, Query(description="Only its students.")] = None,
-    limit: Annotated[int, Query(ge=1, le=2000)] = 200,
-    offset: Offset = 0,
+    study_id: int,
+    cell: Offset = 0,
+    arm: str | None = None,
+    seed: Number = None,
+    task: Number = None,
 ) -> Json:
-    return runs_view(session, study, limit, offset)
+    return tasks_view(session, server.services.files, study_id, cell, arm, seed, task)
 
 
-@router.get("/runs/curves")
-def histories(session: Reading, run: Annotated[list[Id], Query(max_length=200)]) -> Json:
-    return histories_view(session, run)
-
-
-@router.get("/runs/{run_id}")
-def run(server: Running, session: Reading, run_id: int, scoring: int | None = None) -> Json:
-    return run_view(session, server.services.files, run_id, scoring)
-
-
-@router.get("/runs/{run_id}/weights")
-def weights(server: Running, session: Reading, run_id: int) -> FileResponse:
-    stored = get(session, Run, run_id).job.result.get("weights")
-    if stored is None:
-        raise NotFoundError(f"Run {run_id} has not finished, so it has no weights yet.")
-    return FileResponse(server.services.files.local(stored), filename=f"run-{run_id}.safetensors")
-
-
-@router.get("/workers")
-def workers(server: Running, session: Reading) -> Json:
-    return workers_view(session, server.sweeper.troubles)
+@router.get("/runs/{run_id}/samples")
+def predictions(
+    server: Running,
+    session: Reading,
+    run_id: int,
+    task: Offset = 0,
+    min_task_size: Offset = Tasks.min_task_size,
+    epoch: Number = None,
+    low: FiniteFloat | None = None,
+    high: FiniteFloat | None = None,
+    page: Offset = 0,
+) -> Json:
+    """A task's test samples, or with `epoch` its training samples and their losses."""
+    chosen = (task, min_task_size, epoch, low, high, page)
+    return predictions_view(session, server.services.files, run_id, *chosen)

@@ -12,8 +12,7 @@ from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, EpochRow, Json, Study, StudyRun
 from stepwell.backend.runs.epochs import marks_of
 from stepwell.backend.runs.queries import epochs_of
-from stepwell.backend.studies.actions import design_of
-from stepwell.backend.studies.queries import places_in_cell
+from stepwell.backend.studies.queries import design_of, places_in_cell
 from stepwell.curriculum.tasks import pooled
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, NotFoundError

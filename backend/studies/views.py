@@ -14,12 +14,12 @@ from stepwell.backend.queue.queries import progress_rows
 from stepwell.backend.runs.epochs import Levels, epoch_records
 from stepwell.backend.runs.queries import epochs_of, run_ids_by_job
 from stepwell.backend.studies import queries
-from stepwell.backend.studies.actions import design_of
 from stepwell.backend.studies.confirmations import (
     confirmations,
     with_confirmation,
     with_confirmations,
 )
+from stepwell.backend.studies.queries import design_of
 from stepwell.backend.studies.results import cell_results, run_record
 
 ARMS_A_PAGE = 24

@@ -1,13 +1,17 @@
 """A dataset as one file, written a piece at a time: images as .npz, and texts as CSV."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 
 from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.scores import table_rows
 from stepwell.arrays.snapshot import Split
 from stepwell.spreadsheets import csv_chunks
 
@@ -45,3 +49,25 @@ def write_npz(
         for name, array in small.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 npy.write_array(file, array, allow_pickle=False)
+
+
+Table = Mapping[str, Any]
+"""Columns by name, each an array or a list."""
+
+
+def as_csv(tables: Iterable[Table]) -> Iterator[str]:
+    parts = iter(tables)
+    first = next(parts)
+    return csv_chunks(list(first), chain.from_iterable(map(table_rows, chain([first], parts))))
+
+
+def as_parquet(tables: Iterable[Table]) -> bytes:
+    import pyarrow
+    from pyarrow import parquet
+
+    parts, file = (pyarrow.table(dict(table)) for table in tables), BytesIO()
+    first = next(parts)
+    with parquet.ParquetWriter(file, first.schema) as writer:
+        for part in chain([first], parts):
+            writer.write_table(part)
+    return file.getvalue()

@@ -143,13 +143,13 @@ def change_priors(
     new_name: Annotated[str | None, typer.Option("--name", help="Of the new dataset.")] = None,
 ) -> None:
     """Split a VQA dataset anew, so that each question type has other answers in the test set."""
-    from stepwell.backend.datasets import priors
+    from stepwell.backend.datasets import actions as dataset_actions
     from stepwell.backend.datasets.queries import dataset_named
 
     services = open_services()
     with services.database.read() as session:
         dataset_id = dataset_named(session, name).id
-    new = priors.change_priors(services, dataset_id, new_name)
+    new = dataset_actions.change_priors(services, dataset_id, new_name)
     sizes = ", ".join(f"{size:,} {split}" for split, size in new.snapshot.value.sizes.items())
     print(f"Added “{new.name}”: {sizes}.")
 

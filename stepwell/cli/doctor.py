@@ -68,7 +68,7 @@ def _plugins(_: "Services") -> str:
 
 
 def _own_worker(services: "Services") -> str:
-    from stepwell.backend.queue.workers import live_workers
+    from stepwell.backend.queue.queries import live_workers
 
     with services.database.read() as session:
         names = [worker.name for worker in live_workers(session)]

@@ -96,7 +96,7 @@ def mlflow(
     experiment: str = "Stepwell",
 ) -> None:
     """Copy a study's runs, curves and verdicts into MLflow, and print the parent run's id."""
-    from stepwell.backend.exports.record import record_view
+    from stepwell.backend.exports.views import record_view
     from stepwell.backend.runs.views import run_view
     from stepwell.backend.studies.views import study_view
     from stepwell.library.mlflow_export import export_study

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.db.tables import ACTIVE, Job, Json
 from stepwell.backend.queue.progress import progress_of
+from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.queue.sweeper import Sweeper
-from stepwell.backend.queue.workers import live_workers
 from stepwell.backend.services import Services
 from stepwell.cli.terminal import err, progress_bar
 from stepwell.cli.worker_pool import Crew, own_workers

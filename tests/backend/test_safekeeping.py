@@ -7,7 +7,7 @@ import pytest
 from stepwell.backend.admin import backups, merging
 from stepwell.backend.db.tables import Table
 from stepwell.backend.storage import cleanup
-from stepwell.backend.studies import editing
+from stepwell.backend.studies import actions as study_actions
 from stepwell.errors import InputError
 from tests.support.installation import clothes
 from tests.support.team import enrol
@@ -85,7 +85,7 @@ def test_cleaning_clears_old_unused_files_and_nothing_else(laptop, where, reques
     in_use = {*services.files.listing()}
     second = laptop.launch(**ONE_RUN | {"seeds": [0, 1]})
     laptop.work_off()
-    editing.delete(services, second)
+    study_actions.delete(services, second)
     with services.files.scratch() as folder:
         (folder / "notes").write_text("Not Stepwell's")
         in_use.add(services.files.put(folder / "notes", "notes.txt"))

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from stepwell.backend.queue.broker import Broker
-from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.studies.queries import jobs_of
 from stepwell.cli import worker_pool as crew
 from stepwell.cli.main import app

@@ -16,7 +16,6 @@ from sqlalchemy.orm import undefer
 
 from stepwell.backend.db.tables import EpochRow, Job, Run
 from stepwell.backend.studies import actions as study_actions
-from stepwell.backend.studies import editing
 from tests.support.installation import TINY, Installation, clothes, descendants
 from tests.support.programs import Redis, free_port, until
 
@@ -72,7 +71,7 @@ class Lab:
         study_actions.retry(stepwell.services, study)
         until(lambda: not self._is_active())
         numbers = numbers_of(stepwell, study)
-        editing.delete(stepwell.services, study)
+        study_actions.delete(stepwell.services, study)
         return Outcome(numbers, errors, bool(interrupted))
 
     def kill_worker(self):
@@ -144,7 +143,7 @@ class Lab:
         one, other = ([run["id"] for run in self.stepwell.study(twin)["runs"]] for twin in twins)
         assert one == other
         for twin in twins:
-            editing.delete(self.stepwell.services, twin)
+            study_actions.delete(self.stepwell.services, twin)
         return interrupted
 
     def _limit_files(self, size):

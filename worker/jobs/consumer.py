@@ -11,11 +11,11 @@ from uuid import uuid4
 
 from sqlalchemy.exc import DBAPIError
 
+from stepwell.backend.db.tables import ANY, GPU
 from stepwell.backend.queue.broker import WAKE
 from stepwell.backend.queue.leases import Lease, LeaseLostError, claim
-from stepwell.backend.queue.scheduling import ANY, GPU
+from stepwell.backend.queue.queries import report_alive, report_gone
 from stepwell.backend.queue.sweeper import Sweeper
-from stepwell.backend.queue.workers import report_alive, report_gone
 from stepwell.backend.services import Services
 from stepwell.errors import InputError
 from stepwell.worker.jobs.child_handle import Child, ChildDiedError

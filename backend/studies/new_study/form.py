@@ -1,15 +1,16 @@
 """The study form's text, to and from a study document. The form's state is its address."""
 
 import re
-from collections.abc import Iterable
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product, zip_longest
 from typing import Any
 
 from stepwell.backend.db.tables import Json
-from stepwell.backend.studies.new_study.plugin_fields import options_of, put_together, taken_apart
 from stepwell.study.about import SAMPLES, Setting
+from stepwell.study.plugins import Mention
 from stepwell.study.settings import CATALOGUE
 from stepwell.study.subjects import NAMES, arms_for, catalogue_for, subject_of
+from stepwell.study.values import option_setting
 
 Values = dict[str, list[str]]
 """What each field holds. A setting with choices has one field for each of its values."""
@@ -165,3 +166,38 @@ def _items(text: str, at_spaces: bool = True) -> list[str]:
 
 def _listed(values: Iterable[object]) -> str:
     return ", ".join(map(str, values))
+
+
+def options_of(path: str, setting: Setting, chosen: str) -> dict[str, Setting]:
+    """By field. There are none unless `chosen` is the bare name of a plug-in."""
+    options = plugin.options if (plugin := setting.about.added.get(chosen)) else {}
+    return {f"{path}.{chosen}.{name}": option_setting(name, own) for name, own in options.items()}
+
+
+def taken_apart(path: str, setting: Setting, values: Sequence[str]) -> dict[str, list[str]]:
+    """The setting's own field and its options'. What fields could not say exactly stays as text."""
+    mentions, fields = [Mention.read(value) for value in values], {path: list(values)}
+    for place, mention in enumerate(mentions):
+        if mention and (plugin := setting.about.added.get(mention.name)):
+            alone = sum(bool(other and other.name == mention.name) for other in mentions) == 1
+            if (
+                alone
+                and mention.version == plugin.version
+                and {*mention.options} == {*plugin.options}
+            ):
+                fields[path][place] = mention.name
+                fields |= {f"{path}.{mention.name}.{n}": [v] for n, v in mention.options.items()}
+    return fields
+
+
+def put_together(
+    path: str, setting: Setting, chosen: str, typed: Mapping[str, list[str]]
+) -> Iterator[str]:
+    """Several values of an option make a grid, as those of any setting do."""
+    given = {
+        own.name: typed[field]
+        for field, own in options_of(path, setting, chosen).items()
+        if typed.get(field)
+    }
+    for values in product(*given.values()):
+        yield str(Mention(chosen, "", dict(zip(given, values, strict=True))))

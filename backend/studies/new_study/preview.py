@@ -8,17 +8,17 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.datasets.queries import dataset_named, material_of
 from stepwell.backend.datasets.samples import Samples
-from stepwell.backend.db.tables import FINISHED, Json
+from stepwell.backend.db.tables import ANY, FINISHED, GPU, Json
 from stepwell.backend.queue.estimates import Pace, Task
 from stepwell.backend.queue.progress import no_worker_for
-from stepwell.backend.queue.scheduling import ANY, GPU, jobs_by_key
-from stepwell.backend.queue.workers import live_workers
+from stepwell.backend.queue.queries import live_workers
+from stepwell.backend.queue.scheduling import jobs_by_key
 from stepwell.backend.scoring import warnings
 from stepwell.backend.scoring.queries import scorings_of
 from stepwell.backend.services import Services
 from stepwell.backend.studies.actions import slots_for
 from stepwell.backend.studies.new_study.schedules import arm_schedules, schedules
-from stepwell.backend.studies.task_groups import groups_with_sizes
+from stepwell.backend.studies.results import groups_with_sizes
 from stepwell.curriculum.bins import cut, groups_for
 from stepwell.curriculum.pacing import stage_epochs
 from stepwell.curriculum.tasks import tasks_taken

@@ -14,10 +14,9 @@ from stepwell.backend.datasets.views import dataset_summary
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, Dataset, Scoring, Study
 from stepwell.backend.dependencies import Reading, Running, Server
-from stepwell.backend.downloads import text_download
-from stepwell.backend.responses import page
+from stepwell.backend.responses import page, text_download
 from stepwell.backend.scoring.queries import scorings_of
-from stepwell.backend.studies import actions
+from stepwell.backend.studies import actions, queries
 from stepwell.backend.studies.new_study import controls
 from stepwell.backend.studies.new_study.form import (
     FIELDS,
@@ -69,7 +68,7 @@ def new_study(
     if "subject" in query:
         values = _filled(query)
     elif clone is not None:
-        values = _filled(query, values_of(actions.design_of(get(session, Study, clone)).document()))
+        values = _filled(query, values_of(queries.design_of(get(session, Study, clone)).document()))
     elif preset is not None:
         values = _filled(query, controls.preset_values(preset, scale))
     else:

@@ -8,8 +8,8 @@ from sqlalchemy import func, select
 from stepwell.backend.admin.workers import workers_view
 from stepwell.backend.db.tables import EpochRow, Job, Run
 from stepwell.backend.queue.leases import LeaseLostError, claim
+from stepwell.backend.queue.queries import report_alive
 from stepwell.backend.queue.sweeper import MOST_LOSSES, Sweeper, recover, wake
-from stepwell.backend.queue.workers import report_alive
 from stepwell.backend.scoring import actions as scoring_actions
 from stepwell.backend.studies import actions as study_actions
 from tests.support.installation import TINY

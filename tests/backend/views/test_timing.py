@@ -2,7 +2,7 @@ import pytest
 
 from stepwell.backend.db.tables import Run
 from stepwell.backend.queue.estimates import Pace, Task
-from stepwell.backend.queue.workers import report_alive
+from stepwell.backend.queue.queries import report_alive
 
 CPU = {"device": "cpu", "device_name": "any", "threads": 1}
 

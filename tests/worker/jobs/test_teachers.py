@@ -12,8 +12,9 @@ from scipy.special import log_softmax, softmax
 from stepwell.arrays.scores import StoredColumns
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.backend.config import Config
+from stepwell.backend.db.tables import ANY
 from stepwell.backend.queue.leases import claim
-from stepwell.backend.queue.scheduling import ANY, enqueue, jobs_by_key
+from stepwell.backend.queue.scheduling import enqueue, jobs_by_key
 from stepwell.backend.services import Services
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.errors import InputError

@@ -1,4 +1,4 @@
-"""The pages that open without an account."""
+"""Signing in and joining, which need no account, and the Account and People pages."""
 
 import re
 from typing import Annotated
@@ -7,14 +7,16 @@ from urllib.parse import quote
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from stepwell.backend.auth import actions
+from stepwell.backend.auth import actions, routes
 from stepwell.backend.auth.queries import has_users
 from stepwell.backend.dependencies import Reading
-from stepwell.backend.exports.queries import share_with_token
 from stepwell.backend.permissions import ANYONE, allows
-from stepwell.backend.responses import page
+from stepwell.backend.responses import add_page, page
 
 router = APIRouter()
+
+add_page(router, "/account", "auth/account", routes.account)
+add_page(router, "/people", "auth/people", routes.people)
 
 
 @router.get("/login")
@@ -34,11 +36,3 @@ def login(
 def join(request: Request, session: Reading, secret: str) -> HTMLResponse:
     found = actions.invitation(session, secret)
     return page(request, "auth/join", {"role": found.label, "name": found.user and found.user.name})
-
-
-@router.get("/shared/{token}")
-@allows(ANYONE)
-def shared(request: Request, session: Reading, token: str) -> HTMLResponse:
-    found = share_with_token(session, token)
-    view = {key: getattr(found, key) for key in ("title", "page", "created", "expires")}
-    return page(request, "exports/shared", view)

@@ -1,0 +1,33 @@
+"""The Export and Share pages, and what a share link opens."""
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from stepwell.backend.dependencies import Reading, Running
+from stepwell.backend.exports import routes
+from stepwell.backend.exports.queries import share_with_token
+from stepwell.backend.permissions import ANYONE, allows
+from stepwell.backend.responses import add_page, page
+from stepwell.backend.studies.bin_orders import cell_of
+from stepwell.backend.studies.views import study_view
+
+router = APIRouter()
+
+add_page(router, "/shares", "exports/shares", routes.shares)
+
+
+@router.get("/studies/{study_id}/export")
+def export(request: Request, server: Running, session: Reading, study_id: int) -> HTMLResponse:
+    view, record = (
+        study_view(session, server.services.files, study_id),
+        routes.record(session, study_id),
+    )
+    return page(request, "exports/export", view, cell=cell_of(view, 0), record=record)
+
+
+@router.get("/shared/{token}")
+@allows(ANYONE)
+def shared(request: Request, session: Reading, token: str) -> HTMLResponse:
+    found = share_with_token(session, token)
+    view = {key: getattr(found, key) for key in ("title", "page", "created", "expires")}
+    return page(request, "exports/shared", view)
