@@ -5,8 +5,8 @@ import re
 import numpy as np
 import plotly.graph_objects as go
 import pytest
-
 from stepwell.backend.page_routes import TWINS
+
 from tests.support.installation import TINY, clothes
 from tests.support.pages import charts_in
 
