@@ -10,9 +10,9 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from stepwell import __version__
 from stepwell.backend import errors, static
-from stepwell.backend.admin.metrics import Observer, QueueCollector
-from stepwell.backend.dependencies import Running, Server, authorise
-from stepwell.backend.middleware import Guard
+from stepwell.backend.admin.metrics import MetricsMiddleware, QueueCollector
+from stepwell.backend.dependencies import AppState, AppStateDep, authorise
+from stepwell.backend.middleware import SecurityMiddleware
 from stepwell.backend.permissions import ANYONE, allows
 from stepwell.backend.queue.sweeper import Sweeper
 from stepwell.backend.services import Services
@@ -48,7 +48,7 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
         title="Stepwell", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None,
         dependencies=[Depends(authorise), Depends(errors.check_json), Depends(_wake_workers)],
     )  # fmt: skip
-    app.state.server = Server(services, sweeper, local)
+    app.state.stepwell = AppState(services, sweeper, local)
     # These come first, as /studies/new must not be read as a study's id.
     for router in (new_study.router, static.router):
         app.include_router(router, include_in_schema=False)
@@ -65,10 +65,10 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
     def metrics() -> Response:
         return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
 
-    errors.explain_failures(app)
+    errors.add_exception_handlers(app)
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(Guard, local=local, public_url=public_url)
-    app.add_middleware(Observer, registry=registry)
+    app.add_middleware(SecurityMiddleware, local=local, public_url=public_url)
+    app.add_middleware(MetricsMiddleware, registry=registry)
     return app
 
 
@@ -77,8 +77,8 @@ async def healthz() -> dict[str, str]:
     return {"status": "ok", "version": __version__}
 
 
-async def _wake_workers(request: Request, server: Running) -> AsyncIterator[None]:
+async def _wake_workers(request: Request, app_state: AppStateDep) -> AsyncIterator[None]:
     """After any change."""
     yield
     if request.method != "GET":
-        server.sweeper.nudge()
+        app_state.sweeper.nudge()

@@ -12,7 +12,7 @@ from cachetools import LRUCache, cached
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def remembered(most: int, key: Callable[..., Hashable]) -> Callable[[Function], Function]:
+def memoized(most: int, key: Callable[..., Hashable]) -> Callable[[Function], Function]:
     """`key` takes the function's arguments. Requests for a value under way wait for it."""
 
     def keeping(function: Function) -> Function:

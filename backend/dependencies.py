@@ -22,42 +22,42 @@ COOKIE = "stepwell_session"
 
 
 @dataclass(frozen=True)
-class Server:
+class AppState:
     services: Services
     sweeper: Sweeper
     local: bool
     """Whether only this machine can reach it, so that it needs no login until it has accounts."""
 
 
-async def _server(request: Request) -> Server:
-    server: Server = request.app.state.server
-    return server
+async def _app_state(request: Request) -> AppState:
+    app_state: AppState = request.app.state.stepwell
+    return app_state
 
 
-Running = Annotated[Server, Depends(_server)]
+AppStateDep = Annotated[AppState, Depends(_app_state)]
 
 
-def address_of(request: Request, server: Server, path: str) -> str:
+def address_of(request: Request, app_state: AppState, path: str) -> str:
     """A link for other people."""
-    return str(server.services.config.public_url or request.base_url).rstrip("/") + path
+    return str(app_state.services.config.public_url or request.base_url).rstrip("/") + path
 
 
-def _reading(server: Running) -> Iterator[Session]:
-    with server.services.database.read() as session:
+def _session(app_state: AppStateDep) -> Iterator[Session]:
+    with app_state.services.database.read() as session:
         yield session
 
 
-Reading = Annotated[Session, Depends(_reading)]
+SessionDep = Annotated[Session, Depends(_session)]
 Offset = Annotated[int, Query(ge=0, le=10**7)]
 Find = Annotated[str, Query(max_length=200, description="Words that narrow a long list.")]
 
 
-def authorise(request: Request, server: Running) -> None:
+def authorise(request: Request, app_state: AppStateDep) -> None:
     permission = permission_for(request.scope["endpoint"], request.method)
     if permission.role == ANYONE:
         return
-    with server.services.database.read() as session:
-        person = request.state.person = _identified(request, server, session)
+    with app_state.services.database.read() as session:
+        person = request.state.person = _identified(request, app_state, session)
         if person is None:
             raise RefusedError(_how_to_sign_in(request), 401)
         parameters = {**request.query_params, **request.path_params}
@@ -81,8 +81,8 @@ def may(request: Request, session: Session, method: str, address: object) -> boo
     raise LookupError(f"A page offers {method} {address}, which no route answers.")
 
 
-def _identified(request: Request, server: Server, session: Session) -> Person | None:
-    if server.local and not auth_queries.has_users(session):
+def _identified(request: Request, app_state: AppState, session: Session) -> Person | None:
+    if app_state.local and not auth_queries.has_users(session):
         return Person.local()
     token = _bearer(request)
     kind, secret = (SESSION, request.cookies.get(COOKIE, "")) if token is None else (TOKEN, token)
@@ -105,11 +105,11 @@ def _bearer(request: Request) -> str | None:
     return token.strip() if scheme.lower() == "bearer" else None
 
 
-async def _person(request: Request) -> Person:
+async def _current_user(request: Request) -> Person:
     person: Person = request.state.person
     return person
 
 
-Asker = Annotated[Person, Depends(_person)]
+CurrentUser = Annotated[Person, Depends(_current_user)]
 Number = Annotated[int | None, Query(ge=0, le=2**31 - 1)]
 Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]

@@ -48,7 +48,7 @@ async def check_json(request: Request) -> None:
         raise InputError(TOO_DEEP)
 
 
-def explain_failures(app: FastAPI) -> None:
+def add_exception_handlers(app: FastAPI) -> None:
     known = (InputError, RequestValidationError, HTTPException, OperationalError, StorageError)
     for kind in (*known, Exception):
         app.add_exception_handler(kind, _reply)

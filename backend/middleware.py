@@ -24,7 +24,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Guard:
+class SecurityMiddleware:
     def __init__(self, app: ASGIApp, local: bool, public_url: str = "") -> None:
         self._app, self._local, self._public = app, local, urlsplit(public_url).netloc
 

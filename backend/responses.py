@@ -21,7 +21,7 @@ def page(
 ) -> HTMLResponse:
     here = Address(request.url.path, tuple(request.query_params.multi_items()))
     person = getattr(request.state, "person", None)
-    with request.app.state.server.services.database.read() as session:
+    with request.app.state.stepwell.services.database.read() as session:
         permitted = partial(may, request, session)
         html = render(template, permitted, view=view, here=here, person=person, **more)
     # So that Back shows the page as it is now, not as it was first loaded.

@@ -102,7 +102,7 @@ def main() -> None:
     sizes = arguments(__doc__).sizes
     if not shutil.which("mlflow"):
         sys.exit("Install MLflow, in an environment of its own, and put its bin folder on PATH.")
-    heading("Runs", "Work", "Stepwell", "MLflow", "MLflow ÷ Stepwell")
+    heading("Runs", "JobSpec", "Stepwell", "MLflow", "MLflow ÷ Stepwell")
     for size in sizes:
         shown = round(20 * size)
         with installation() as stepwell:

@@ -33,7 +33,7 @@ class QueueCollector(Collector):
         yield from (jobs, workers)
 
 
-class Observer:
+class MetricsMiddleware:
     """It records a route's pattern and never its address, which may hold a link's secret."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:

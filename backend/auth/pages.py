@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from stepwell.backend.auth import actions, routes
 from stepwell.backend.auth.queries import has_users
-from stepwell.backend.dependencies import Reading
+from stepwell.backend.dependencies import SessionDep
 from stepwell.backend.permissions import ANYONE, allows
 from stepwell.backend.responses import add_page, page
 
@@ -22,7 +22,7 @@ add_page(router, "/people", "auth/people", routes.people)
 @router.get("/login")
 @allows(ANYONE)
 def login(
-    request: Request, session: Reading, then: Annotated[str, Query(alias="next")] = "/"
+    request: Request, session: SessionDep, then: Annotated[str, Query(alias="next")] = "/"
 ) -> HTMLResponse:
     then = quote(then, safe="/?=&%:+,")
     own = re.match(r"/(?!/)", then)
@@ -33,6 +33,6 @@ def login(
 
 @router.get("/join/{secret}")
 @allows(ANYONE)
-def join(request: Request, session: Reading, secret: str) -> HTMLResponse:
+def join(request: Request, session: SessionDep, secret: str) -> HTMLResponse:
     found = actions.invitation(session, secret)
     return page(request, "auth/join", {"role": found.label, "name": found.user and found.user.name})

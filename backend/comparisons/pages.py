@@ -5,7 +5,7 @@ from fastapi.responses import HTMLResponse
 
 from stepwell.backend.comparisons import routes
 from stepwell.backend.comparisons.views import choices_view
-from stepwell.backend.dependencies import Find, Reading
+from stepwell.backend.dependencies import Find, SessionDep
 from stepwell.backend.responses import add_page, page
 
 router = APIRouter()
@@ -17,7 +17,7 @@ add_page(router, "/differences", "comparisons/differences", routes.differences)
 
 @router.get("/compare")
 def compare(
-    request: Request, session: Reading, view: routes.Compared, find: Find = ""
+    request: Request, session: SessionDep, view: routes.Compared, find: Find = ""
 ) -> HTMLResponse:
     choices = choices_view(session, {arm["study"] for arm in view["arms"]}, find, MOST_CHOICES)
     return page(request, "comparisons/compare", view, choices=choices)

@@ -15,7 +15,7 @@ from stepwell.backend.comparisons.views import (
 )
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Comment, Comparison, Json
-from stepwell.backend.dependencies import Asker, Offset, Reading, Running
+from stepwell.backend.dependencies import AppStateDep, CurrentUser, Offset, SessionDep
 from stepwell.backend.permissions import allows_author
 from stepwell.backend.responses import text_download
 from stepwell.backend.runs.run_groups import Side
@@ -37,8 +37,8 @@ class Wording(BaseModel):
 
 @router.get("/compare")
 def compare(
-    server: Running,
-    session: Reading,
+    app_state: AppStateDep,
+    session: SessionDep,
     item: Annotated[
         list[str] | None, Query(description=f"{ITEM} The first is the control.")
     ] = None,
@@ -48,7 +48,7 @@ def compare(
     found = saved_record(row) | {"revision": row.revision} if row else None
     items = item or (row.items if row else [])
     own = {"saved": found, "comments": comment_records(session, saved) if saved else []}
-    return compare_view(session, server.services.files, items) | own
+    return compare_view(session, app_state.services.files, items) | own
 
 
 Compared = Annotated[Json, Depends(compare)]
@@ -67,45 +67,47 @@ def table(view: Compared, table: str, kind: TextFormat) -> Response:
 
 
 @router.get("/comparisons")
-def choices(session: Reading) -> Json:
+def choices(session: SessionDep) -> Json:
     return choices_view(session)
 
 
 @router.post("/comparisons", status_code=201)
 @allows_author(Comparison.id, "saved", "change a comparison")
-def save_comparison(server: Running, asker: Asker, view: Compared, wording: Wording) -> Json:
+def save_comparison(
+    app_state: AppStateDep, current_user: CurrentUser, view: Compared, wording: Wording
+) -> Json:
     """With `saved`, that comparison is changed."""
     saved = view["saved"]["id"] if view["saved"] else None
     own = wording.title, wording.notes, wording.revision
-    return {"id": actions.save(server.services, asker, saved, view["items"], *own)}
+    return {"id": actions.save(app_state.services, current_user, saved, view["items"], *own)}
 
 
 @router.delete("/comparisons/{comparison_id}", status_code=204)
 @allows_author(Comparison.id, "comparison_id", "delete a comparison")
-def delete_comparison(server: Running, comparison_id: int) -> None:
-    actions.delete(server.services, comparison_id)
+def delete_comparison(app_state: AppStateDep, comparison_id: int) -> None:
+    actions.delete(app_state.services, comparison_id)
 
 
 @router.post("/comparisons/{comparison_id}/comments", status_code=201)
 def comment(
-    server: Running,
-    asker: Asker,
+    app_state: AppStateDep,
+    current_user: CurrentUser,
     comparison_id: int,
     text: Annotated[str, Body(embed=True, max_length=20_000)] = "",
 ) -> Json:
-    return {"id": actions.comment(server.services, asker, comparison_id, text)}
+    return {"id": actions.comment(app_state.services, current_user, comparison_id, text)}
 
 
 @router.delete("/comments/{comment_id}", status_code=204)
 @allows_author(Comment.id, "comment_id", "delete a comment")
-def delete_comment(server: Running, comment_id: int) -> None:
-    actions.delete_comment(server.services, comment_id)
+def delete_comment(app_state: AppStateDep, comment_id: int) -> None:
+    actions.delete_comment(app_state.services, comment_id)
 
 
 @router.get("/differences")
 def differences(
-    server: Running,
-    session: Reading,
+    app_state: AppStateDep,
+    session: SessionDep,
     a: Item,
     b: Item,
     level: Annotated[int | None, Query(ge=1, le=127)] = None,
@@ -115,4 +117,4 @@ def differences(
 ) -> Json:
     """The test samples that one side gets right more often than the other."""
     sides = Side.open(session, a), Side.open(session, b)
-    return differences_view(session, server.services.files, *sides, level, label, epoch, page)
+    return differences_view(session, app_state.services.files, *sides, level, label, epoch, page)

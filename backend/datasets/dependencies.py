@@ -5,24 +5,24 @@ from typing import Annotated
 from fastapi import Depends
 
 from stepwell.backend.datasets.samples import Samples, SplitName
-from stepwell.backend.dependencies import Reading, Running
+from stepwell.backend.dependencies import AppStateDep, SessionDep
 from stepwell.errors import InputError
 
 
 def _samples(
-    server: Running,
-    session: Reading,
+    app_state: AppStateDep,
+    session: SessionDep,
     dataset_id: int,
     scoring: int | None = None,
     split: SplitName = "train",
 ) -> Samples:
-    return Samples.open(session, server.services.files, dataset_id, scoring, split)
+    return Samples.open(session, app_state.services.files, dataset_id, scoring, split)
 
 
-AnyOpened = Annotated[Samples, Depends(_samples)]
+SamplesDep = Annotated[Samples, Depends(_samples)]
 
 
-async def _images(samples: AnyOpened) -> Samples:
+async def _images(samples: SamplesDep) -> Samples:
     if samples.questions:
         raise InputError(
             f"“{samples.dataset.name}” holds questions, and this is for labelled images."
@@ -30,4 +30,4 @@ async def _images(samples: AnyOpened) -> Samples:
     return samples
 
 
-Opened = Annotated[Samples, Depends(_images)]
+LabelledSamplesDep = Annotated[Samples, Depends(_images)]

@@ -11,7 +11,7 @@ from stepwell.arrays.snapshot import Imported, Snapshot
 from stepwell.backend.db.tables import Dataset, SnapshotRow
 from stepwell.curriculum.types import Ints
 from stepwell.errors import FieldError, suggest
-from stepwell.study.data import Material
+from stepwell.study.data import LoadedDataset
 from stepwell.study.values import clean_name, noting
 
 
@@ -78,17 +78,17 @@ def add_dataset(session: Session, name: str, source: str, imported: Imported) ->
     return dataset
 
 
-def material_of(dataset: Dataset, files: Files) -> Material:
+def load_dataset(dataset: Dataset, files: Files) -> LoadedDataset:
     def labels(snapshot: Snapshot) -> dict[str, Ints]:
         return {split: snapshot.open(files, split).labels for split in snapshot.splits}
 
     now = dataset.snapshot.value
     before = dataset.before.value if dataset.before else None
-    return Material(
+    return LoadedDataset(
         now,
         labels(now),
         uploads=dataset.extras.get("uploads", {}),
-        before=Material(before, labels(before), load=files.load, length=files.length)
+        before=LoadedDataset(before, labels(before), load=files.load, length=files.length)
         if before
         else None,
         load=files.load,

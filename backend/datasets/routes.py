@@ -9,13 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 from stepwell.arrays.importing import ImportOptions, QuestionTypes, stem_of
 from stepwell.backend.datasets import actions
 from stepwell.backend.datasets import actions as dataset_actions
-from stepwell.backend.datasets.dependencies import AnyOpened, Opened
+from stepwell.backend.datasets.dependencies import LabelledSamplesDep, SamplesDep
 from stepwell.backend.datasets.duplicates import duplicates_view
 from stepwell.backend.datasets.questions import question_view, questions_view
 from stepwell.backend.datasets.thumbnails import picture
 from stepwell.backend.datasets.views import dataset_view, datasets_view
 from stepwell.backend.db.tables import Json, Study
-from stepwell.backend.dependencies import Asker, Number, Offset, Reading, Running
+from stepwell.backend.dependencies import AppStateDep, CurrentUser, Number, Offset, SessionDep
 from stepwell.backend.permissions import allows_author
 from stepwell.backend.storage import uploads
 from stepwell.backend.studies.listing import studies_view
@@ -42,66 +42,69 @@ class NewDataset(BaseModel):
 
 @router.post("/uploads", status_code=201)
 async def upload(
-    server: Running, request: Request, filename: str, content_length: Annotated[int, Header()] = 0
+    app_state: AppStateDep,
+    request: Request,
+    filename: str,
+    content_length: Annotated[int, Header()] = 0,
 ) -> Json:
     """Send a file as the request's body. The reply names it for a later request."""
-    name = await uploads.receive(server.services, filename, content_length, request.stream())
+    name = await uploads.receive(app_state.services, filename, content_length, request.stream())
     return {"upload": name}
 
 
 @router.get("/datasets")
-def datasets(server: Running, session: Reading) -> Json:
-    return datasets_view(session, server.services.files)
+def datasets(app_state: AppStateDep, session: SessionDep) -> Json:
+    return datasets_view(session, app_state.services.files)
 
 
 @router.post("/datasets", status_code=202)
-def add_dataset(server: Running, asker: Asker, new: NewDataset) -> Json:
+def add_dataset(app_state: AppStateDep, current_user: CurrentUser, new: NewDataset) -> Json:
     """Queue an import. It is listed under `imports` of /api/datasets until it has finished."""
     location = new.location.strip().strip('"')
     if not location:
         raise FieldError({"location": "Choose what to import."})
     name = new.name.strip() or stem_of(location)
     options = ImportOptions(**{f.name: getattr(new, f.name) for f in fields(ImportOptions)})
-    roots = server.services.config.roots(asker.id is None)
-    return {"import": actions.queue_import(server.services, name, location, options, roots)}
+    roots = app_state.services.config.roots(current_user.id is None)
+    return {"import": actions.queue_import(app_state.services, name, location, options, roots)}
 
 
 @router.delete("/imports/{job_id}", status_code=204)
-def drop_import(server: Running, job_id: int) -> None:
-    actions.drop_import(server.services, job_id)
+def drop_import(app_state: AppStateDep, job_id: int) -> None:
+    actions.drop_import(app_state.services, job_id)
 
 
 @router.get("/datasets/{dataset_id}")
-def dataset(session: Reading, samples: AnyOpened) -> Json:
+def dataset(session: SessionDep, samples: SamplesDep) -> Json:
     studies = studies_view(session, dataset_id=samples.dataset.id)["studies"]
     return dataset_view(session, samples, studies)
 
 
 @router.patch("/datasets/{dataset_id}", status_code=204)
 def rename_dataset(
-    server: Running, dataset_id: int, name: Annotated[str, Body(embed=True)]
+    app_state: AppStateDep, dataset_id: int, name: Annotated[str, Body(embed=True)]
 ) -> None:
-    actions.rename(server.services, dataset_id, name)
+    actions.rename(app_state.services, dataset_id, name)
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204)
 @allows_author(
     Study.dataset_id, "dataset_id", "delete a study, and this dataset has other people's"
 )
-def delete_dataset(server: Running, dataset_id: int) -> None:
+def delete_dataset(app_state: AppStateDep, dataset_id: int) -> None:
     """With all that `deleted_with_it` counts."""
-    actions.delete(server.services, dataset_id)
+    actions.delete(app_state.services, dataset_id)
 
 
 @router.get("/datasets/{dataset_id}/duplicates")
-def duplicates(session: Reading, samples: Opened, page: Offset = 0) -> Json:
+def duplicates(session: SessionDep, samples: LabelledSamplesDep, page: Offset = 0) -> Json:
     return duplicates_view(session, samples, page)
 
 
 @router.get("/datasets/{dataset_id}/questions")
 def questions(
-    session: Reading,
-    samples: AnyOpened,
+    session: SessionDep,
+    samples: SamplesDep,
     part: Annotated[str, Query(description="The split.")] = "train",
     label: Number = None,
     answer: str = "",
@@ -112,12 +115,12 @@ def questions(
 
 
 @router.get("/datasets/{dataset_id}/questions/{part}/{index}")
-def question(session: Reading, samples: AnyOpened, part: str, index: int) -> Json:
+def question(session: SessionDep, samples: SamplesDep, part: str, index: int) -> Json:
     return question_view(session, samples.of_split(part), index)
 
 
 @router.get("/datasets/{dataset_id}/questions/{part}/{index}/image")
-def question_image(samples: AnyOpened, part: str, index: int) -> Response:
+def question_image(samples: SamplesDep, part: str, index: int) -> Response:
     samples = samples.of_split(part)
     content, media_type = picture(samples, samples.checked(index))
     return Response(content, media_type=media_type)
@@ -125,7 +128,7 @@ def question_image(samples: AnyOpened, part: str, index: int) -> Response:
 
 @router.post("/datasets/{dataset_id}/changed-priors", status_code=201)
 def change_priors(
-    server: Running, dataset_id: int, name: Annotated[str | None, Body(embed=True)] = None
+    app_state: AppStateDep, dataset_id: int, name: Annotated[str | None, Body(embed=True)] = None
 ) -> Json:
     """A new dataset in which each question type has other answers in the test set."""
-    return {"id": dataset_actions.change_priors(server.services, dataset_id, name).id}
+    return {"id": dataset_actions.change_priors(app_state.services, dataset_id, name).id}

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from stepwell.backend.dependencies import Reading, Running
+from stepwell.backend.dependencies import AppStateDep, SessionDep
 from stepwell.backend.exports import routes
 from stepwell.backend.exports.queries import share_with_token
 from stepwell.backend.permissions import ANYONE, allows
@@ -17,9 +17,11 @@ add_page(router, "/shares", "exports/shares", routes.shares)
 
 
 @router.get("/studies/{study_id}/export")
-def export(request: Request, server: Running, session: Reading, study_id: int) -> HTMLResponse:
+def export(
+    request: Request, app_state: AppStateDep, session: SessionDep, study_id: int
+) -> HTMLResponse:
     view, record = (
-        study_view(session, server.services.files, study_id),
+        study_view(session, app_state.services.files, study_id),
         routes.record(session, study_id),
     )
     return page(request, "exports/export", view, cell=cell_of(view, 0), record=record)
@@ -27,7 +29,7 @@ def export(request: Request, server: Running, session: Reading, study_id: int) -
 
 @router.get("/shared/{token}")
 @allows(ANYONE)
-def shared(request: Request, session: Reading, token: str) -> HTMLResponse:
+def shared(request: Request, session: SessionDep, token: str) -> HTMLResponse:
     found = share_with_token(session, token)
     view = {key: getattr(found, key) for key in ("title", "page", "created", "expires")}
     return page(request, "exports/shared", view)

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from stepwell.backend.db.tables import MEMBER, Comparison, Json
-from stepwell.backend.dependencies import Asker, Reading, Running, address_of
+from stepwell.backend.dependencies import AppStateDep, CurrentUser, SessionDep, address_of
 from stepwell.backend.exports import actions
 from stepwell.backend.exports.queries import shares_of
-from stepwell.backend.exports.views import TAKEAWAYS, record_view, share_record, takeaway
+from stepwell.backend.exports.views import EXPORT_FILES, export_file, record_view, share_record
 from stepwell.backend.permissions import allows
 from stepwell.backend.responses import text_download
 from stepwell.study.writing import preset_file
@@ -18,15 +18,15 @@ router = APIRouter(tags=["exports"])
 
 
 @router.get("/studies/{study_id}/export")
-def record(session: Reading, study_id: int) -> Json:
-    return record_view(session, study_id) | {"files": TAKEAWAYS}
+def record(session: SessionDep, study_id: int) -> Json:
+    return record_view(session, study_id) | {"files": EXPORT_FILES}
 
 
 @router.get("/studies/{study_id}/export/{name}")
-def export(server: Running, session: Reading, study_id: int, name: str) -> Response:
+def export(app_state: AppStateDep, session: SessionDep, study_id: int, name: str) -> Response:
     """One of the `files` that the route above lists."""
     text, (what, _, kind) = (
-        takeaway(session, server.services.files, study_id, name),
+        export_file(session, app_state.services.files, study_id, name),
         name.partition("."),
     )
     return text_download(text, f"study-{study_id}" + f"-{what}" * (what != "study"), kind)
@@ -54,13 +54,13 @@ class NewShare(BaseModel):
 @allows(MEMBER)
 def shares(
     request: Request,
-    server: Running,
-    session: Reading,
+    app_state: AppStateDep,
+    session: SessionDep,
     kind: Kind,
     subject: Annotated[int, Query(alias="id", ge=0, le=2**31 - 1)],
     item: Items = None,
 ) -> Json:
-    links = [share_record(request, server, each) for each in shares_of(session, kind, subject)]
+    links = [share_record(request, app_state, each) for each in shares_of(session, kind, subject)]
     saved = session.get(Comparison, subject) if kind == "comparison" else None
     changed = bool(saved and item and item != saved.items)
     return {"kind": kind, "id": subject, "links": links, "changed": changed}
@@ -68,12 +68,18 @@ def shares(
 
 @router.post("/shares", status_code=201)
 def share(
-    request: Request, server: Running, asker: Asker, new: NewShare, item: Items = None
+    request: Request,
+    app_state: AppStateDep,
+    current_user: CurrentUser,
+    new: NewShare,
+    item: Items = None,
 ) -> Json:
-    token = actions.share(server.services, new.kind, new.id, new.images, new.days, asker.name, item)
-    return {"link": address_of(request, server, f"/shared/{token}")}
+    token = actions.share(
+        app_state.services, new.kind, new.id, new.images, new.days, current_user.name, item
+    )
+    return {"link": address_of(request, app_state, f"/shared/{token}")}
 
 
 @router.delete("/shares/{share_id}", status_code=204)
-def revoke(server: Running, share_id: int) -> None:
-    actions.revoke(server.services, share_id)
+def revoke(app_state: AppStateDep, share_id: int) -> None:
+    actions.revoke(app_state.services, share_id)

@@ -12,7 +12,7 @@ from stepwell.backend.comparisons.differences import differences_view
 from stepwell.backend.comparisons.views import GLIMPSE
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, UNLOGGED, Json, Share, Study, StudyRun
-from stepwell.backend.dependencies import Server, address_of
+from stepwell.backend.dependencies import AppState, address_of
 from stepwell.backend.runs.curves import curves_view
 from stepwell.backend.runs.run_groups import Side
 from stepwell.backend.studies.bin_orders import orders_view
@@ -30,7 +30,7 @@ from stepwell.study.jobs import RECIPE_VERSION
 from stepwell.study.methods_paragraph import NOT_RECORDED, History, methods_paragraph
 from stepwell.study.writing import study_file
 
-TAKEAWAYS = (
+EXPORT_FILES = (
     "report.html",
     "study.toml",
     "methods.txt",
@@ -38,9 +38,9 @@ TAKEAWAYS = (
 )
 
 
-def takeaway(session: Session, files: Files, study_id: int, name: str) -> str:
-    if name not in TAKEAWAYS:
-        raise NotFoundError(f"A study has no “{name}”. {suggest(name, TAKEAWAYS)}")
+def export_file(session: Session, files: Files, study_id: int, name: str) -> str:
+    if name not in EXPORT_FILES:
+        raise NotFoundError(f"A study has no “{name}”. {suggest(name, EXPORT_FILES)}")
     what, _, kind = name.partition(".")
     if what in ("study", "methods"):
         text: str = record_view(session, study_id)["study_file" if what == "study" else what]
@@ -116,7 +116,7 @@ def _merged(records: Iterable[Json]) -> Json:
     return {name: own[0] if len(own) == 1 else own for name, own in seen.items()}
 
 
-def share_record(request: Request, server: Server, share: Share) -> Json:
+def share_record(request: Request, app_state: AppState, share: Share) -> Json:
     keys = ("id", "title", "images", "author", "created", "expires")
-    link = address_of(request, server, f"/shared/{share.token}")
+    link = address_of(request, app_state, f"/shared/{share.token}")
     return {key: getattr(share, key) for key in keys} | {"link": link}

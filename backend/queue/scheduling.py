@@ -28,13 +28,13 @@ from stepwell.backend.queue.leases import logged
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import locked_files
 from stepwell.curriculum.types import Array
-from stepwell.study.jobs import Work
+from stepwell.study.jobs import JobSpec
 from stepwell.study.shared_prefix import branches
 
 ROW_OF_KIND: dict[str, type[Run | Scoring]] = {"run": Run, "scoring": Scoring}
 
 
-def jobs_by_key(session: Session, works: Iterable[Work]) -> dict[str, Job]:
+def jobs_by_key(session: Session, works: Iterable[JobSpec]) -> dict[str, Job]:
     keys = [work.key for work in works]
     return {job.key: job for job in session.scalars(select(Job).where(Job.key.in_(keys)))}
 
@@ -45,7 +45,7 @@ def current_turn(session: Session) -> float:
     return session.scalar(latest.limit(1)) or 0.0
 
 
-def enqueue(session: Session, works: Sequence[Work], needs_gpu: bool = False) -> dict[str, Job]:
+def enqueue(session: Session, works: Sequence[JobSpec], needs_gpu: bool = False) -> dict[str, Job]:
     """The job of each work, by key: made if it is new, and revived if it failed or was cancelled.
 
     Turns are self-clocked fair queueing. A job's turn is that of the job started last, plus the

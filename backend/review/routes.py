@@ -7,11 +7,11 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Body, Cookie, Depends, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from stepwell.backend.datasets.dependencies import Opened
+from stepwell.backend.datasets.dependencies import LabelledSamplesDep
 from stepwell.backend.datasets.sample_tables import decision_table
 from stepwell.backend.datasets.samples import SplitName
 from stepwell.backend.db.tables import Json
-from stepwell.backend.dependencies import Asker, Offset, Reading, Running
+from stepwell.backend.dependencies import AppStateDep, CurrentUser, Offset, SessionDep
 from stepwell.backend.permissions import Person
 from stepwell.backend.responses import TableFormat, table_download
 from stepwell.backend.review import actions
@@ -34,8 +34,12 @@ class NewDecision(BaseModel):
     who: str = Field("", description="Only for a server with no accounts.")
 
 
-async def _reviewer(asker: Asker, stepwell_reviewer: Annotated[str, Cookie()] = "") -> Person:
-    return _named(asker, " ".join(filter(str.isprintable, unquote(stepwell_reviewer).split())))
+async def _reviewer(
+    current_user: CurrentUser, stepwell_reviewer: Annotated[str, Cookie()] = ""
+) -> Person:
+    return _named(
+        current_user, " ".join(filter(str.isprintable, unquote(stepwell_reviewer).split()))
+    )
 
 
 def _named(person: Person, name: str) -> Person:
@@ -49,8 +53,8 @@ Reviewer = Annotated[Person, Depends(_reviewer)]
 
 @router.get("/review")
 def review(
-    server: Running,
-    session: Reading,
+    app_state: AppStateDep,
+    session: SessionDep,
     reviewer: Reviewer,
     dataset_id: int,
     scoring: int | None = None,
@@ -58,25 +62,27 @@ def review(
     skip: Offset = 0,
     at: Annotated[int | None, Query(description="The index of the sample to start from.")] = None,
 ) -> Json:
-    samples = samples_to_review(session, server.services.files, dataset_id, scoring, split)
+    samples = samples_to_review(session, app_state.services.files, dataset_id, scoring, split)
     if samples.questions:
         raise InputError("Questions have no labels to review.")
     return review_view(session, samples, reviewer, at, skip)
 
 
 @router.post("/decisions", status_code=201)
-def decide(server: Running, reviewer: Reviewer, dataset_id: int, new: NewDecision) -> Json:
+def decide(app_state: AppStateDep, reviewer: Reviewer, dataset_id: int, new: NewDecision) -> Json:
     decided = (new.split, new.index, new.action, new.label, _named(reviewer, new.who))
-    return {"id": actions.decide(server.services, dataset_id, *decided)}
+    return {"id": actions.decide(app_state.services, dataset_id, *decided)}
 
 
 @router.delete("/decisions/{decision_id}", status_code=204)
-def undo(server: Running, dataset_id: int, decision_id: int) -> None:
-    actions.undo(server.services, dataset_id, decision_id)
+def undo(app_state: AppStateDep, dataset_id: int, decision_id: int) -> None:
+    actions.undo(app_state.services, dataset_id, decision_id)
 
 
 @router.get("/decisions.{kind}")
-def export_decisions(session: Reading, samples: Opened, kind: TableFormat) -> Response:
+def export_decisions(
+    session: SessionDep, samples: LabelledSamplesDep, kind: TableFormat
+) -> Response:
     table = decision_table(
         replace(samples, scoring=None), list(in_force(session, samples.dataset.id).values())
     )
@@ -84,25 +90,25 @@ def export_decisions(session: Reading, samples: Opened, kind: TableFormat) -> Re
 
 
 @router.get("/changes")
-def changes(session: Reading, samples: Opened, page: Offset = 0) -> Json:
+def changes(session: SessionDep, samples: LabelledSamplesDep, page: Offset = 0) -> Json:
     """What a version relabelled or excluded."""
     return changes_view(session, samples, page)
 
 
 @router.get("/changes.{kind}")
-def export_changes(session: Reading, samples: Opened, kind: TableFormat) -> Response:
+def export_changes(session: SessionDep, samples: LabelledSamplesDep, kind: TableFormat) -> Response:
     table = decision_table(replace(samples, scoring=None), changes_of(session, samples.dataset))
     return table_download([table], f"{samples.dataset.name}-changes", kind)
 
 
 @router.post("/versions", status_code=201)
 def make_version(
-    server: Running, dataset_id: int, name: Annotated[str | None, Body(embed=True)] = None
+    app_state: AppStateDep, dataset_id: int, name: Annotated[str | None, Body(embed=True)] = None
 ) -> Json:
-    return {"id": actions.make_version(server.services, dataset_id, name)}
+    return {"id": actions.make_version(app_state.services, dataset_id, name)}
 
 
 @router.post("/old-against-new", status_code=201)
-def old_against_new(server: Running, asker: Asker, dataset_id: int) -> Json:
+def old_against_new(app_state: AppStateDep, current_user: CurrentUser, dataset_id: int) -> Json:
     """Launch a study of this version's labels against those before its review."""
-    return {"id": study_actions.old_against_new(server.services, dataset_id, asker)}
+    return {"id": study_actions.old_against_new(app_state.services, dataset_id, current_user)}

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
-from stepwell.backend.cache import remembered
+from stepwell.backend.cache import memoized
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, Json, Run, Study
 from stepwell.backend.runs.epochs import Levels, epoch_records
@@ -41,7 +41,7 @@ def _as_far_as_they_are(_: Session, levels: Levels, runs: Sequence[Run]) -> Hash
     return levels.key, *((run.id, run.job.state, run.job.attempt, run.job.done) for run in runs)
 
 
-@remembered(256, _as_far_as_they_are)
+@memoized(256, _as_far_as_they_are)
 def curves_of(session: Session, levels: Levels, runs: Sequence[Run]) -> tuple[Json, Json]:
     """Over all their epochs, and over the last of each finished run."""
     rows = epochs_of(session, [run.id for run in runs])

@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Json, Run
-from stepwell.backend.dependencies import Id, Offset, Reading, Running
+from stepwell.backend.dependencies import AppStateDep, Id, Offset, SessionDep
 from stepwell.backend.responses import text_download
 from stepwell.backend.runs.curriculum import curriculum_view
 from stepwell.backend.runs.views import histories_view, run_view, runs_view
@@ -18,15 +18,15 @@ router = APIRouter(tags=["runs"])
 
 
 @router.get("/runs/{run_id}/curriculum")
-def curriculum(server: Running, session: Reading, run_id: int) -> Response:
+def curriculum(app_state: AppStateDep, session: SessionDep, run_id: int) -> Response:
     """For `stepwell.CurriculumSampler.from_file`."""
-    found = curriculum_view(session, server.services.files, run_id)
+    found = curriculum_view(session, app_state.services.files, run_id)
     return text_download(json.dumps(found), f"curriculum-{run_id}", "json")
 
 
 @router.get("/runs")
 def runs(
-    session: Reading,
+    session: SessionDep,
     study: Annotated[Id | None, Query(description="Only its students.")] = None,
     limit: Annotated[int, Query(ge=1, le=2000)] = 200,
     offset: Offset = 0,
@@ -35,18 +35,22 @@ def runs(
 
 
 @router.get("/runs/curves")
-def histories(session: Reading, run: Annotated[list[Id], Query(max_length=200)]) -> Json:
+def histories(session: SessionDep, run: Annotated[list[Id], Query(max_length=200)]) -> Json:
     return histories_view(session, run)
 
 
 @router.get("/runs/{run_id}")
-def run(server: Running, session: Reading, run_id: int, scoring: int | None = None) -> Json:
-    return run_view(session, server.services.files, run_id, scoring)
+def run(
+    app_state: AppStateDep, session: SessionDep, run_id: int, scoring: int | None = None
+) -> Json:
+    return run_view(session, app_state.services.files, run_id, scoring)
 
 
 @router.get("/runs/{run_id}/weights")
-def weights(server: Running, session: Reading, run_id: int) -> FileResponse:
+def weights(app_state: AppStateDep, session: SessionDep, run_id: int) -> FileResponse:
     stored = get(session, Run, run_id).job.result.get("weights")
     if stored is None:
         raise NotFoundError(f"Run {run_id} has not finished, so it has no weights yet.")
-    return FileResponse(server.services.files.local(stored), filename=f"run-{run_id}.safetensors")
+    return FileResponse(
+        app_state.services.files.local(stored), filename=f"run-{run_id}.safetensors"
+    )

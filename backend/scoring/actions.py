@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from stepwell.backend.datasets.queries import material_of
+from stepwell.backend.datasets.queries import load_dataset
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import ACTIVE, Dataset, Job, Json
 from stepwell.backend.queue.queries import all_needs
@@ -13,7 +13,7 @@ from stepwell.backend.services import Services
 from stepwell.errors import FieldError
 from stepwell.study.data import derive
 from stepwell.study.design import Design
-from stepwell.study.jobs import in_order, scoring_work
+from stepwell.study.jobs import in_order, scoring_job
 from stepwell.study.reading import read_grid
 
 
@@ -28,9 +28,9 @@ def score(
         raise FieldError(mistakes)
     cell = next(Design("", "", [], [], grid).cells())
     with services.database.read() as session:
-        material = material_of(get(session, Dataset, dataset_id), services.files)
+        material = load_dataset(get(session, Dataset, dataset_id), services.files)
     material = derive(material, cell.data)
-    goal = scoring_work(cell.teacher, cell.curriculum, material)
+    goal = scoring_job(cell.teacher, cell.curriculum, material)
     with planning(services, dataset_id, material.unsaved) as session:
         jobs = enqueue(session, in_order([goal]))
         for job in jobs.values():

@@ -3,7 +3,7 @@
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.backend.cache import remembered
+from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples, by_samples
 from stepwell.backend.datasets.thumbnails import cards
 from stepwell.backend.db.tables import Json
@@ -67,7 +67,7 @@ def grid_view(session: Session, samples: Samples, selection: Selection, axis: st
     }
 
 
-@remembered(32, by_samples)
+@memoized(32, by_samples)
 def _binned(samples: Samples, by: str, axis: str | None) -> tuple[Bars, Ints, bool]:
     values = samples.columns[by]
     bars = Bars.suiting(values, axis or usual_axis(values))

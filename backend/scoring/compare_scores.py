@@ -3,7 +3,7 @@
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.backend.cache import remembered
+from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.db.tables import Json
 from stepwell.backend.scoring.rankings import Ranking, bins_of_both, rankings_of
@@ -44,7 +44,7 @@ def agreement_view(session: Session, samples: Samples, a: str | None, b: str | N
     }
 
 
-@remembered(32, lambda samples, first, second: (samples.key, first.name, second.name))
+@memoized(32, lambda samples, first, second: (samples.key, first.name, second.name))
 def _pair(samples: Samples, first: Ranking, second: Ranking) -> Json:
     count, size = first.samples.spec["bins"], len(first.values)
     bins = bins_of_both(first, second)
@@ -67,7 +67,7 @@ def _side(ranking: Ranking, shown: Ints) -> Json:
     return named | {"values": ranking.values[shown].tolist(), "percentile": percentile.tolist()}
 
 
-@remembered(32, lambda rankings, labels: (*((r.samples.key, r.score) for r in rankings), *labels))
+@memoized(32, lambda rankings, labels: (*((r.samples.key, r.score) for r in rankings), *labels))
 def _matrix(rankings: list[Ranking], labels: list[str]) -> Json:
     values = [[rank_correlation(a.ranks, b.ranks) for b in rankings] for a in rankings]
     return {"names": [r.name for r in rankings], "labels": labels, "correlation": values}

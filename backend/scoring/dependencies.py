@@ -11,5 +11,5 @@ async def _selection(selection: Annotated[Selection, Query()]) -> Selection:
     return selection
 
 
-Selected = Annotated[Selection, Depends(_selection)]
+SelectionDep = Annotated[Selection, Depends(_selection)]
 Axis = Literal["log", "linear"] | None

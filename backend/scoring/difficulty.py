@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.backend.cache import remembered
+from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples, by_samples
 from stepwell.backend.db.tables import FINISHED, Json
 from stepwell.backend.runs.epochs import Levels
@@ -33,7 +33,7 @@ def class_page(samples: Samples, page: int, size: int = CLASSES_A_PAGE, find: st
     }
 
 
-@remembered(8, by_samples)
+@memoized(8, by_samples)
 def ranked_by_class(samples: Samples) -> list[Ints]:
     """Each class's samples, from the easiest."""
     labels = samples.data.labels
@@ -70,7 +70,7 @@ def difficulty_view(
     }
 
 
-@remembered(32, by_samples)
+@memoized(32, by_samples)
 def _spread(samples: Samples, axis: str | None) -> tuple[Json, Bars]:
     """The score's histogram, and the bars of a class's small one."""
     spec, bins = samples.spec, samples.columns["bin"]
@@ -91,7 +91,7 @@ def _spread(samples: Samples, axis: str | None) -> tuple[Json, Bars]:
     return spread, Bars.suiting(scores, axis, bars=24)
 
 
-@remembered(32, by_samples)
+@memoized(32, by_samples)
 def _overview(samples: Samples) -> Json:
     spec, train = samples.spec, samples.of_split("train")
     return {

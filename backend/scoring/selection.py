@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from stepwell.arrays.files import Files
-from stepwell.backend.cache import remembered
+from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples, SplitName, by_samples
 from stepwell.backend.db.tables import Json
 from stepwell.backend.scoring.rankings import bins_of_both, rankings_of
@@ -138,7 +138,7 @@ def selected(samples: Samples, selection: Selection) -> Ints:
     return order[passing[order]][:: -1 if selection.order == "high" else 1]
 
 
-@remembered(8, by_samples)
+@memoized(8, by_samples)
 def _bins_of_both(samples: Samples, a: str | None, b: str | None) -> list[Ints]:
     rankings = rankings_of(samples)
     if a not in rankings or b not in rankings:
@@ -146,7 +146,7 @@ def _bins_of_both(samples: Samples, a: str | None, b: str | None) -> list[Ints]:
     return bins_of_both(rankings[a], rankings[b])
 
 
-@remembered(16, by_samples)
+@memoized(16, by_samples)
 def _holding(samples: Samples, words: str) -> Array:
     if samples.texts is None:
         raise InputError("Only texts can be searched for words.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from stepwell.backend.cache import remembered
+from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples, by_samples
 from stepwell.backend.db.tables import Json
 from stepwell.curriculum.types import Array, Ints
@@ -28,7 +28,7 @@ def advice(remedies: Mapping[str, bool]) -> str:
     return f" Try {', '.join(others)} or {last}." if others else f" Try {last}."
 
 
-@remembered(32, by_samples)
+@memoized(32, by_samples)
 def dataset_cautions(train: Samples, score: str | None, bins: int) -> list[Json]:
     found, classes = [], train.dataset.classes
     if len(classes) == 2 and score in ("confusion-aware", "miss"):
@@ -46,7 +46,7 @@ def dataset_cautions(train: Samples, score: str | None, bins: int) -> list[Json]
     return found
 
 
-@remembered(32, by_samples)
+@memoized(32, by_samples)
 def teacher_cautions(train: Samples) -> list[Json]:
     found, accuracy = [], train.result.get("accuracy", {})
     if accuracy:

@@ -12,7 +12,7 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from stepwell.backend.datasets.queries import dataset_named, material_of
+from stepwell.backend.datasets.queries import dataset_named, load_dataset
 from stepwell.backend.db import deletion
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Dataset, Study, StudyJob, Tag
@@ -27,9 +27,9 @@ from stepwell.curriculum.types import Array
 from stepwell.errors import FieldError, InputError
 from stepwell.study.about import SAMPLES
 from stepwell.study.arms import BEFORE_REVIEW
-from stepwell.study.data import Material
+from stepwell.study.data import LoadedDataset
 from stepwell.study.design import Design
-from stepwell.study.expansion import Slot, expand, trained_here, work_of
+from stepwell.study.expansion import PlannedRun, expand, jobs_for, trained_here
 from stepwell.study.presets import presets
 from stepwell.study.reading import read_design
 from stepwell.study.values import LONGEST_NAME, named, noting
@@ -42,7 +42,7 @@ FIRST_SEED = 1000
 """Far from those that Add seeds would give the first study."""
 
 
-def slots_for(services: Services, design: Design, material: Material) -> list[Slot]:
+def slots_for(services: Services, design: Design, material: LoadedDataset) -> list[PlannedRun]:
     """Those of a new study, with its weights as they are at this moment."""
     check_size(services, design.run_count)
     if design.recorded.get("data", material.snapshot.key) != material.snapshot.key:
@@ -80,7 +80,7 @@ def launch(
 ) -> int:
     with services.database.read() as session:
         dataset = dataset_named(session, design.dataset)
-        material = material_of(dataset, services.files)
+        material = load_dataset(dataset, services.files)
     slots = slots_for(services, design, material)
     with planning(services, dataset.id, _unsaved(slots)) as session:
         study = Study(name=design.name, dataset_id=dataset.id, document=design.document())
@@ -151,7 +151,7 @@ def _queue_missing(services: Services, study_id: int, more_seeds: int) -> None:
     while True:
         with services.database.read() as session:
             seen = get(session, Study, study_id)
-            design, material = design_of(seen), material_of(seen.dataset, services.files)
+            design, material = design_of(seen), load_dataset(seen.dataset, services.files)
             revisions, filled = _revisions(session, study_id), queries.run_jobs(session, study_id)
         count = len(design.seeds) + more_seeds
         check_size(services, design.run_count // len(design.seeds) * count)
@@ -179,7 +179,7 @@ def _revisions(session: Session, study_id: int) -> dict[str, str]:
 
 
 def _seeds_added_before(
-    session: Session, snapshot_id: int, design: Design, slots: Sequence[Slot]
+    session: Session, snapshot_id: int, design: Design, slots: Sequence[PlannedRun]
 ) -> int:
     """A study that repeats a comparison of another, on all of its seeds, has had the same looks."""
     keys, looks = {slot.run.key for slot in slots}, [0]
@@ -191,13 +191,13 @@ def _seeds_added_before(
     return max(looks)
 
 
-def _unsaved(slots: Sequence[Slot]) -> dict[str, Array]:
+def _unsaved(slots: Sequence[PlannedRun]) -> dict[str, Array]:
     return {name: array for slot in slots for name, array in slot.unsaved.items()}
 
 
-def _want(session: Session, study: Study, design: Design, slots: list[Slot]) -> None:
+def _want(session: Session, study: Study, design: Design, slots: list[PlannedRun]) -> None:
     study.cancelled = False
-    queries.link(session, study, slots, enqueue(session, work_of(slots), design.needs_gpu))
+    queries.link(session, study, slots, enqueue(session, jobs_for(slots), design.needs_gpu))
 
 
 def change(

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from sqlalchemy.orm import Session
 
-from stepwell.backend.cache import remembered
+from stepwell.backend.cache import memoized
 from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.tables import FAILED, Json, Study
 from stepwell.backend.queue.progress import state_of
@@ -12,7 +12,7 @@ from stepwell.backend.studies import queries
 from stepwell.backend.studies.confirmations import confirmations, with_confirmations
 from stepwell.backend.studies.queries import design_of
 from stepwell.backend.studies.verdicts import Comparisons
-from stepwell.backend.studies.views import heading_of, standing_key
+from stepwell.backend.studies.views import cache_key, heading_of
 
 PAGE = 25
 
@@ -26,10 +26,10 @@ def studies_view(
     """The newest studies, each with the answer of its first cell."""
     found = queries.recent_studies(session, PAGE + 1, page * PAGE, dataset_id, search)
     ids = [study.id for study in found[:PAGE]]
-    standings, tried = queries.standings(session, ids), confirmations(session, ids)
+    job_states, tried = queries.job_states(session, ids), confirmations(session, ids)
 
     def listed(study: Study) -> Json:
-        row = heading_of(study) | _answer(session, study, standings[study.id])
+        row = heading_of(study) | _answer(session, study, job_states[study.id])
         return row | {"headline": with_confirmations(row["headline"], tried[study.id, 0])}
 
     rows = intact(found[:PAGE], listed, _as_broken)
@@ -55,12 +55,12 @@ def _as_broken(study: Study) -> Json:
     }
 
 
-def _key(session: Session, study: Study, standing: queries.Standing) -> Hashable:
-    return session.get_bind().engine.pool, standing_key(study, standing)
+def _key(session: Session, study: Study, standing: queries.JobStates) -> Hashable:
+    return session.get_bind().engine.pool, cache_key(study, standing)
 
 
-@remembered(1024, _key)
-def _answer(session: Session, study: Study, standing: queries.Standing) -> Json:
+@memoized(1024, _key)
+def _answer(session: Session, study: Study, standing: queries.JobStates) -> Json:
     design, first = design_of(study), queries.places_in_cell(session, study.id, 0)
     comparisons = Comparisons(design, next(design.cells()), first)
     verdicts = comparisons.verdicts()

@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 
 from stepwell.backend.datasets.queries import all_datasets
 from stepwell.backend.db.tables import Json
-from stepwell.backend.dependencies import Find, Offset, Reading
+from stepwell.backend.dependencies import Find, Offset, SessionDep
 from stepwell.backend.responses import add_page, page
 from stepwell.backend.studies import routes
 from stepwell.backend.studies.bin_orders import cell_of, orders_view
@@ -21,7 +21,7 @@ add_page(router, "/runs/{run_id}/samples", "studies/task_samples", routes.predic
 
 @router.get("/")
 def studies(
-    request: Request, session: Reading, view: Annotated[Json, Depends(routes.studies)]
+    request: Request, session: SessionDep, view: Annotated[Json, Depends(routes.studies)]
 ) -> HTMLResponse:
     has_datasets = bool(view["studies"] or all_datasets(session))
     return page(request, "studies/studies", view, has_datasets=has_datasets)

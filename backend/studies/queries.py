@@ -30,12 +30,12 @@ from stepwell.backend.db.tables import (
 from stepwell.errors import NotFoundError
 from stepwell.study.arms import LOGGED
 from stepwell.study.design import Design
-from stepwell.study.expansion import Slot
-from stepwell.study.jobs import Work
+from stepwell.study.expansion import PlannedRun
+from stepwell.study.jobs import JobSpec
 from stepwell.study.plans import Plan
 from stepwell.study.reading import read_design
 
-Standing = tuple[tuple[Any, ...], ...]
+JobStates = tuple[tuple[Any, ...], ...]
 """For each state of a study's jobs: the state, their count, and sums that change when one does."""
 
 
@@ -71,7 +71,7 @@ def all_tags(session: Session) -> Sequence[str]:
     return session.scalars(select(Tag.name).distinct().order_by(Tag.name)).all()
 
 
-def link(session: Session, study: Study, slots: Sequence[Slot], jobs: dict[str, Job]) -> None:
+def link(session: Session, study: Study, slots: Sequence[PlannedRun], jobs: dict[str, Job]) -> None:
     """Tie the study to these jobs and fill its slots. Links that exist stay as they are."""
     wanted = set(session.scalars(select(StudyJob.job_id).where(StudyJob.study_id == study.id)))
     session.add_all(
@@ -96,7 +96,7 @@ def link(session: Session, study: Study, slots: Sequence[Slot], jobs: dict[str, 
     ])  # fmt: skip
 
 
-def _unlogged(session: Session, work: Work) -> int:
+def _unlogged(session: Session, work: JobSpec) -> int:
     """A run's place until it is logged. It is this study's alone, so its key is random."""
     data = snapshot_row(session, work.snapshot)
     job = Job(
@@ -119,7 +119,7 @@ def reserve(session: Session, study: Study, design: Design, arm: str) -> None:
     cells = list(design.cells())
     for place in [p for p in places_of(session, [study.id]) if p.arm == design.arms[0]]:
         plan = Plan.of_student(cells[place.cell].under(design.arm(arm)), LOGGED, place.seed)
-        run_id = _unlogged(session, Work(LOGGED, "", plan.to_json(), place.data))
+        run_id = _unlogged(session, JobSpec(LOGGED, "", plan.to_json(), place.data))
         own = {"cell": place.cell, "seed": place.seed, "scoring_id": place.scoring_id}
         session.add(StudyRun(study_id=study.id, arm=arm, run_id=run_id, **own))
 
@@ -175,7 +175,7 @@ def jobs_of(session: Session, study_id: int) -> list[tuple[Job, bool]]:
     return [(job, reused) for job, reused in session.execute(linked.order_by(Job.id))]
 
 
-def standings(session: Session, study_ids: Sequence[int]) -> dict[int, Standing]:
+def job_states(session: Session, study_ids: Sequence[int]) -> dict[int, JobStates]:
     """A finished job never changes. Any other changes its state or attempt before its result."""
     at_rest = case((Job.state == RUNNING, 0), else_=Job.done)
     sums = (func.count(), *map(func.sum, (Job.id, Job.attempt, at_rest)))
@@ -184,7 +184,7 @@ def standings(session: Session, study_ids: Sequence[int]) -> dict[int, Standing]
         .join(Job)
         .where(StudyJob.study_id.in_(study_ids))
     )
-    found: dict[int, Standing] = defaultdict(tuple)
+    found: dict[int, JobStates] = defaultdict(tuple)
     for study_id, *rest in session.execute(
         own.group_by(StudyJob.study_id, Job.state).order_by(Job.state)
     ):

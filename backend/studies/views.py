@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
-from stepwell.backend.cache import remembered
+from stepwell.backend.cache import memoized
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import ACTIVE, Json, Study
 from stepwell.backend.queue.progress import progress_of
@@ -28,7 +28,7 @@ ARMS_A_PAGE = 24
 def study_view(session: Session, files: Files, study_id: int) -> Json:
     study, standing = (
         get(session, Study, study_id),
-        queries.standings(session, [study_id])[study_id],
+        queries.job_states(session, [study_id])[study_id],
     )
     results, design = _results(session, files, study, standing), design_of(study)
     if any(state in ACTIVE for state, *_ in standing):
@@ -64,13 +64,13 @@ def arms_page(cell: Json, page: int, find: str) -> Json:
     return {"page": page, "more": more, "shown": shown}
 
 
-def standing_key(study: Study, standing: queries.Standing) -> Hashable:
+def cache_key(study: Study, standing: queries.JobStates) -> Hashable:
     design = study.document
     return study.id, study.created, study.cancelled, *design["seeds"], *design["arms"], standing
 
 
-@remembered(16, lambda _, files, study, standing: (files, standing_key(study, standing)))
-def _results(session: Session, files: Files, study: Study, standing: queries.Standing) -> Json:
+@memoized(16, lambda _, files, study, standing: (files, cache_key(study, standing)))
+def _results(session: Session, files: Files, study: Study, standing: queries.JobStates) -> Json:
     design, jobs = design_of(study), queries.jobs_of(session, study.id)
     reused, cells = {job.id for job, was_reused in jobs if was_reused}, list(design.cells())
     places, by_cell = queries.places_of(session, [study.id]), defaultdict(list)

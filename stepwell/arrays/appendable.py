@@ -13,7 +13,7 @@ from stepwell.arrays.files import Files
 from stepwell.curriculum.types import Array
 
 
-class GrowingArray:
+class AppendableArray:
     """An .npy file of unknown length. NumPy pads the header so that the length can be rewritten."""
 
     def __init__(self, path: Path, dtype: DTypeLike, row_shape: tuple[int, ...] = ()) -> None:
@@ -40,11 +40,11 @@ class GrowingArray:
         npy.write_array_header_1_0(self._file, header)
 
 
-class GrowingBlobs:
+class AppendableBlobs:
     """One byte string a sample, such as its file name, stored end to end."""
 
     def __init__(self, path: Path) -> None:
-        self._data = GrowingArray(path, np.uint8)
+        self._data = AppendableArray(path, np.uint8)
         self._edges = array("q", [0])
 
     def append(self, blob: bytes) -> None:

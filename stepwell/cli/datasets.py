@@ -103,7 +103,7 @@ def score(
     from stepwell.backend.db.tables import FINISHED, Job, Scoring
     from stepwell.backend.queue.queries import all_needs
     from stepwell.backend.scoring import actions as scoring_actions
-    from stepwell.cli.waiting import see_through
+    from stepwell.cli.waiting import wait_for_jobs
 
     if upload and (backbone or folds or input_size):
         raise InputError("--upload takes the place of the probe, so leave out the probe's options.")
@@ -123,7 +123,7 @@ def score(
         job = session.get_one(Scoring, scoring_id).job
         return [*all_needs(session, [job.id]), job], job.state == "cancelled"
 
-    see_through(services, "Scoring", look, device)
+    wait_for_jobs(services, "Scoring", look, device)
     with services.database.read() as session:
         found = scoring_summary(session.get_one(Scoring, scoring_id))
     if found["state"] != FINISHED:

@@ -15,7 +15,7 @@ import typer
 
 from stepwell.cli.logs import start_logging
 from stepwell.cli.terminal import Device, err, open_services
-from stepwell.cli.worker_pool import cores, count_gpus, own_workers
+from stepwell.cli.worker_pool import cores, count_gpus, start_workers
 from stepwell.errors import InputError
 
 if TYPE_CHECKING:
@@ -75,8 +75,8 @@ def worker(
 def _on_each_gpu(runs: int) -> None:
     if not (count := count_gpus("cuda")):
         raise InputError("There is no CUDA device to use here. `stepwell doctor` says more.")
-    with own_workers(count * runs, "cuda") as crew:
-        while not crew.gone:
+    with start_workers(count * runs, "cuda") as pool:
+        while not pool.gone:
             time.sleep(1)
     raise InputError("The workers stopped.")
 
@@ -110,7 +110,7 @@ def _serve(
     gc.set_threshold(50_000)
     # Uvicorn raises the signal again once it has stopped; the workers must be stopped first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with own_workers(workers, device):
+    with start_workers(workers, device):
         page = first(services) if first else ""
         print(f"Stepwell is at {address}{page}  (Ctrl-C stops it)", flush=True)
         if locked_out:

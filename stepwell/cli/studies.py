@@ -35,7 +35,7 @@ def run(
     from stepwell.backend.db.lookup import get
     from stepwell.backend.db.tables import FINISHED, Job, Study
     from stepwell.backend.studies.queries import jobs_of
-    from stepwell.cli.waiting import see_through
+    from stepwell.cli.waiting import wait_for_jobs
     from stepwell.study.reading import read_study_file
 
     services = open_services()
@@ -50,7 +50,7 @@ def run(
         return [job for job, _ in jobs_of(session, study_id)], cancelled
 
     try:
-        progress = see_through(services, f"Study {study_id}", look, device)
+        progress = wait_for_jobs(services, f"Study {study_id}", look, device)
     except KeyboardInterrupt:
         err.print(
             f"Study {study_id} stays queued. It carries on whenever a worker is up, "
@@ -82,11 +82,11 @@ def export(
     ],
 ) -> None:
     """Print a study as a report, a study file, a methods paragraph or a table."""
-    from stepwell.backend.exports.views import takeaway
+    from stepwell.backend.exports.views import export_file
 
     services = open_services()
     with services.database.read() as session:
-        print_text([takeaway(session, services.files, study_id, what)])
+        print_text([export_file(session, services.files, study_id, what)])
 
 
 @app.command()

@@ -12,14 +12,14 @@ from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.queue.sweeper import Sweeper
 from stepwell.backend.services import Services
 from stepwell.cli.terminal import err, progress_bar
-from stepwell.cli.worker_pool import Crew, own_workers
+from stepwell.cli.worker_pool import WorkerPool, start_workers
 from stepwell.errors import InputError
 from stepwell.frontend.wording import duration
 
 LOOK_SECONDS = 0.5
 
 
-def see_through(
+def wait_for_jobs(
     services: Services,
     title: str,
     look: Callable[[Session], tuple[Sequence[Job], bool]],
@@ -29,7 +29,7 @@ def see_through(
 
     `look` gives the jobs, and whether they have been cancelled. Returns their last progress.
     """
-    crew: Crew | None = None
+    pool: WorkerPool | None = None
     told = None
     with ExitStack() as stack:
         stack.enter_context(Sweeper(services))
@@ -39,11 +39,11 @@ def see_through(
                 progress, workers = progress_of(session, *look(session)), live_workers(session)
             if progress["state"] not in ACTIVE:
                 return progress
-            if not workers and crew is None:
-                crew = stack.enter_context(own_workers(None, device))
-            elif not workers and crew and crew.gone:
+            if not workers and pool is None:
+                pool = stack.enter_context(start_workers(None, device))
+            elif not workers and pool and pool.gone:
                 raise InputError("The workers stopped. Run the command again to carry on.")
-            elif workers and crew is None and device != "auto":
+            elif workers and pool is None and device != "auto":
                 err.print(f"Note: --device {device} is unused, as other workers are up.")
                 device = "auto"
             elif workers and progress["blocked"] not in (None, told):

@@ -33,7 +33,7 @@ def usual_count() -> int:
     return min(cores(), MOST_WORKERS)
 
 
-class Crew:
+class WorkerPool:
     """Without a `count`, it has one worker for each GPU, or on the CPU the usual count."""
 
     def __init__(self, count: int | None, device: str) -> None:
@@ -92,9 +92,9 @@ class Crew:
 
 
 @contextmanager
-def own_workers(count: int | None, device: str = "auto") -> Iterator[Crew]:
-    crew = Crew(count, device)
+def start_workers(count: int | None, device: str = "auto") -> Iterator[WorkerPool]:
+    pool = WorkerPool(count, device)
     try:
-        yield crew
+        yield pool
     finally:
-        crew.stop()
+        pool.stop()

@@ -91,7 +91,7 @@ class TaskPaced:
         taken = tasks.tasks_taken(self.sizes[ranking], rules.shares[stage - 1], rules.pace_by)
         return ranking[:taken]
 
-    def stretches(self, epoch: int) -> list[Ints]:
+    def segments(self, epoch: int) -> list[Ints]:
         """The epoch's samples in training order. No batch spans two stretches."""
         in_use = self.in_use(epoch)
         pool = np.flatnonzero(np.isin(self.tasks, in_use))

@@ -67,7 +67,7 @@ class Order:
         else:
             if self.rankings and (stage := paced.stage_of(epoch)):
                 paced.state["ranking"] = np.array(self.rankings[stage - 1])
-            found = np.concatenate(paced.stretches(epoch))
+            found = np.concatenate(paced.segments(epoch))
         return found if self.places is None else self.places[found]
 
 

@@ -21,12 +21,12 @@ def _nothing_stored(name: str) -> Array:
 
 
 @dataclass(frozen=True)
-class Material:
+class LoadedDataset:
     snapshot: Snapshot
     labels: dict[str, Ints]
     uploads: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     """By name: {"logits": {split: stored array}} or {"scores": {split: stored array}}."""
-    before: "Material | None" = None
+    before: "LoadedDataset | None" = None
     """The same dataset before its labels were reviewed."""
     load: Callable[[str], Array] = _nothing_stored
     kept: Array | None = None
@@ -52,7 +52,7 @@ class Material:
         }
 
 
-def derive(material: Material, data: Data) -> Material:
+def derive(material: LoadedDataset, data: Data) -> LoadedDataset:
     """Validation samples leave first, with their own labels. Then: share, imbalance, noise."""
     if replace(data, seed=0) == Data():
         return material
@@ -76,7 +76,7 @@ def derive(material: Material, data: Data) -> Material:
     )
     rates = np.where(sizes, left / np.maximum(sizes, 1), kept.mean())
 
-    def changed(source: Material) -> Material:
+    def changed(source: LoadedDataset) -> LoadedDataset:
         every = source.load(source.snapshot.labels).copy()
         every[ids[fixed]] = new[fixed]
         excluded = np.setdiff1d(source.load(source.snapshot.splits["train"]), ids)

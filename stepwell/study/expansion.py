@@ -12,16 +12,16 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import FieldError
 from stepwell.study.about import QUESTIONS, SAMPLES
 from stepwell.study.arms import BEFORE_REVIEW, LOGGED, blamed_on
-from stepwell.study.data import Material, derive
+from stepwell.study.data import LoadedDataset, derive
 from stepwell.study.design import Cell, Design
 from stepwell.study.jobs import (
-    Work,
+    JobSpec,
     check_plugins,
     in_order,
     regions_for,
     reseeded,
-    run_work,
-    scoring_work,
+    run_job,
+    scoring_job,
 )
 from stepwell.study.models import VQA_MODELS
 from stepwell.study.plans import Plan
@@ -30,14 +30,14 @@ from stepwell.study.task_arms import check_restarts, with_labels
 
 
 @dataclass(frozen=True)
-class Slot:
+class PlannedRun:
     """A study's place for one arm and seed in one cell: the run, and the levels to view it on."""
 
     cell: int
     arm: str
     seed: int
-    run: Work
-    scoring: Work | None
+    run: JobSpec
+    scoring: JobSpec | None
     """A study of tasks has no teacher, and so no levels."""
     labels: Ints
     """Those that the run trains on."""
@@ -46,8 +46,8 @@ class Slot:
 
 
 def expand(
-    design: Design, material: Material, revisions: Mapping[str, str] | None = None
-) -> list[Slot]:
+    design: Design, material: LoadedDataset, revisions: Mapping[str, str] | None = None
+) -> list[PlannedRun]:
     """Seed by seed, so that pairs are complete early and a first verdict comes soon.
 
     `revisions` are those of the weights in folders, by path.
@@ -57,13 +57,13 @@ def expand(
     derived = {data: derive(material, data) for data in {cell.data for cell in cells}}
 
     @cache
-    def scoring_of(teacher: Teacher, bins: int, balance: str, data: Data) -> Work:
-        return scoring_work(teacher, Curriculum(bins, balance), derived[data])
+    def scoring_of(teacher: Teacher, bins: int, balance: str, data: Data) -> JobSpec:
+        return scoring_job(teacher, Curriculum(bins, balance), derived[data])
 
-    def scoring_for(cell: Cell) -> Work:
+    def scoring_for(cell: Cell) -> JobSpec:
         return scoring_of(cell.teacher, cell.curriculum.bins, cell.curriculum.balance, cell.data)
 
-    def slot(number: int, cell: Cell, name: str) -> Slot:
+    def slot(number: int, cell: Cell, name: str) -> PlannedRun:
         arm, now = design.arm(name), derived[cell.data]
         own, data = cell.under(arm), _material_for(arm.like, now)
         plan = Plan.of_student(own, arm.like, seed := design.seeds[0])
@@ -77,13 +77,13 @@ def expand(
         with blamed_on(arm):
             check_plugins({"student.model": plan.recipe.model, "curriculum.pacing": plan.pacing})
             if plan.logged:
-                run = Work(LOGGED, "", plan.to_json(), now.snapshot)
+                run = JobSpec(LOGGED, "", plan.to_json(), now.snapshot)
             elif levels:
-                run = run_work(plan, data, scoring_for(own) if plan.needs_scores else None)
+                run = run_job(plan, data, scoring_for(own) if plan.needs_scores else None)
             else:
                 run = _task_run(plan, own, data)
         unsaved = ChainMap(data.unsaved, now.unsaved)
-        return Slot(number, name, seed, run, levels, data.labels["train"], unsaved)
+        return PlannedRun(number, name, seed, run, levels, data.labels["train"], unsaved)
 
     first = [slot(number, cell, name) for number, cell in enumerate(cells) for name in design.arms]
     return [
@@ -109,16 +109,16 @@ def _check_subject(design: Design, snapshot: Snapshot) -> None:
         raise FieldError({"dataset": "It holds no questions, which this model needs."})
 
 
-def _task_run(plan: Plan, cell: Cell, material: Material) -> Work:
+def _task_run(plan: Plan, cell: Cell, material: LoadedDataset) -> JobSpec:
     check_restarts(cell)
     if plan.tasks:
         rules = with_labels(plan.tasks, cell, material.classes, material.labels["train"])
         plan = replace(plan, tasks=rules)
     regions = regions_for(cell.student, material) if plan.answering else ()
-    return run_work(plan, material, regions=regions)
+    return run_job(plan, material, regions=regions)
 
 
-def _material_for(arm: str, material: Material) -> Material:
+def _material_for(arm: str, material: LoadedDataset) -> LoadedDataset:
     before = material.before
     if arm != BEFORE_REVIEW:
         return material
@@ -130,11 +130,11 @@ def _material_for(arm: str, material: Material) -> Material:
     return before
 
 
-def trained_here(slots: list[Slot]) -> list[Slot]:
+def trained_here(slots: list[PlannedRun]) -> list[PlannedRun]:
     return [slot for slot in slots if slot.run.kind != LOGGED]
 
 
-def work_of(slots: list[Slot]) -> list[Work]:
+def jobs_for(slots: list[PlannedRun]) -> list[JobSpec]:
     """Scorings come first: the difficulty pages, and every ordered arm, wait for them."""
     return in_order(
         [

@@ -14,7 +14,7 @@ from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.curriculum.scores import score_to_rank_by
 from stepwell.errors import FieldError, InputError, suggest
 from stepwell.keys import key_of
-from stepwell.study.data import Material
+from stepwell.study.data import LoadedDataset
 from stepwell.study.models import (
     TIMM,
     TIMM_NAME,
@@ -43,7 +43,7 @@ WIDTH_POWER = 1.6
 """A VQA model's time grows about as its width to this power."""
 
 
-class Stem(NamedTuple):
+class SharedPrefix(NamedTuple):
     """A run's first epochs. Runs whose stems have one identity train them alike."""
 
     identity: Hashable
@@ -52,7 +52,7 @@ class Stem(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Work:
+class JobSpec:
     """One job to be. Work with an equal key is done once, for every study that asks."""
 
     kind: str
@@ -60,16 +60,19 @@ class Work:
     spec: dict[str, Any]
     snapshot: Snapshot
     """The data that it runs on."""
-    needs: tuple["Work", ...] = ()
+    needs: tuple["JobSpec", ...] = ()
     cost: float = 0.0
     """About the seconds that one CPU thread would take. The queue shares time by it."""
-    stems: tuple[Stem, ...] = ()
+    stems: tuple[SharedPrefix, ...] = ()
     """From the shortest."""
 
 
-def run_work(
-    plan: Plan, material: Material, scoring: Work | None = None, regions: tuple[Work, ...] = ()
-) -> Work:
+def run_job(
+    plan: Plan,
+    material: LoadedDataset,
+    scoring: JobSpec | None = None,
+    regions: tuple[JobSpec, ...] = (),
+) -> JobSpec:
     snapshot, recipe = material.snapshot, plan.recipe
     evaluated: float = snapshot.sizes["test"]
     if plan.role == "teacher" or (plan.tasks and plan.tasks.follows_losses):
@@ -90,11 +93,11 @@ def run_work(
     needs = (scoring,) if scoring and plan.needs_scores else regions
     work = _work("run", plan.to_json(), snapshot, needs, cost(recipe.epochs))
     inputs = (snapshot.key, *(need.key for need in needs))
-    stems = (Stem((own, inputs), epochs, cost(epochs)) for epochs, own in plan.beginnings())
+    stems = (SharedPrefix((own, inputs), epochs, cost(epochs)) for epochs, own in plan.beginnings())
     return replace(work, stems=tuple(stems))
 
 
-def reseeded(run: Work, seed: int) -> Work:
+def reseeded(run: JobSpec, seed: int) -> JobSpec:
     """The same run with another seed. Its cost is taken to be the same."""
     spec = run.spec | {"seed": seed}
     if not run.key:  # It is trained elsewhere.
@@ -103,7 +106,7 @@ def reseeded(run: Work, seed: int) -> Work:
     return replace(_work(run.kind, spec, run.snapshot, run.needs, run.cost), stems=stems)
 
 
-def scoring_work(teacher: Teacher, rules: Curriculum, material: Material) -> Work:
+def scoring_job(teacher: Teacher, rules: Curriculum, material: LoadedDataset) -> JobSpec:
     check_teacher(teacher)
     if material.snapshot.questions:
         raise FieldError({"dataset": "It holds questions, which no teacher scores."})
@@ -120,14 +123,14 @@ def scoring_work(teacher: Teacher, rules: Curriculum, material: Material) -> Wor
 
     score = score_to_rank_by(teacher.score, snapshot.class_count)
     spec: dict[str, Any] = {"score": score, "bins": rules.bins, "balance": rules.balance}
-    needs: tuple[Work, ...] = ()
+    needs: tuple[JobSpec, ...] = ()
     if teacher.kind == "uploaded":
         spec["upload"] = _upload_for(teacher, material)
         spec["score"] = "uploaded" if "scores" in spec["upload"] else score
     elif teacher.kind == "probe":
-        needs = (probe_work(teacher, snapshot),)
+        needs = (probe_job(teacher, snapshot),)
     else:
-        needs = tuple(run_work(Plan.of_teacher(teacher, fold), material) for fold in range(folds))
+        needs = tuple(run_job(Plan.of_teacher(teacher, fold), material) for fold in range(folds))
     # The teacher's settings are kept to be shown. They enter the key through `needs`.
     shown = {"teacher": off_default(teacher)}
     cost = 1e-6 * sum(snapshot.sizes.values()) * snapshot.class_count
@@ -145,7 +148,7 @@ def check_plugins(settings: Mapping[str, str]) -> None:
             raise FieldError({path: str(error)}) from error
 
 
-def _upload_for(teacher: Teacher, material: Material) -> dict[str, Any]:
+def _upload_for(teacher: Teacher, material: LoadedDataset) -> dict[str, Any]:
     """The upload's stored arrays. They are named by their content, and its name is left out."""
     name, upload = teacher.upload, material.upload(teacher.upload)
     if upload is None:
@@ -161,7 +164,7 @@ def _upload_for(teacher: Teacher, material: Material) -> dict[str, Any]:
     return {"logits": dict(upload["logits"])}
 
 
-def probe_work(teacher: Teacher, snapshot: Snapshot) -> Work:
+def probe_job(teacher: Teacher, snapshot: Snapshot) -> JobSpec:
     size = teacher.input_size or int(np.clip(max(snapshot.shape[:2]), *PROBE_SIDES))
     folds = fold_count(teacher)
     shards = _shards("embedding", teacher.backbone, size, snapshot, sum(snapshot.sizes.values()))
@@ -171,7 +174,7 @@ def probe_work(teacher: Teacher, snapshot: Snapshot) -> Work:
 
 def _shards(
     kind: str, backbone: str, size: int, snapshot: Snapshot, count: int
-) -> tuple[Work, ...]:
+) -> tuple[JobSpec, ...]:
     """The jobs that pass `count` images through a frozen backbone."""
     model, shards = TIMM + backbone, []
     seconds = facts_of(model).cpu_seconds * relative_area(model, snapshot.shape, size)
@@ -180,7 +183,7 @@ def _shards(
         # Only the pixels count, so a dataset with other labels or splits shares these jobs.
         key = key_of(kind=kind, version=RECIPE_VERSION, spec=spec, inputs=[snapshot.inputs])
         cost = EVALUATION_COST * seconds * count / SHARDS
-        shards.append(Work(kind, key, spec, snapshot, cost=cost))
+        shards.append(JobSpec(kind, key, spec, snapshot, cost=cost))
     return tuple(shards)
 
 
@@ -188,20 +191,20 @@ def _work(
     kind: str,
     spec: dict[str, Any],
     snapshot: Snapshot,
-    needs: tuple[Work, ...],
+    needs: tuple[JobSpec, ...],
     cost: float,
     shown: dict[str, Any] | None = None,
-) -> Work:
+) -> JobSpec:
     inputs = [snapshot.key, *(need.key for need in needs)]
     key = key_of(kind=kind, version=RECIPE_VERSION, spec=spec, inputs=inputs)
-    return Work(kind, key, spec | (shown or {}), snapshot, needs, cost)
+    return JobSpec(kind, key, spec | (shown or {}), snapshot, needs, cost)
 
 
-def in_order(goals: Iterable[Work]) -> list[Work]:
+def in_order(goals: Iterable[JobSpec]) -> list[JobSpec]:
     """The goals and all that they need, each once, and each after what it needs."""
-    found: dict[str, Work] = {}
+    found: dict[str, JobSpec] = {}
 
-    def visit(work: Work) -> None:
+    def visit(work: JobSpec) -> None:
         if work.key not in found:
             for need in work.needs:
                 visit(need)
@@ -212,7 +215,7 @@ def in_order(goals: Iterable[Work]) -> list[Work]:
     return list(found.values())
 
 
-def regions_for(student: Student, material: Material) -> tuple[Work, ...]:
+def regions_for(student: Student, material: LoadedDataset) -> tuple[JobSpec, ...]:
     """The jobs that make region features, if the model needs any that the dataset lacks."""
     snapshot, backbone = material.snapshot, backbone_name(student.backbone)
     answers = material.load(snapshot.questions["answer"])[material.members("train")]

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from stepwell.study.jobs import Work
+from stepwell.study.jobs import JobSpec
 
 
 class Branch(NamedTuple):
@@ -14,7 +14,7 @@ class Branch(NamedTuple):
     """Of the epochs that are left."""
 
 
-def branches(works: Iterable[Work]) -> dict[str, Branch]:
+def branches(works: Iterable[JobSpec]) -> dict[str, Branch]:
     """By key. A run's trunk is the first earlier one that has its longest beginning."""
     first: dict[Hashable, str] = {}
     found = {}

@@ -3,7 +3,7 @@ import resource
 import numpy as np
 import pytest
 
-from stepwell.arrays.appendable import Blobs, GrowingArray, GrowingBlobs
+from stepwell.arrays.appendable import AppendableArray, AppendableBlobs, Blobs
 from stepwell.arrays.files import Files
 
 
@@ -38,7 +38,7 @@ def test_a_removed_file_is_gone_and_may_be_removed_again(files):
 def test_a_grown_array_is_the_array_saved_whole(files, rows):
     array = np.random.default_rng(0).random((rows, 3), dtype=np.float32)
     with files.scratch() as folder:
-        growing = GrowingArray(folder / "grown.npy", np.float32, (3,))
+        growing = AppendableArray(folder / "grown.npy", np.float32, (3,))
         for start in range(0, rows, 100):
             growing.extend(array[start : start + 100])
         with pytest.raises(ValueError, match="do not fit"):
@@ -51,7 +51,7 @@ def test_a_grown_array_is_the_array_saved_whole(files, rows):
 def test_blobs_come_back_by_sample(files):
     blobs = [b"cat.jpg", b"", "café".encode()]
     with files.scratch() as folder:
-        growing = GrowingBlobs(folder / "blobs.npy")
+        growing = AppendableBlobs(folder / "blobs.npy")
         for blob in blobs:
             growing.append(blob)
         stored = Blobs(files, growing.store(files))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepwell.arrays.appendable import Blobs, GrowingBlobs
+from stepwell.arrays.appendable import AppendableBlobs, Blobs
 from stepwell.arrays.files import Files, name_of
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.arrays.uploads import read_logits, read_upload
@@ -22,7 +22,7 @@ LOGITS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
 def upload(folder, content, name=None):
     """Read a table's text, an array or a dict of arrays, and load what was stored."""
     files = Files(str(folder / "storage"), folder)
-    blobs = GrowingBlobs(folder / "names.npy")
+    blobs = AppendableBlobs(folder / "names.npy")
     for each in NAMES:
         blobs.append(each.encode())
     splits = {"train": files.save(np.array(TRAIN)), "test": files.save(np.array(TEST))}

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 from stepwell.backend.queue.broker import Broker
 from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.studies.queries import jobs_of
-from stepwell.cli import worker_pool as crew
+from stepwell.cli import worker_pool as pool
 from stepwell.cli.main import app
-from stepwell.cli.waiting import see_through
+from stepwell.cli.waiting import wait_for_jobs
 from tests.support.cards import pretend_cards
 from tests.support.programs import until
 
@@ -71,10 +71,10 @@ def test_a_command_starts_one_worker_for_each_card(laptop, monkeypatch, capfd, c
     laptop.add_dataset()
     laptop.launch(arms=["baseline"], seeds=[0])
     pretend_cards(monkeypatch, [(9, 0)] * cards)
-    monkeypatch.setattr(crew, "cores", lambda: 16)
+    monkeypatch.setattr(pool, "cores", lambda: 16)
     monkeypatch.setattr(subprocess, "Popen", idle)
     monkeypatch.setattr(subprocess, "run", run_here)
-    see_through(laptop.services, "Study", look)
+    wait_for_jobs(laptop.services, "Study", look)
     assert len(started) == workers
 
 

@@ -94,7 +94,7 @@ def test_small_tasks_are_pooled_into_the_last():
 def test_batches_of_one_task_come_in_ranked_order():
     labels = np.repeat(np.arange(5), [40, 17, 33, 5, 64])
     arm = paced(labels, ranking="random", batches="one-task")
-    batches, in_use = arm.stretches(17), arm.in_use(17).tolist()
+    batches, in_use = arm.segments(17), arm.in_use(17).tolist()
     expected = [{task} for task in in_use for _ in range([3, 2, 3, 1, 4][task])]
     assert [{*labels[batch]} for batch in batches] == expected
     assert sorted(np.concatenate(batches)) == np.flatnonzero(np.isin(labels, in_use)).tolist()
@@ -103,6 +103,6 @@ def test_batches_of_one_task_come_in_ranked_order():
 def test_equal_updates_in_batches_of_one_task_starve_no_task():
     labels = np.repeat(np.arange(5), 17)
     arm = paced(labels, True, ranking="groups", groups=((4, 3), (2, 1, 0)), batches="one-task")
-    assert {len(arm.stretches(epoch)) for epoch in range(35)} == {6}
-    seen = np.concatenate([batch for epoch in range(17, 35) for batch in arm.stretches(epoch)])
+    assert {len(arm.segments(epoch)) for epoch in range(35)} == {6}
+    seen = np.concatenate([batch for epoch in range(17, 35) for batch in arm.segments(epoch)])
     assert {*seen} == {*range(85)}

@@ -35,7 +35,7 @@ def test_weights_and_augmented_batches_are_those_of_the_cpu(device="cuda", model
     splits = made_up(161, shape=SHAPE)
     for plan in (plan_of(model=model, augment="crop-flip") for model in models):
         problems = [prepare(plan, splits, each).problem for each in ("cpu", device)]
-        batches = [problem.batch(problem.tickets(np.arange(100), 2)) for problem in problems]
+        batches = [problem.batch(problem.indices(np.arange(100), 2)) for problem in problems]
         torch.testing.assert_close(*batches, check_device=False)
         weights = [problem.model.state_dict() for problem in problems]
         torch.testing.assert_close(*weights, rtol=0, atol=0, check_device=False)

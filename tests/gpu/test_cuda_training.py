@@ -52,12 +52,12 @@ def test_no_step_waits_for_the_device(share, optimizer, splits, monkeypatch):
     monkeypatch.setattr(images, "SHARE_OF_FREE_MEMORY", share)
     training = prepare(plan_of(augment="crop-flip", optimizer=optimizer), splits, "cuda")
     step = Step(training.problem, training.recipe, training.hardware)
-    tickets = training.problem.tickets(training.curriculum.stretches(0)[0], 0)
-    step.through(tickets)
+    indices = training.problem.indices(training.curriculum.segments(0)[0], 0)
+    step.through(indices)
     torch.cuda.set_sync_debug_mode("error")
     try:
         step.set_lr(0.01)
-        step.through(tickets)
+        step.through(indices)
         with pytest.raises(RuntimeError, match="synchroniz"):
             step.take_totals()
     finally:

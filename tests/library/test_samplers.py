@@ -23,12 +23,12 @@ def drawn(monkeypatch):
     """What the workers' own loop is handed in each epoch, by the order of its runs."""
     from stepwell.worker.training.images import ImageProblem
 
-    runs, tickets = [], ImageProblem.tickets
+    runs, indices = [], ImageProblem.indices
 
     def noting(problem, samples, epoch):
         runs.extend([[]] if epoch == 0 else [])
         runs[-1].append(np.asarray(samples).tolist())
-        return tickets(problem, samples, epoch)
+        return indices(problem, samples, epoch)
 
     monkeypatch.setattr(ImageProblem, "tickets", noting)
     return runs

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.study.data import Material
+from stepwell.study.data import LoadedDataset
 
 
 @pytest.fixture
@@ -17,4 +17,4 @@ def material():
     }
     stored = {"labels": np.arange(1200) % 10, "train ids": np.arange(1000), "c": np.arange(1000.0)}
     labels = {split: np.arange(size) % 10 for split, size in sizes.items()}
-    return Material(snapshot, labels, uploads, load=stored.__getitem__)
+    return LoadedDataset(snapshot, labels, uploads, load=stored.__getitem__)

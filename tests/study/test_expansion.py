@@ -7,8 +7,8 @@ import pytest
 
 from stepwell.errors import FieldError
 from stepwell.study.describing import describe_teacher, teacher_of
-from stepwell.study.expansion import expand, work_of
-from stepwell.study.jobs import SHARDS, in_order, scoring_work
+from stepwell.study.expansion import expand, jobs_for
+from stepwell.study.jobs import SHARDS, in_order, scoring_job
 from stepwell.study.plans import Plan
 from stepwell.study.reading import read_design
 from stepwell.study.settings import CATALOGUE, Curriculum, Teacher
@@ -34,7 +34,7 @@ def keys(material, **document):
 
 
 def scoring(material, **teacher):
-    return scoring_work(Teacher(**teacher), Curriculum(), material)
+    return scoring_job(Teacher(**teacher), Curriculum(), material)
 
 
 def relabelled(material, **changes):
@@ -139,7 +139,7 @@ def test_embeddings_depend_on_the_pixels_alone(material):
 
 
 def test_work_comes_once_and_after_what_it_needs(material):
-    works = work_of(slots(material, seeds=[0, 1], teacher={"folds": 3, "score": ["miss", "aum"]}))
+    works = jobs_for(slots(material, seeds=[0, 1], teacher={"folds": 3, "score": ["miss", "aum"]}))
     order = [work.key for work in works]
     assert len(order) == len({*order}) == 3 + 2 + 2 * (2 + 2 * 2)
     assert all(need.key in order[:n] for n, work in enumerate(works) for need in work.needs)
@@ -147,7 +147,7 @@ def test_work_comes_once_and_after_what_it_needs(material):
 
 
 def test_a_plan_survives_storage(material):
-    for work in work_of(slots(material, teacher={"folds": 2}, student={"augment": "crop"})):
+    for work in jobs_for(slots(material, teacher={"folds": 2}, student={"augment": "crop"})):
         if work.kind == "run":
             assert Plan.from_json(work.spec).to_json() == work.spec
 

@@ -153,7 +153,7 @@ class Installation:
 
     def work_off(self, most=1000):
         """Do ready jobs in this process: real training, without a worker's start-up."""
-        from stepwell.worker.jobs.context import Assignment
+        from stepwell.worker.jobs.context import JobContext
         from stepwell.worker.jobs.handlers import HANDLERS
         from stepwell.worker.training.hardware import Hardware
 
@@ -161,7 +161,7 @@ class Installation:
             recover(self.services.database)
             if not (lease := claim(self.services.database, "test", ["any"], 600)):
                 return done
-            work = Assignment.load(self.services, Hardware.find("cpu"), lease)
+            work = JobContext.load(self.services, Hardware.find("cpu"), lease)
             try:
                 HANDLERS[work.job.kind](work)
             except InputError as error:

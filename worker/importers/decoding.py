@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from stepwell.arrays.appendable import GrowingArray, GrowingBlobs
+from stepwell.arrays.appendable import AppendableArray, AppendableBlobs
 from stepwell.curriculum.types import Array
 from stepwell.worker.importers.phrases import counted
 from stepwell.worker.importers.pictures import (
@@ -54,12 +54,12 @@ class Decoded:
         self.skipped: list[tuple[str, str, str]] = []
         """Split, file and reason."""
         self.digests = bytearray()
-        self.previews = GrowingBlobs(folder / "previews.npy")
+        self.previews = AppendableBlobs(folder / "previews.npy")
         self.previewed = self.resized = 0
         self.brightest = 0.0
         self.shape: tuple[int, ...] = ()
         self._folder = folder
-        self._pixels: GrowingArray | None = None
+        self._pixels: AppendableArray | None = None
 
     def add(self, row: Row, picture: Picture) -> None:
         pixels = picture.pixels
@@ -88,9 +88,9 @@ class Decoded:
         _, first, which = np.unique(digests, return_index=True, return_inverse=True)
         return first[which].astype(np.int64)
 
-    def _widened(self, shape: tuple[int, ...]) -> GrowingArray:
+    def _widened(self, shape: tuple[int, ...]) -> AppendableArray:
         """A new file of images of `shape`, which starts with the grey ones written so far."""
-        wider = GrowingArray(self._folder / f"pixels{shape[2:]}.npy", np.uint8, shape)
+        wider = AppendableArray(self._folder / f"pixels{shape[2:]}.npy", np.uint8, shape)
         if self._pixels is not None:
             with self._pixels.close().open("rb") as file:
                 np.lib.format.read_magic(file)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stepwell.arrays.appendable import GrowingBlobs
+from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import ImportOptions
 from stepwell.arrays.snapshot import Imported, Snapshot
@@ -71,7 +71,7 @@ def import_dataset(
             copies, labels, splits, decoded.names, "text" if source.holds_texts else "image"
         )
 
-        names = GrowingBlobs(scratch / "names.npy")
+        names = AppendableBlobs(scratch / "names.npy")
         for name in decoded.names:
             names.append(name.encode())
         extras = {"names": names.store(files), "copies": files.save(copies)}

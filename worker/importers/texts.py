@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
-from stepwell.arrays.appendable import GrowingBlobs
+from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.importing import as_text, split_mentioned, split_named, without_variants
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
@@ -22,7 +22,7 @@ from stepwell.worker.importers.tree import Tree
 class Texts(Decoded):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.texts, self.shape = GrowingBlobs(folder / "texts.npy"), (0, 0, 0)
+        self.texts, self.shape = AppendableBlobs(folder / "texts.npy"), (0, 0, 0)
 
     def add_text(self, row: Row, text: bytes) -> None:
         self.texts.append(text)

@@ -34,7 +34,7 @@ from stepwell.backend.queue.leases import Lease, LeaseLostError
 from stepwell.backend.services import Services
 from stepwell.errors import InputError
 from stepwell.worker.jobs.child_handle import FORK_AGAIN
-from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.jobs.handlers import HANDLERS
 from stepwell.worker.training.hardware import Hardware, unusable_cards
 from stepwell.worker.training.speed import slowness
@@ -90,7 +90,7 @@ def _fork_until_told_to_stop(answers: TextIO) -> bool:
 def _outcome(services: Services, hardware: Hardware, lease: Lease) -> dict[str, str]:
     try:
         with suppress(LeaseLostError):
-            work = Assignment.load(services, hardware, lease)
+            work = JobContext.load(services, hardware, lease)
             HANDLERS[work.job.kind](work)
     except Exception as error:
         if is_disk_full(error):

@@ -16,7 +16,7 @@ PROGRESS_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Assignment:
+class JobContext:
     services: Services
     hardware: Hardware
     lease: Lease
@@ -24,7 +24,7 @@ class Assignment:
     needs: Sequence[Job]
 
     @classmethod
-    def load(cls, services: Services, hardware: Hardware, lease: Lease) -> "Assignment":
+    def load(cls, services: Services, hardware: Hardware, lease: Lease) -> "JobContext":
         with lease.fenced() as session:
             job, needs = session.get_one(Job, lease.job_id), needs_of(session, lease.job_id)
         services = replace(services, files=files_of_job(services, lease))

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from stepwell.arrays.appendable import GrowingArray
-from stepwell.worker.jobs.context import Assignment
+from stepwell.arrays.appendable import AppendableArray
+from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.training.embedding import Embedder
 
 
-def embed(work: Assignment) -> None:
+def embed(work: JobContext) -> None:
     """An `embedding` has one row of features for each image, and `regions` a grid of them."""
     files, spec, progress = work.services.files, work.job.spec, work.progress()
     snapshot, _ = work.open_data()
@@ -17,7 +17,7 @@ def embed(work: Assignment) -> None:
     compute = embedder.regions if work.job.kind == "regions" else embedder.features
     row = next(compute(np.zeros((1, *images.shape[1:]), np.uint8))).shape[1:]
     with files.scratch() as folder:
-        features = GrowingArray(folder / "features.npy", np.float32, row)
+        features = AppendableArray(folder / "features.npy", np.float32, row)
         for rows in compute(images):
             features.extend(rows)
             progress(features.rows, len(images))

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from stepwell.worker.jobs import embed, import_dataset, probe, score, train
-from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.context import JobContext
 
-HANDLERS: dict[str, Callable[[Assignment], None]] = {
+HANDLERS: dict[str, Callable[[JobContext], None]] = {
     "import": import_dataset.add,
     "embedding": embed.embed,
     "probe": probe.probe,

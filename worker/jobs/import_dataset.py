@@ -9,10 +9,10 @@ from stepwell.backend.db.errors import DISK_FULL, is_disk_full
 from stepwell.backend.storage.uploads import by_file_name, discard, is_upload, upload_path
 from stepwell.errors import InputError
 from stepwell.worker.importers.importer import import_dataset
-from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.context import JobContext
 
 
-def add(work: Assignment) -> None:
+def add(work: JobContext) -> None:
     spec = work.job.spec
     given = [spec["location"], spec["options"]["train_labels"]]
     try:
@@ -23,7 +23,7 @@ def add(work: Assignment) -> None:
         discard(work.services, *given)
 
 
-def _add(work: Assignment, uploads: dict[str, Path]) -> None:
+def _add(work: JobContext, uploads: dict[str, Path]) -> None:
     config, spec = work.services.config, work.job.spec
     location, options = spec["location"], ImportOptions(**spec["options"])
     if options.train_labels in uploads:

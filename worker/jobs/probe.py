@@ -4,17 +4,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stepwell.arrays.appendable import GrowingArray
+from stepwell.arrays.appendable import AppendableArray
 from stepwell.arrays.files import Files
 from stepwell.curriculum.folds import folds_of
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
-from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.training.linear_probe import fit_folds, predict, standardised
 
 
-def probe(work: Assignment) -> None:
+def probe(work: JobContext) -> None:
     files, spec, device = work.services.files, work.job.spec, work.hardware.device
     work.hardware.activate()
     snapshot, splits = work.open_data()
@@ -37,7 +37,7 @@ def probe(work: Assignment) -> None:
 
 def _stored(files: Files, chunks: Iterable[Array], width: int) -> str:
     with files.scratch() as folder:
-        rows = GrowingArray(folder / "rows.npy", np.float32, (width,))
+        rows = AppendableArray(folder / "rows.npy", np.float32, (width,))
         for chunk in chunks:
             rows.extend(chunk)
         return files.put(rows.close())

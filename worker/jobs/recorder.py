@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from stepwell.arrays.appendable import GrowingArray
+from stepwell.arrays.appendable import AppendableArray
 from stepwell.arrays.per_sample import mean_mark, packed
 from stepwell.arrays.questions import IN_DISTRIBUTION
 from stepwell.arrays.snapshot import Snapshot
@@ -12,8 +12,8 @@ from stepwell.backend.db.tables import EpochRow, Json, Run
 from stepwell.backend.queue.shared_prefix import hand_over, waiting_branches
 from stepwell.backend.storage.cleanup import discard
 from stepwell.curriculum.types import Array
-from stepwell.worker.jobs.context import Assignment
-from stepwell.worker.training.dynamics import Watcher
+from stepwell.worker.jobs.context import JobContext
+from stepwell.worker.training.dynamics import TrainingDynamics
 from stepwell.worker.training.loop import Training
 from stepwell.worker.training.protocols import Epoch, TaskCurriculum
 from stepwell.worker.training.questions import QuestionProblem
@@ -25,19 +25,19 @@ CHECKPOINT_SHARE = 0.05
 class Recorder:
     def __init__(
         self,
-        work: Assignment,
+        work: JobContext,
         run_id: int,
         training: Training,
         snapshot: Snapshot,
-        watcher: Watcher | None,
+        dynamics: TrainingDynamics | None,
     ) -> None:
         self._work, self._run_id, self._training = work, run_id, training
-        self._snapshot, self._watcher = snapshot, watcher
+        self._snapshot, self._watcher = snapshot, dynamics
         self._files = work.services.files
         self._pause = work.services.config.checkpoint_seconds
         self._due = time.monotonic() + self._pause
         self._checkpoint: Json = work.job.checkpoint
-        self.state: dict[str, Array] = watcher.state if watcher else {}
+        self.state: dict[str, Array] = dynamics.state if dynamics else {}
         self.result: Json = {}
         with work.services.database.read() as session:
             self._branches = waiting_branches(session, work.job)
@@ -121,13 +121,15 @@ class Recorder:
         outputs: Json = {"predicted": self._predictions(epoch.test.predicted)}
         for split in {"validation", IN_DISTRIBUTION} & {*self._snapshot.splits}:
             outputs[split] = mean_mark(epoch.evaluate(split).correct)
-        if watcher := self._watcher:
-            outputs["logits"] = {s: self._last_logits(watcher, epoch, s) for s in watcher.state}
-            outputs["sums"] = {s: self._files.save(sums) for s, sums in watcher.state.items()}
+        if dynamics := self._watcher:
+            outputs["logits"] = {s: self._last_logits(dynamics, epoch, s) for s in dynamics.state}
+            outputs["sums"] = {s: self._files.save(sums) for s, sums in dynamics.state.items()}
         return outputs
 
-    def _last_logits(self, watcher: Watcher, epoch: Epoch, split: str) -> str:
+    def _last_logits(self, dynamics: TrainingDynamics, epoch: Epoch, split: str) -> str:
         with self._files.scratch() as folder:
-            logits = GrowingArray(folder / "logits.npy", np.float32, (self._snapshot.class_count,))
-            watcher.follow(epoch, split, logits.extend)
+            logits = AppendableArray(
+                folder / "logits.npy", np.float32, (self._snapshot.class_count,)
+            )
+            dynamics.follow(epoch, split, logits.extend)
             return self._files.put(logits.close())

@@ -17,7 +17,7 @@ from stepwell.errors import InputError
 from stepwell.study import plugins
 from stepwell.study.describing import teacher_of
 from stepwell.study.teachers import fold_count
-from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.jobs.teacher_folds import gather_teachers
 
 Values = TypeVar("Values", bound=Sliced)
@@ -34,7 +34,7 @@ class Evidence:
     extras: Json = field(default_factory=dict)
 
 
-def score(work: Assignment) -> None:
+def score(work: JobContext) -> None:
     files, spec = work.services.files, work.job.spec
     teacher, (_, splits) = teacher_of(spec["teacher"]), work.open_data()
     evidence = _evidence(work, teacher.kind, splits)
@@ -61,7 +61,7 @@ def score(work: Assignment) -> None:
     work.lease.finish(result | {"out_of_fold": fold_count(teacher) > 1} | evidence.extras)
 
 
-def _evidence(work: Assignment, kind: str, splits: Mapping[str, Split]) -> Evidence:
+def _evidence(work: JobContext, kind: str, splits: Mapping[str, Split]) -> Evidence:
     files = work.services.files
     if kind == "trained":
         return Evidence(*gather_teachers(files, work.needs, splits["train"].labels))

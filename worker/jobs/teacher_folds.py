@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stepwell.arrays.appendable import GrowingArray
+from stepwell.arrays.appendable import AppendableArray
 from stepwell.arrays.files import Files
 from stepwell.backend.db.tables import Job
 from stepwell.curriculum.dynamics import DYNAMICS, dynamic_scores, no_sums
@@ -40,7 +40,7 @@ def _interleaved(files: Files, parts: Sequence[Array], places: Sequence[Ints]) -
     """Not through a memory map, since writing to one on a full disk kills the process."""
     order, starts = np.argsort(np.concatenate(places)), np.cumsum([0, *map(len, parts)])
     with files.scratch() as folder:
-        whole = GrowingArray(folder / "logits.npy", parts[0].dtype, parts[0].shape[1:])
+        whole = AppendableArray(folder / "logits.npy", parts[0].dtype, parts[0].shape[1:])
         for rows in np.array_split(order, len(parts) * len(list(row_slices(parts[0])))):
             block = np.empty((len(rows), parts[0].shape[1]), parts[0].dtype)
             for part, start in zip(parts, starts, strict=False):
@@ -52,7 +52,7 @@ def _interleaved(files: Files, parts: Sequence[Array], places: Sequence[Ints]) -
 
 def _averaged(files: Files, parts: Sequence[Array]) -> str:
     with files.scratch() as folder:
-        mean = GrowingArray(folder / "logits.npy", np.float64, parts[0].shape[1:])
+        mean = AppendableArray(folder / "logits.npy", np.float64, parts[0].shape[1:])
         for rows in row_slices(parts[0]):
             mean.extend(mean_log_probabilities([part[rows] for part in parts]))
         return files.put(mean.close())

@@ -9,14 +9,14 @@ from stepwell.backend.queue.leases import logged
 from stepwell.backend.runs.queries import restart_from, run_of_job
 from stepwell.backend.storage.cleanup import discard
 from stepwell.study.plans import Plan
-from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.jobs.recorder import Recorder
 from stepwell.worker.training.build import assemble, assemble_answering
 from stepwell.worker.training.checkpoint import save_weights
-from stepwell.worker.training.dynamics import Watcher
+from stepwell.worker.training.dynamics import TrainingDynamics
 
 
-def train(work: Assignment) -> None:
+def train(work: JobContext) -> None:
     files, plan = work.services.files, Plan.from_json(work.job.spec)
     snapshot, splits = work.open_data()
     saved = work.job.checkpoint
@@ -36,8 +36,8 @@ def train(work: Assignment) -> None:
     else:
         ranks = files.load(work.needs[0].result["columns"]["train"]["rank"]) if work.needs else None
         training = assemble(plan, splits, snapshot.class_count, hardware, ranks)
-    watcher = Watcher(plan, splits) if plan.role == "teacher" else None
-    recorder = Recorder(work, run.id, training, snapshot, watcher)
+    dynamics = TrainingDynamics(plan, splits) if plan.role == "teacher" else None
+    recorder = Recorder(work, run.id, training, snapshot, dynamics)
     checkpoint = files.local(saved["file"]) if done else None
     training.run(recorder, checkpoint, graphs=work.services.config.cuda_graphs)
 

@@ -39,7 +39,7 @@ def _train_on_images(hardware: Hardware) -> None:
     for optimizer in ("sgd", "adamw"):
         recipe = Recipe("small-cnn", 1, lr=0.01, batch_size=BATCH, optimizer=optimizer, clip=1)
         step = Step(problem, recipe, hardware, graphs=False)
-        step.through(problem.tickets(samples, epoch=0))
+        step.through(problem.indices(samples, epoch=0))
         if not np.isfinite(step.take_totals()).all():
             raise ArithmeticError("its loss is not a number")
 

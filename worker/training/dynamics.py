@@ -10,7 +10,7 @@ from stepwell.worker.training.build import HELD_OUT
 from stepwell.worker.training.protocols import Epoch
 
 
-class Watcher:
+class TrainingDynamics:
     """A listener. For `train` it follows the samples that this teacher scores."""
 
     def __init__(self, plan: Plan, splits: Mapping[str, Split]) -> None:

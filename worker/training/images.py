@@ -105,18 +105,18 @@ class ImageProblem:
             8, budget // (input_size**2 or inputs.shape[1] * inputs.shape[2])
         )
 
-    def tickets(self, samples: Ints, epoch: int) -> Tensor:
+    def indices(self, samples: Ints, epoch: int) -> Tensor:
         """A row is the sample's index, and then how to augment it."""
         rows = samples.astype(np.int64)[:, None]
         if self._augmenter:
             rows = np.hstack([rows, self._augmenter.moves(len(samples), epoch)])
         return torch.from_numpy(rows).to(self._pixels["train"].home)
 
-    def batch(self, tickets: Tensor) -> tuple[Tensor, Tensor]:
+    def batch(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         pixels = self._pixels["train"]
-        images, labels = pixels.gather(tickets[:, 0])
+        images, labels = pixels.gather(indices[:, 0])
         if self._augmenter:
-            images = self._augmenter.apply(images, pixels.send(tickets)[:, 1:])
+            images = self._augmenter.apply(images, pixels.send(indices)[:, 1:])
         return self._normalised(images), labels
 
     def batches(self, split: str) -> Iterator[tuple[Tensor, Tensor]]:

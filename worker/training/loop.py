@@ -16,7 +16,7 @@ from stepwell.errors import InputError
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.checkpoint import restore_checkpoint, save_checkpoint
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.protocols import Curriculum, Epoch, Evaluation, Listener, Problem
+from stepwell.worker.training.protocols import Callback, Curriculum, Epoch, Evaluation, Problem
 from stepwell.worker.training.step import Step
 
 MOST_KEPT_LOGITS = 1 << 22
@@ -37,24 +37,24 @@ class Training:
     streams: Streams
     hardware: Hardware
 
-    def run(self, listener: Listener, checkpoint: Path | None = None, graphs: bool = True) -> None:
+    def run(self, callback: Callback, checkpoint: Path | None = None, graphs: bool = True) -> None:
         """Train to the last epoch, from the start or from a checkpoint."""
         model = self.problem.model
         step = Step(self.problem, self.recipe, self.hardware, graphs)
-        states = {"curriculum": self.curriculum.state, "listener": listener.state}
+        states = {"curriculum": self.curriculum.state, "listener": callback.state}
         done, updates = 0, 0
         if checkpoint:
             done, updates = restore_checkpoint(checkpoint, model, step.optimizer, states)
 
         for epoch in range(done, len(self.rates)):
             started = time.perf_counter()
-            stretches = self.curriculum.stretches(epoch)
-            samples = np.concatenate(stretches)
+            segments = self.curriculum.segments(epoch)
+            samples = np.concatenate(segments)
             torch.manual_seed(self.streams.number("dropout", epoch))
             step.set_lr(self.rates[epoch])
             model.train()
-            tickets = self.problem.tickets(samples, epoch)
-            updates += sum(map(step.through, tickets.split(list(map(len, stretches)))))
+            indices = self.problem.indices(samples, epoch)
+            updates += sum(map(step.through, indices.split(list(map(len, segments)))))
             loss, accuracy = (total / len(samples) for total in step.take_totals())
 
             test, kept = self._evaluate("test", MOST_KEPT_LOGITS)
@@ -83,7 +83,7 @@ class Training:
                 ),
             )
             self.curriculum.observe(report)
-            listener.epoch_ended(replace(report, seconds=time.perf_counter() - started))
+            callback.epoch_ended(replace(report, seconds=time.perf_counter() - started))
 
     def evaluate(self, split: str) -> Evaluation:
         return self._evaluate(split, room=0)[0]

@@ -47,14 +47,14 @@ class Curriculum(Protocol):
     def state(self) -> dict[str, Array]:
         """Saved in the checkpoint, and filled from it before a run resumes."""
 
-    def stretches(self, epoch: int) -> list[Ints]:
+    def segments(self, epoch: int) -> list[Ints]:
         """The indices to train on in this epoch, counted from 0. No batch spans two stretches."""
 
     def observe(self, epoch: Epoch) -> None:
         """A chance to look at per-sample losses and choose what comes next."""
 
 
-class Listener(Protocol):
+class Callback(Protocol):
     @property
     def state(self) -> dict[str, Array]:
         """Saved in the checkpoint, and filled from it before a run resumes."""
@@ -69,10 +69,10 @@ class Problem(Protocol):
     notes: dict[str, str]
     """What someone needs besides the weights to use the model; saved with them."""
 
-    def tickets(self, samples: Ints, epoch: int) -> Tensor:
+    def indices(self, samples: Ints, epoch: int) -> Tensor:
         """One row for each sample to be drawn, holding all that `batch` needs to make it."""
 
-    def batch(self, tickets: Tensor) -> tuple[Any, Tensor]:
+    def batch(self, indices: Tensor) -> tuple[Any, Tensor]:
         """Training inputs and targets."""
 
     def batches(self, split: str) -> Iterator[tuple[Any, Tensor]]:
@@ -91,7 +91,7 @@ class FixedCurriculum(Paced):
 
     state: dict[str, Array] = field(default_factory=dict)
 
-    def stretches(self, epoch: int) -> list[Ints]:
+    def segments(self, epoch: int) -> list[Ints]:
         return [self.samples(epoch)]
 
     def observe(self, epoch: Epoch) -> None:
@@ -102,7 +102,7 @@ class TaskCurriculum:
     """Keeps what the last epoch trained on and showed, for a listener to record."""
 
     def __init__(self, paced: TaskPaced) -> None:
-        self._paced, self.state, self.stretches = paced, paced.state, paced.stretches
+        self._paced, self.state, self.segments = paced, paced.state, paced.segments
         self.in_use: list[int] = []
         self.measured: tuple[Measured, Evaluation] | None = None
 

@@ -66,15 +66,15 @@ class QuestionProblem:
         self._scores = self._held(scores)
         self._ids = {name: self._held(split.ids) for name, split in splits.items()}
 
-    def tickets(self, samples: Ints, epoch: int) -> Tensor:
+    def indices(self, samples: Ints, epoch: int) -> Tensor:
         return self._ids["train"][self._held(samples)]
 
-    def batch(self, tickets: Tensor, share_images: bool = False) -> tuple[Asked, Tensor]:
+    def batch(self, indices: Tensor, share_images: bool = False) -> tuple[Asked, Tensor]:
         tokens, columns, scores = (
-            each[tickets].to(self._device) for each in (self._tokens, self._columns, self._scores)
+            each[indices].to(self._device) for each in (self._tokens, self._columns, self._scores)
         )
-        targets = scores.new_zeros(len(tickets), len(self.answers) + 1).scatter_(1, columns, scores)
-        rows, image = self._rows[tickets], slice(None)
+        targets = scores.new_zeros(len(indices), len(self.answers) + 1).scatter_(1, columns, scores)
+        rows, image = self._rows[indices], slice(None)
         if share_images:
             rows, image = rows.unique(return_inverse=True)
         seen = self._regions.gather(rows) if self._regions else (scores[:0],) * 2

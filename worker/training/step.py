@@ -52,34 +52,34 @@ class Step:
         self._totals.zero_()
         return totals
 
-    def through(self, tickets: Tensor) -> int:
+    def through(self, indices: Tensor) -> int:
         """Train on an epoch's tickets, and return the number of updates."""
-        *batches, last = tickets.split(self._batch_size)
+        *batches, last = indices.split(self._batch_size)
         for batch in batches:
             self._step(batch)
         if len(last) == 1 or (batches and len(last) < self._fewest_alone):
             # Batch norm cannot work on a few samples, and their mean gradient is mostly noise. So
             # they go in the company of those before them, which have no loss of their own.
-            company = tickets[-self._batch_size :] if batches else torch.cat([last, last])
+            company = indices[-self._batch_size :] if batches else torch.cat([last, last])
             self._update(company, remnant=len(last))
         else:
             self._step(last)
         return len(batches) + 1
 
-    def _step(self, tickets: Tensor) -> None:
-        if len(tickets) != self._captured_size:
-            self._update(tickets)
+    def _step(self, indices: Tensor) -> None:
+        if len(indices) != self._captured_size:
+            self._update(indices)
         elif self._warm_steps < STEPS_BEFORE_CAPTURE:
-            self._warm_up(tickets)
+            self._warm_up(indices)
         else:
-            graph, slot = self._graph = self._graph or self._capture(tickets.clone())
-            slot.copy_(tickets)
+            graph, slot = self._graph = self._graph or self._capture(indices.clone())
+            slot.copy_(indices)
             graph.replay()
 
-    def _update(self, tickets: Tensor, remnant: int = 0) -> None:
+    def _update(self, indices: Tensor, remnant: int = 0) -> None:
         """With a `remnant`, only that many last samples count, each as one of a full batch."""
         problem = self._problem
-        inputs, targets = problem.batch(tickets)
+        inputs, targets = problem.batch(indices)
         self.optimizer.zero_grad(set_to_none=True)
         with self._hardware.autocast():
             logits = problem.model(inputs)
@@ -93,12 +93,12 @@ class Step:
         with torch.no_grad():
             self._totals += torch.stack([losses.sum(), problem.metric(logits, targets).sum()])
 
-    def _warm_up(self, tickets: Tensor) -> None:
+    def _warm_up(self, indices: Tensor) -> None:
         """A real step, on a side stream as capturing demands."""
         side, main = torch.cuda.Stream(), torch.cuda.current_stream()
         side.wait_stream(main)
         with torch.cuda.stream(side):
-            self._update(tickets)
+            self._update(indices)
         main.wait_stream(side)
         self._warm_steps += 1
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.backend.datasets.queries import dataset_named, material_of
+from stepwell.backend.datasets.queries import dataset_named, load_dataset
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.db.tables import ANY, FINISHED, GPU, Json
 from stepwell.backend.queue.estimates import Pace, Task
@@ -25,7 +25,7 @@ from stepwell.curriculum.tasks import tasks_taken
 from stepwell.study.about import QUESTIONS, SAMPLES
 from stepwell.study.arms import RANKINGS
 from stepwell.study.design import Cell, Design
-from stepwell.study.expansion import Slot, trained_here, work_of
+from stepwell.study.expansion import PlannedRun, jobs_for, trained_here
 from stepwell.study.jobs import RECIPE_VERSION
 from stepwell.study.models import MODELS, is_pretrained
 from stepwell.study.plans import Plan
@@ -41,8 +41,8 @@ SMALL_TEST = 200
 def preview_view(session: Session, services: Services, design: Design) -> Json:
     """`arms` are those of the grid's first cell, and `schedules` the first few of any cell."""
     dataset = dataset_named(session, design.dataset)
-    slots = slots_for(services, design, material_of(dataset, services.files))
-    works = work_of(slots)
+    slots = slots_for(services, design, load_dataset(dataset, services.files))
+    works = jobs_for(slots)
     done = {key for key, job in jobs_by_key(session, works).items() if job.state == FINISHED}
     runs = {slot.run.key for slot in trained_here(slots)}
     teachers = {work.key for work in works if work.spec.get("role") == "teacher"}
@@ -101,7 +101,7 @@ def preview_view(session: Session, services: Services, design: Design) -> Json:
     }
 
 
-def _weights_cautions(slots: Sequence[Slot]) -> list[Json]:
+def _weights_cautions(slots: Sequence[PlannedRun]) -> list[Json]:
     text = (
         "“{weights}” cannot be read here, so there is no telling what it holds on the workers. "
         "This study shares no runs on it with other studies."
@@ -125,7 +125,7 @@ def _version_cautions(session: Session, recorded: Json) -> list[Json]:
     return [warnings.caution("versions", text)] if changed else []
 
 
-def _scoring_cautions(session: Session, train: Samples, slots: Sequence[Slot]) -> list[Json]:
+def _scoring_cautions(session: Session, train: Samples, slots: Sequence[PlannedRun]) -> list[Json]:
     """From any finished scoring with the same teacher and score, cut as this study would."""
     every = scorings_of(session, train.dataset.snapshot_id, derived=True)
     starts: dict[str, set[int]] = defaultdict(set)
@@ -149,7 +149,7 @@ def _scoring_cautions(session: Session, train: Samples, slots: Sequence[Slot]) -
     return found
 
 
-def _task_cautions(design: Design, train: Samples, slots: Sequence[Slot]) -> list[Json]:
+def _task_cautions(design: Design, train: Samples, slots: Sequence[PlannedRun]) -> list[Json]:
     """For the first cell."""
     found, cell, labels = {}, next(design.cells()), slots[0].labels
     groups = groups_with_sizes(cell, train.dataset.classes, labels) if uses_groups(design) else []

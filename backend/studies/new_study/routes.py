@@ -13,7 +13,7 @@ from stepwell.backend.datasets.queries import all_datasets, dataset_of_snapshot,
 from stepwell.backend.datasets.views import dataset_summary
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, Dataset, Scoring, Study
-from stepwell.backend.dependencies import Reading, Running, Server
+from stepwell.backend.dependencies import AppState, AppStateDep, SessionDep
 from stepwell.backend.responses import page, text_download
 from stepwell.backend.scoring.queries import scorings_of
 from stepwell.backend.studies import actions, queries
@@ -48,8 +48,8 @@ SCORING = (*TEACHER, "data.", "curriculum.bins", "curriculum.balance")
 @router.get("/studies/new")
 def new_study(
     request: Request,
-    server: Running,
-    session: Reading,
+    app_state: AppStateDep,
+    session: SessionDep,
     preset: str | None = None,
     scale: Scale = "laptop",
     clone: int | None = None,
@@ -88,7 +88,7 @@ def new_study(
         asked = values = controls.with_scale(values, use_scale)
     elif named and _is_whole(query):
         values = controls.with_dataset(values, named)
-    return _form(request, server, session, values, reopened=values != asked)
+    return _form(request, app_state, session, values, reopened=values != asked)
 
 
 @router.get("/studies/new.toml")
@@ -116,9 +116,12 @@ async def _posted(request: Request) -> FormData:
 
 @router.post("/studies/new")
 def launch_study(
-    request: Request, server: Running, session: Reading, form: Annotated[FormData, Depends(_posted)]
+    request: Request,
+    app_state: AppStateDep,
+    session: SessionDep,
+    form: Annotated[FormData, Depends(_posted)],
 ) -> Response:
-    return _form(request, server, session, _filled(form), launch=True)
+    return _form(request, app_state, session, _filled(form), launch=True)
 
 
 def _is_whole(given: ImmutableMultiDict[str, Any]) -> bool:
@@ -159,7 +162,7 @@ def _teachers(session: Session, dataset: Dataset) -> dict[str, int]:
 
 def _form(
     request: Request,
-    server: Server,
+    app_state: AppState,
     session: Session,
     values: Values,
     launch: bool = False,
@@ -171,13 +174,13 @@ def _form(
     mistakes: dict[str, str] = {}
     document, preview = document_of(values, mistakes), None
     try:
-        design, asker = read_design(document), request.state.person
-        actions.check_folders(design, server.services.config.roots(asker.id is None))
+        design, current_user = read_design(document), request.state.person
+        actions.check_folders(design, app_state.services.config.roots(current_user.id is None))
         if not mistakes and launch:
-            study_id = actions.launch(server.services, design, author=asker)
+            study_id = actions.launch(app_state.services, design, author=current_user)
             return RedirectResponse(study_page(study_id, design.view), 303)
         if not mistakes:
-            preview = preview_view(session, server.services, design)
+            preview = preview_view(session, app_state.services, design)
     except FieldError as error:
         mistakes = error.fields | mistakes
     except MissingFileError as error:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from stepwell.backend.db.tables import Json
 from stepwell.study.design import Cell
-from stepwell.study.expansion import Slot
+from stepwell.study.expansion import PlannedRun
 from stepwell.study.plans import OUTLINE, Plan, Timetable
 
 MOST_SCHEDULES = 10
@@ -14,7 +14,7 @@ MOST_EPOCHS_LISTED = 200_000
 """Over all arms. Those beyond have their updates, and empty lists."""
 
 
-def arm_schedules(slots: Sequence[Slot]) -> list[Json]:
+def arm_schedules(slots: Sequence[PlannedRun]) -> list[Json]:
     """Of one cell's arms. Orders whose stages are as large share one timetable."""
     known: dict[Hashable, tuple[Timetable, int]] = {}
     found, listed = [], 0
@@ -37,13 +37,13 @@ def arm_schedules(slots: Sequence[Slot]) -> list[Json]:
     return found
 
 
-def schedules(cells: Sequence[Cell], slots: Sequence[Slot]) -> Json:
+def schedules(cells: Sequence[Cell], slots: Sequence[PlannedRun]) -> Json:
     """The distinct schedules of samples and of learning rates, each named after what has it."""
     plans = [Plan.from_json(slot.run.spec) for slot in slots]
     outlines = [plan.timetable(s.labels, OUTLINE) for plan, s in zip(plans, slots, strict=True)]
     found: Json = {}
     for key, column in (("samples", "in_use"), ("lr", "lr")):
-        sharing: dict[tuple[float, ...], list[Slot]] = defaultdict(list)
+        sharing: dict[tuple[float, ...], list[PlannedRun]] = defaultdict(list)
         for slot, plan, outline in zip(slots, plans, outlines, strict=True):
             sharing[plan.recipe.epochs, *getattr(outline, column)].append(slot)
         found[key] = [
@@ -54,7 +54,7 @@ def schedules(cells: Sequence[Cell], slots: Sequence[Slot]) -> Json:
     return found
 
 
-def _name_of(slots: Sequence[Slot], cells: Sequence[Cell]) -> str:
+def _name_of(slots: Sequence[PlannedRun], cells: Sequence[Cell]) -> str:
     """By the grid's values that they all have, or else by their arms."""
     variants = [cells[slot.cell].variant for slot in slots]
     shared = [v for path, v in variants[0].items() if all(own[path] == v for own in variants)]

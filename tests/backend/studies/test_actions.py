@@ -138,7 +138,7 @@ def test_the_command_carries_on_with_the_study_that_was_interrupted(home, monkey
         raise KeyboardInterrupt
 
     monkeypatch.setenv("STEPWELL_HOME", home.settings["home"])
-    monkeypatch.setattr(waiting, "see_through", interrupt)
+    monkeypatch.setattr(waiting, "wait_for_jobs", interrupt)
     for seeds in ([0], [0], [1]):
         (path := home.folder / "study.toml").write_text(f"dataset = 'tiny'\nseeds = {seeds}")
         CliRunner().invoke(app, ["study", "run", str(path)])

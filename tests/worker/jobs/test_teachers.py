@@ -18,11 +18,11 @@ from stepwell.backend.queue.scheduling import enqueue, jobs_by_key
 from stepwell.backend.services import Services
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.errors import InputError
-from stepwell.study.data import Material
-from stepwell.study.jobs import in_order, run_work, scoring_work
+from stepwell.study.data import LoadedDataset
+from stepwell.study.jobs import in_order, run_job, scoring_job
 from stepwell.study.plans import Plan
 from stepwell.study.settings import SCORES, Curriculum, Recipe, Teacher
-from stepwell.worker.jobs.context import Assignment
+from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.jobs.handlers import HANDLERS
 from stepwell.worker.jobs.train import Recorder
 from stepwell.worker.training import loop
@@ -54,14 +54,14 @@ class Bench:
         ids = {name: save(split.ids) for name, split in splits.items()}
         sizes = {name: len(split.ids) for name, split in splits.items()}
         snapshot = Snapshot(save(inputs), save(labels), ids, sizes, [*inputs.shape[1:]], CLASSES)
-        return Material(snapshot, {name: split.labels for name, split in splits.items()})
+        return LoadedDataset(snapshot, {name: split.labels for name, split in splits.items()})
 
     def finish(self, goal):
         database = self.services.database
         with database.plan() as session:
             enqueue(session, in_order([goal]))
         while lease := claim(database, "test", [ANY], 600):
-            work = Assignment.load(self.services, Hardware.find("cpu"), lease)
+            work = JobContext.load(self.services, Hardware.find("cpu"), lease)
             try:
                 HANDLERS[work.job.kind](work)
             except InterruptedError:
@@ -71,7 +71,7 @@ class Bench:
             return jobs_by_key(session, [goal])[goal.key].result
 
     def score(self, **teacher):
-        result = self.finish(scoring_work(Teacher(**teacher), Curriculum(), self.material))
+        result = self.finish(scoring_job(Teacher(**teacher), Curriculum(), self.material))
         columns = {s: StoredColumns(self.files, names) for s, names in result["columns"].items()}
         logits = {split: self.files.load(name) for split, name in result["logits"].items()}
         return SimpleNamespace(**result | {"columns": columns, "logits": logits}, result=result)
@@ -234,9 +234,9 @@ def test_the_random_score_follows_the_teachers_seed_alone(bench):
 def test_a_student_trains_on_the_bins_of_any_scoring(bench):
     hard = np.arange(90) % 2
     teacher = Teacher(**bench.upload("scores", train=hard.astype(float)))
-    scoring = scoring_work(teacher, Curriculum(bins=2), bench.material)
+    scoring = scoring_job(teacher, Curriculum(bins=2), bench.material)
     plan = Plan("student", 0, Recipe(**SMALL), order=(1, 2))
-    result = bench.finish(run_work(plan, bench.material, scoring))
+    result = bench.finish(run_job(plan, bench.material, scoring))
     expected = run(plan, SPLITS, ranks=hard.argsort(kind="stable").argsort())
     assert result["updates"] == 3 + 3 + 6 + 6
     assert result["accuracy"] == expected.epochs[-1].test.correct.mean()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stepwell.arrays.appendable import GrowingBlobs
+from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
 from stepwell.arrays.questions import Questions
 from stepwell.arrays.snapshot import Snapshot
@@ -35,7 +35,7 @@ def made_up_questions(folder, train=650, test=100):
         "words": WORDS,
         "answer_names": "01234",
     }.items():
-        blobs = GrowingBlobs(folder / f"{name}.npy")
+        blobs = AppendableBlobs(folder / f"{name}.npy")
         for text in texts:
             blobs.append(text.encode())
         stored[name] = blobs.store(files)

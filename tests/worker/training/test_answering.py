@@ -47,8 +47,8 @@ def test_targets_loss_and_starting_bias_follow_the_answers_scores(questions):
 
 def test_exactly_the_hardest_tasks_samples_are_trained_on(questions):
     training = prepare_answering(answering_plan(tasks=SHORT, epochs=14), questions)
-    drawn, epochs, losses, tickets = [], [], [], training.problem.tickets
-    training.problem.tickets = lambda *given: drawn.append(tickets(*given)) or drawn[-1]
+    drawn, epochs, losses, indices = [], [], [], training.problem.indices
+    training.problem.indices = lambda *given: drawn.append(indices(*given)) or drawn[-1]
 
     def ended(epoch):
         epochs.append(sorted(drawn.pop().tolist()))
@@ -109,6 +109,6 @@ def test_the_quick_reading_of_a_question_is_torchs_gru():
 
 @pytest.mark.parametrize("model", ["updn", "san", "lxmert"])
 def test_questions_that_share_an_image_get_the_same_logits_as_apart(model, questions):
-    problem, tickets = prepare_answering(answering_plan(model), questions).problem, [7, 2, 7, 5, 2]
-    batches = (problem.batch(torch.tensor(tickets), shared)[0] for shared in (True, False))
+    problem, indices = prepare_answering(answering_plan(model), questions).problem, [7, 2, 7, 5, 2]
+    batches = (problem.batch(torch.tensor(indices), shared)[0] for shared in (True, False))
     torch.testing.assert_close(*map(problem.model.eval(), batches))

@@ -54,7 +54,7 @@ def test_augmentation_changes_training_images_and_nothing_else():
     plain, moved = (prepare(plan_of(augment=kind), made_up()) for kind in ("none", "crop-flip"))
     samples = plain.curriculum.samples(0)
     np.testing.assert_array_equal(samples, moved.curriculum.samples(0))
-    one, other = (t.problem.batch(t.problem.tickets(samples, 0)) for t in (plain, moved))
+    one, other = (t.problem.batch(t.problem.indices(samples, 0)) for t in (plain, moved))
     assert torch.equal(one[1], other[1])
     assert (one[0] != other[0]).flatten(1).any(dim=1).float().mean() > 0.8
     np.testing.assert_array_equal(plain.evaluate("train").losses, moved.evaluate("train").losses)

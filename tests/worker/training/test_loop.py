@@ -68,12 +68,12 @@ def test_a_remnant_is_normalised_in_a_full_batch_and_weighs_what_its_samples_do(
     plan = plan_of(batch_size=32, momentum=0.0, weight_decay=0.0)
     training = prepare(plan, made_up())
     problem, expected = training.problem, copy.deepcopy(training.problem.model)
-    tickets = problem.tickets(np.arange(32 + remnant), 0)
+    indices = problem.indices(np.arange(32 + remnant), 0)
     step = Step(problem, plan.recipe, training.hardware)
-    assert step.through(tickets) == 2
+    assert step.through(indices) == 2
 
     plain, total = torch.optim.SGD(expected.parameters(), plan.recipe.lr), 0
-    for rows, counted in [(tickets[:32], 32), (tickets[-32:], remnant)]:
+    for rows, counted in [(indices[:32], 32), (indices[-32:], remnant)]:
         inputs, labels = problem.batch(rows)
         loss = cross_entropy(expected(inputs), labels, reduction="none")[-counted:].sum()
         plain.zero_grad()

@@ -9,7 +9,7 @@ from stepwell.arrays.snapshot import Split
 from stepwell.study.plans import Plan
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.build import assemble
-from stepwell.worker.training.dynamics import Watcher
+from stepwell.worker.training.dynamics import TrainingDynamics
 from stepwell.worker.training.hardware import Hardware
 
 CLASSES = 3
@@ -32,7 +32,7 @@ def plan_of(role="student", seed=0, plan=None, **recipe):
 
 @dataclass
 class Diary:
-    watcher: Watcher | None
+    dynamics: TrainingDynamics | None
     folder: object
     state: dict
     epochs: list = field(default_factory=list)
@@ -40,8 +40,8 @@ class Diary:
 
     def epoch_ended(self, epoch):
         self.epochs.append(epoch)
-        if self.watcher:
-            self.watcher.epoch_ended(epoch)
+        if self.dynamics:
+            self.dynamics.epoch_ended(epoch)
         if self.folder:
             epoch.save_checkpoint(self.folder / f"{epoch.number}.safetensors")
 
@@ -52,8 +52,8 @@ def prepare(plan, splits, device="cpu", ranks=None):
 
 def run(plan, splits, device="cpu", ranks=None, folder=None, resume=None, graphs=True):
     training = prepare(plan, splits, device, ranks)
-    watcher = Watcher(plan, splits) if plan.role == "teacher" else None
-    diary = Diary(watcher, folder, watcher.state if watcher else {})
+    dynamics = TrainingDynamics(plan, splits) if plan.role == "teacher" else None
+    diary = Diary(dynamics, folder, dynamics.state if dynamics else {})
     training.run(diary, resume, graphs)
     diary.weights = training.problem.model.state_dict()
     return diary

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stepwell.arrays.appendable import GrowingArray
+from stepwell.arrays.appendable import AppendableArray
 from stepwell.arrays.importing import as_text, path_parts
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
@@ -44,7 +44,7 @@ def store_features(
 ) -> tuple[dict[str, int], dict[str, Path]]:
     """The row of each wanted image that has features, and the files `features` and `boxes`."""
     rows: dict[str, int] = {}
-    stores: dict[str, GrowingArray] = {}
+    stores: dict[str, AppendableArray] = {}
     shape: tuple[int, ...] = ()
     for file in files:
         name, is_table = as_text(file), ".tsv" in file.lower()
@@ -54,7 +54,7 @@ def store_features(
             if not stores:
                 shape, parts = features.shape, {"features": features, "boxes": boxes}
                 stores = {
-                    part: GrowingArray(request.scratch / f"{part}.npy", np.float32, array.shape)
+                    part: AppendableArray(request.scratch / f"{part}.npy", np.float32, array.shape)
                     for part, array in parts.items()
                 }
             if features.shape != shape:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stepwell.arrays.appendable import GrowingBlobs
+from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import as_text
 from stepwell.arrays.questions import MOST_TOKENS
@@ -78,7 +78,7 @@ def import_questions(source: QuestionSource, request: Request, files: Files) -> 
     request.not_used({*tree.files} - used)
 
     def blobs(name: str, values: Iterable[str]) -> list[str]:
-        store = GrowingBlobs(request.scratch / f"{name}.npy")
+        store = AppendableBlobs(request.scratch / f"{name}.npy")
         for value in values:
             store.append(value.encode(errors="replace"))
         return store.store(files)
