@@ -28,7 +28,7 @@ _HOMES = {
     "curriculum.verdicts": ("Verdict",),
     "errors": ("InputError",),
     "library.client": ("Client",),
-    "library.measuring": ("Scores", "bins", "check_levels", "score", "verdicts"),
+    "library.metrics": ("Scores", "bins", "check_levels", "score", "verdicts"),
     "library.run_log": ("RunLog",),
     "library.samplers": ("CurriculumSampler", "TaskSampler"),
     "library.weights": ("load_model",),
