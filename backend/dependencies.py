@@ -10,6 +10,7 @@ from fastapi.routing import iter_route_contexts
 from pydantic import Field
 from sqlalchemy.orm import Session
 
+from stepwell.arrays.files import Files
 from stepwell.backend.auth import queries as auth_queries
 from stepwell.backend.db.lookup import LARGEST_ID
 from stepwell.backend.db.tables import SESSION, TOKEN
@@ -35,6 +36,20 @@ async def _app_state(request: Request) -> AppState:
 
 
 AppStateDep = Annotated[AppState, Depends(_app_state)]
+
+
+async def _services(app_state: AppStateDep) -> Services:
+    return app_state.services
+
+
+ServicesDep = Annotated[Services, Depends(_services)]
+
+
+async def _files(services: ServicesDep) -> Files:
+    return services.files
+
+
+FilesDep = Annotated[Files, Depends(_files)]
 
 
 def address_of(request: Request, app_state: AppState, path: str) -> str:

@@ -1,6 +1,6 @@
 """Replies that are not JSON: pages, and files that a browser saves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -9,7 +9,6 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from stepwell.arrays.exporting import Table, as_csv, as_parquet
-from stepwell.backend.db.tables import Json
 from stepwell.backend.dependencies import may
 from stepwell.backend.permissions import allows, permission_for
 from stepwell.frontend.links import Address
@@ -17,7 +16,7 @@ from stepwell.frontend.templating import render
 
 
 def page(
-    request: Request, template: str, view: Json, status: int = 200, **more: Any
+    request: Request, template: str, view: Mapping[str, object], status: int = 200, **more: Any
 ) -> HTMLResponse:
     here = Address(request.url.path, tuple(request.query_params.multi_items()))
     person = getattr(request.state, "person", None)
