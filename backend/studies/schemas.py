@@ -1,0 +1,542 @@
+"""The requests and replies about studies. Accuracies and their differences are fractions."""
+
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+
+from stepwell.backend.db.lookup import LARGEST_ID
+from stepwell.backend.runs.schemas import (
+    DatasetClasses,
+    EpochResult,
+    LevelAccuracy,
+    Settings,
+    StageEnds,
+    WarmUp,
+)
+from stepwell.backend.schemas import (
+    LevelCheckResult,
+    Named,
+    Numeric,
+    Paginated,
+    Progress,
+    Reply,
+    SamplePreview,
+    ScoringSummary,
+    State,
+    WarningMessage,
+)
+
+Outcome = Literal["better", "worse", "no-difference", "no-verdict", "identical", "unconfirmed"]
+Effect = Literal["ordering", "pacing", "whole", "review"]
+Interval = Annotated[
+    tuple[float, float] | None, Field(description="At 95%. It takes two seeds that differ.")
+]
+Headline = Annotated[str | None, Field(description="The answer in a sentence or two.")]
+Sides = Annotated[
+    list[str], Field(description="The arm and its control, as items for /api/compare.")
+]
+SeedCount = Annotated[int, Field(description="How many seeds count in these figures.")]
+Reused = Annotated[bool, Field(description="It had finished before this study asked for it.")]
+Validation = Annotated[float | None, Field(description="The final validation accuracy.")]
+InDistribution = Annotated[
+    float | None, Field(description="The final accuracy on the in-distribution test split.")
+]
+
+
+class BaseVerdict(Reply):
+    """An arm against its control, paired by seed."""
+
+    arm: str
+    against: str
+    outcome: Outcome
+    text: str
+    seeds: SeedCount
+    missing_seeds: Annotated[list[int], Field(description="Planned, but lacking on either side.")]
+    difference: Annotated[float | None, Field(description="The arm's accuracy less the control's.")]
+    interval: Interval
+    p: float | None
+    corrected_p: Annotated[float | None, Field(description="By Holm's method.")]
+    seeds_to_settle: Annotated[
+        int | None, Field(description="About how many seeds would show a difference of this size.")
+    ]
+
+
+class FinalVerdict(BaseVerdict):
+    """A verdict on the final accuracy, with what a reader must know beside it."""
+
+    effect: Annotated[Effect | None, Field(description="What this pair isolates, if anything.")]
+    title: str
+    provisional: Annotated[bool, Field(description="Some of its runs have yet to finish.")]
+    notes: list[str]
+
+
+class Confirmation(Reply):
+    """A study that tries a chosen order again, on fresh seeds."""
+
+    id: int
+    state: State
+    verdict: FinalVerdict
+    summary: str
+    text: str
+
+
+class ComparedVerdict(FinalVerdict):
+    """A verdict that leads to its two sides, and to its confirmation if it has one."""
+
+    sides: Sides
+    confirmation: NotRequired[Confirmation]
+
+
+class StudyVerdict(ComparedVerdict):
+    """A verdict in one cell of a study."""
+
+    cell: int
+    by_level: Annotated[list[float] | None, Field(description="The difference on each level.")]
+
+
+class Spreads(Reply):
+    """Standard deviations of the orders' accuracies, and the F test of whether they differ."""
+
+    between_arms: Annotated[float, Field(description="Of the orders' means.")]
+    between_seeds: Annotated[float, Field(description="Of one order's runs, pooled.")]
+    by_luck: Annotated[float, Field(description="`between_arms`, were all orders equally good.")]
+    p: float | None
+    seeds: SeedCount
+    orders: int
+
+
+class StudyHeading(Named):
+    """What names a study."""
+
+    view: Annotated[str, Field(description="The tab that its page opens on.")]
+    author: str | None
+    archived: bool
+    tags: list[str]
+    dataset: Named
+    created: float
+
+
+class StudySummary(Reply):
+    """How far a study has come, and the answer of its first cell."""
+
+    state: State
+    runs: int
+    finished: int
+    cells: int
+    headline: Headline
+    verdicts: list[FinalVerdict]
+    broken: Annotated[str | None, Field(description="Why the study cannot be read, if it cannot.")]
+
+
+class StudyRow(StudyHeading, StudySummary):
+    """A study in the list."""
+
+
+class StudyList(Paginated):
+    """A page of studies, the newest first, and every tag in use."""
+
+    studies: list[StudyRow]
+    tags: list[str]
+
+
+class StudyRunResult(Reply):
+    """The run of one arm and seed in one cell. Its final figures are null until it finishes."""
+
+    id: int
+    cell: int
+    arm: str
+    seed: int
+    state: State
+    reused: Reused
+    scoring: Annotated[int | None, Field(description="The id of the one that gives the levels.")]
+    done: Annotated[int, Field(description="Epochs.")]
+    total: int
+    error: str | None
+    steps: Annotated[int | None, Field(description="Optimizer steps.")]
+    accuracy: float | None
+    levels: LevelAccuracy
+    validation: Validation
+    in_distribution: InDistribution
+    stages: Annotated[list[EpochResult], Field(description="The last epoch of each stage.")]
+
+
+class TeacherRun(Reply):
+    """A teacher that the study trains."""
+
+    id: Annotated[int, Field(description="The run's.")]
+    job: int
+    state: State
+    reused: Reused
+    accuracy: float | None
+    done: Annotated[int, Field(description="Epochs.")]
+    total: int
+
+
+class StageResult(EpochResult):
+    """An arm at the end of a stage, as the mean over its finished seeds."""
+
+    interval: Interval
+
+
+class ArmSummary(Reply):
+    """An arm's final figures, as the mean over its finished seeds."""
+
+    arm: str
+    seeds: SeedCount
+    by_seed: Annotated[dict[str, float | None], Field(description="Each seed's test accuracy.")]
+    accuracy: float | None
+    interval: Interval
+    updates: int | None
+    validation: Validation
+    published: Annotated[
+        float | None, Field(description="The paper's accuracy, if all settings are the paper's.")
+    ]
+
+
+class ArmResult(ArmSummary):
+    """An arm in one cell of a study."""
+
+    like: Annotated[str, Field(description="The built-in arm that it is, or is based on.")]
+    changes: Annotated[Settings, Field(description="The settings that it overrides.")]
+    same_as: Annotated[str | None, Field(description="An earlier arm that has the same runs.")]
+    in_distribution: InDistribution
+    levels: LevelAccuracy
+    stages: list[StageResult]
+
+
+class TaskGroup(Reply):
+    """A group of tasks that comes into use together."""
+
+    name: str
+    tasks: int
+    samples: int
+
+
+class CellResult(Reply):
+    """One point of a study's grid of settings. Arms are compared within a cell."""
+
+    number: int
+    variant: Annotated[Settings, Field(description="The settings that differ between cells.")]
+    label: str
+    sizes: Annotated[dict[str, int], Field(description="The samples in each split.")]
+    bins: int
+    level_names: list[str]
+    groups: list[TaskGroup]
+    pacing: str
+    ramp: Annotated[
+        list[int] | None, Field(description="The samples in each epoch, unless paced in stages.")
+    ]
+    scoring: ScoringSummary | None
+    warm_up: WarmUp
+    stage_ends: StageEnds
+    headline: Headline
+    confirmations: list[Confirmation]
+    orders: Annotated[list[str], Field(description="The arms that differ only in their order.")]
+    spreads: Spreads | None
+    logged: Annotated[bool, Field(description="Whether all arms are trained outside Stepwell.")]
+    arms: list[ArmResult]
+    check: LevelCheckResult | None
+
+
+class StudyResults(Reply):
+    """What a study's jobs have produced."""
+
+    progress: Progress
+    teachers: list[TeacherRun]
+    cells: list[CellResult]
+    runs: list[StudyRunResult]
+    verdicts: list[StudyVerdict]
+
+
+class CellRef(Reply):
+    """A study's id, and one of its cells."""
+
+    id: int
+    cell: int | None
+
+
+class StudyDetail(StudyHeading, StudyResults):
+    """A study with all its results."""
+
+    state: State
+    subject: Annotated[str, Field(description="What it orders: samples, classes or questions.")]
+    document: Annotated[dict[str, Any], Field(description="Its study file, with every setting.")]
+    seeds_added: Annotated[int, Field(description="How often it gained seeds after its launch.")]
+    confirms: Annotated[CellRef | None, Field(description="Whose chosen order it tries again.")]
+
+
+class RankedOrder(ArmSummary):
+    """An order of the bins, with its verdict against the control."""
+
+    order: list[int]
+    verdict: StudyVerdict | None
+
+
+class Positions(Reply):
+    """Tables with a row for each bin, and a column for the stage at which it is added."""
+
+    names: list[str]
+    accuracy: Annotated[list[list[float | None]], Field(description="The mean over those orders.")]
+    orders: Annotated[list[list[int]], Field(description="How many orders have it there.")]
+
+
+class BinOrders(Reply):
+    """The orders of one cell, the best first."""
+
+    cell: int
+    control: str | None
+    ranked_by: Literal["validation", "accuracy"]
+    orders: list[RankedOrder]
+    unfinished: Annotated[list[str], Field(description="The orders with no finished seed.")]
+    controls: list[ArmSummary]
+    positions: Positions
+    spreads: Spreads | None
+    equal_seeds: Annotated[bool, Field(description="All orders have finished the same seeds.")]
+    chosen: Annotated[str | None, Field(description="The best on validation, once that is known.")]
+    confirmation: Confirmation | None
+
+
+class StageVerdicts(Reply):
+    """An arm against its control at the end of each stage. The last is the study's verdict."""
+
+    arm: str
+    against: str
+    stages: list[FinalVerdict | BaseVerdict]
+    sides: Sides
+
+
+class UpdatesToTarget(Reply):
+    """The updates that an arm took to reach the target accuracy."""
+
+    arm: str
+    updates: Annotated[float | None, Field(description="The mean, if every seed reached it.")]
+    by_seed: dict[str, int | None]
+    reached: Annotated[int, Field(description="How many seeds reached it.")]
+    seeds: SeedCount
+
+
+class Efficiency(Reply):
+    """The data efficiency of the arms of one cell."""
+
+    cell: int
+    stage_ends: StageEnds
+    shares: Annotated[
+        list[float] | None,
+        Field(description="The share of the data in each stage, if all paced arms agree on it."),
+    ]
+    headline: Headline
+    staged: Annotated[bool, Field(description="Whether the stages are those of a scoring's bins.")]
+    verdicts: list[StageVerdicts]
+    target: float
+    reaching: list[UpdatesToTarget]
+
+
+class TaskInfo(Reply):
+    """A class or a question type, or several small ones pooled."""
+
+    task: int
+    name: str
+    labels: list[int]
+    members: Annotated[list[str], Field(description="The names of its labels.")]
+    train: Annotated[int, Field(description="Samples.")]
+    test: int
+    unanswerable: Annotated[
+        float | None, Field(description="The share of its questions with no answer to learn.")
+    ]
+
+
+class TaskStage(Reply):
+    """A stage of a task curriculum. What losses show is measured at its end, by task."""
+
+    name: str
+    end: Annotated[int, Field(description="Its last epoch.")]
+    samples: int
+    in_use: Annotated[list[int], Field(description="The tasks that it trains on.")]
+    difficulty: list[float] | None
+    ranking: Annotated[list[int] | None, Field(description="The tasks in the next stage's order.")]
+    mean_loss: list[float] | None
+
+
+class LossHistograms(Reply):
+    """The chosen task's losses in each epoch of a stage."""
+
+    epochs: list[int]
+    edges: list[float]
+    counts: list[list[int]]
+
+
+class TaskAccuracy(Reply):
+    """An arm's test accuracy on each task, as the mean over its finished seeds."""
+
+    arm: str
+    run: Annotated[int, Field(description="The id of the first of those runs.")]
+    by_task: list[float | None]
+
+
+class StudyTasks(Reply):
+    """How one run ranked and used the tasks, and how each arm does on them."""
+
+    cell: int
+    arm: str
+    seed: int
+    run: int
+    task: Annotated[int, Field(description="The one that `histograms` shows.")]
+    min_task_size: int
+    batch_size: int
+    hardest: Annotated[int | None, Field(description="The hardest task after the warm-up.")]
+    tasks: list[TaskInfo]
+    stages: list[TaskStage]
+    histograms: list[LossHistograms]
+    accuracy: list[TaskAccuracy]
+
+
+class RunRef(Reply):
+    """A run, and the first study to have it."""
+
+    id: int
+    arm: str
+    seed: int
+    study: int | None
+
+
+class TaskFilters(Reply):
+    """What was asked for. Marks or losses lie from `low` to below `high`."""
+
+    task: int
+    epoch: int | None
+    low: float | None
+    high: float | None
+
+
+class TaskSample(SamplePreview):
+    """A sample with a run's answer: a test sample has its mark, a training sample its loss."""
+
+    index: Annotated[int, Field(description="Its position in its split.")]
+    split: str
+    label: int
+    score: NotRequired[Numeric | None]
+    bin: NotRequired[int | None]
+    predicted: Annotated[str, Field(description="The run's answer.")]
+    mark: NotRequired[Annotated[float, Field(description="From 0 for wrong to 1 for right.")]]
+    loss: NotRequired[float]
+
+
+class TaskSamples(Paginated):
+    """A page of one task's samples."""
+
+    run: RunRef
+    dataset: DatasetClasses
+    kind: Annotated[str, Field(description="The kind of data, such as `images`.")]
+    linked: Annotated[bool, Field(description="Whether the indices are those of the dataset.")]
+    task: str
+    members: list[str]
+    filters: TaskFilters
+    total: int
+    samples: list[TaskSample]
+
+
+class JobCounts(Reply):
+    """How many would be trained, and how many have finished before."""
+
+    new: int
+    reused: int
+
+
+class ArmSchedule(Reply):
+    """What an arm would use in each epoch. In a very large study the later lists are empty."""
+
+    arm: str
+    updates: int
+    exact: Annotated[bool, Field(description="False if losses or chance will choose the tasks.")]
+    samples: list[int]
+    lr: list[float]
+
+
+class SampleSchedule(Reply):
+    """The samples in use in each epoch, named after the arms or settings that share it."""
+
+    arm: str
+    name: str
+    samples: list[int]
+
+
+class LrSchedule(Reply):
+    """The learning rate in each epoch, named after the arms or settings that share it."""
+
+    arm: str
+    name: str
+    lr: list[float]
+
+
+class Schedules(Reply):
+    """The first few distinct schedules, over all cells."""
+
+    samples: list[SampleSchedule]
+    lr: list[LrSchedule]
+
+
+class StudyPreview(Reply):
+    """What launching a study would do. The stages and arms are those of its first cell."""
+
+    runs: JobCounts
+    teachers: JobCounts
+    cells: int
+    seconds: Annotated[float | None, Field(description="An estimate, if any worker is up.")]
+    warm_up: WarmUp
+    stage_ends: StageEnds
+    arms: list[ArmSchedule]
+    schedules: Schedules
+    cautions: list[WarningMessage]
+
+
+class FormAddress(Reply):
+    """The address of the New study page, with its fields filled in."""
+
+    address: str
+
+
+class LoggedRunId(Reply):
+    """The id of a logged run, or null if it was only checked."""
+
+    id: int | None
+
+
+Text = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
+Count = Annotated[int, Field(ge=1, le=LARGEST_ID)]
+
+
+class LoggedEpoch(BaseModel):
+    """One epoch of a run that was trained outside Stepwell."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    updates: Count = Field(description="In this epoch alone.")
+    samples: Count = Field(description="The distinct samples in use.")
+    test_loss: FiniteFloat
+    train_loss: FiniteFloat | None = None
+    train_accuracy: float | None = Field(None, ge=0, le=1)
+    lr: FiniteFloat | None = None
+    seconds: FiniteFloat | None = None
+
+
+class LoggedRun(BaseModel):
+    """A run that was trained outside Stepwell, to add to a study."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    arm: Text
+    seed: int
+    cell: int = Field(0, ge=0, le=LARGEST_ID)
+    against: Text | None = Field(None, description="For a new arm; by default the baseline.")
+    settings: dict[Text, Text] = Field({}, max_length=100, description="Shown with the run.")
+    file: str = Field(description="An upload: an .npz of `predicted` and `labels`.")
+    epochs: list[LoggedEpoch] = Field([], max_length=10_000)
+    planned: int | None = Field(
+        None, ge=1, description="In place of `epochs`: only check that so many could be logged."
+    )
+
+    @model_validator(mode="after")
+    def _logs_or_checks(self) -> "LoggedRun":
+        if bool(self.epochs) == bool(self.planned):
+            raise ValueError("give either epochs or planned")
+        return self
