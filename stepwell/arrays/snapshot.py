@@ -9,6 +9,9 @@ from stepwell.arrays.files import Files
 from stepwell.curriculum.types import Array, Ints
 from stepwell.keys import key_of
 
+IN_DISTRIBUTION = "in-distribution"
+"""The second test split of a dataset whose `test` has other priors than its training set."""
+
 
 class _Deferred:
     """A field that takes an array, or a function that loads it when it is first read."""
@@ -60,17 +63,19 @@ class Snapshot:
 
     @property
     def kind(self) -> str:
+        """The name of its modality."""
         return "questions" if self.questions else "texts" if self.texts else "images"
 
     @property
+    def input_files(self) -> dict[str, Any]:
+        """All that is stored of the samples but their labels and splits."""
+        stored = {"inputs": self.inputs, "questions": self.questions, "texts": self.texts}
+        return {name: files for name, files in stored.items() if files}
+
+    @property
     def key(self) -> str:
-        own = {"inputs": self.inputs, "labels": self.labels, "splits": self.splits}
-        more = {"questions": self.questions, "texts": self.texts}
-        return key_of(
-            **own,
-            **{name: value for name, value in more.items() if value},
-            classes=self.class_count,
-        )
+        stored = {"inputs": self.inputs, "labels": self.labels, "splits": self.splits}
+        return key_of(**stored | self.input_files, classes=self.class_count)
 
     def open(self, files: Files, split: str) -> Split:
         """A bucket's pixels are fetched only if `inputs` is read."""

@@ -1,0 +1,126 @@
+"""Questions about images (VQA). A sample is a question, and its label is its type."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.snapshot import Split
+from stepwell.caching import cached_property
+from stepwell.curriculum.answers import ANSWER_TYPES, vocabulary
+from stepwell.curriculum.question_types import GROUPS, group_of
+from stepwell.curriculum.types import Array, Ints
+from stepwell.errors import InputError
+from stepwell.modalities.base import Modality, ModelFacts, Reader
+
+MOST_TOKENS = 14
+MIN_ANSWER_COUNT = 9
+MOST_ANSWERS = 6
+"""Those that the overview shows of each type."""
+
+MODELS = {
+    "updn": ModelFacts("Bottom-up, top-down attention over an image's regions.", 7e-4, 1e-5),
+    "san": ModelFacts("Two stacked hops of attention.", 1e-3, 1e-5),
+    "lxmert": ModelFacts("A cross-modal transformer, from the transformers package.", 1e-2, 3e-5),
+    "question-only": ModelFacts("Sees no image: how far does language alone get?", 4e-4, 1e-5),
+}
+"""Their seconds are for one question at a width of 128."""
+
+
+class QuestionReader(Reader):
+    """`reader[name]` is one of these arrays. Those marked * may be absent.
+
+    By sample id: `tokens` (N, 14), which count into `words` from 1, padded in front with 0;
+    `answers` (N, K) and `answer`, the main one, which count into `answer_names`, padded with -1;
+    `answer_type`; `image`, a row of the snapshot's `inputs` or -1; and `region`*, a row of
+    `features`* (images, regions, width) and `boxes`*. By word, from 1: `glove`*, NaN if unknown.
+    """
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.snapshot.questions
+
+    def __getitem__(self, name: str) -> Array:
+        return self.files.load(self.snapshot.questions[name])
+
+    @cached_property
+    def questions(self) -> Blobs:
+        return Blobs(self.files, self.snapshot.questions["text"])
+
+    @cached_property
+    def words(self) -> Blobs:
+        return Blobs(self.files, self.snapshot.questions["words"])
+
+    @cached_property
+    def answer_names(self) -> Blobs:
+        return Blobs(self.files, self.snapshot.questions["answer_names"])
+
+    def targets(self, split: Split) -> Array:
+        return self["answer"][split.ids]
+
+    def target_name(self, target: int) -> str:
+        return self.answer_names[target].decode()
+
+    def image_row(self, sample: int) -> int | None:
+        row = int(self["image"][sample])
+        return row if row >= 0 else None
+
+    def card_fields(self, sample: int) -> dict[str, Any]:
+        given = Counter(answer for answer in self["answers"][sample].tolist() if answer >= 0)
+        return {
+            "question": self.questions[sample].decode(),
+            "answers": [[self.target_name(answer), count] for answer, count in given.most_common()],
+        }
+
+    def test_levels(self) -> tuple[list[str], Ints]:
+        types = self["answer_type"][self.files.load(self.snapshot.splits["test"])]
+        present, levels = np.unique(types, return_inverse=True)
+        return [ANSWER_TYPES[n] for n in present], levels + 1
+
+    def unanswerable(self, min_answer_count: int) -> Array:
+        """None of their answers is in a model's vocabulary."""
+        train = self.files.load(self.snapshot.splits["train"])
+        known = vocabulary(self["answer"][train], min_answer_count)
+        return np.asarray(~np.isin(self["answers"][train], known).any(axis=1))
+
+    def types_overview(self) -> dict[str, Any]:
+        """The types from the largest, each with its commonest answers' shares in train and test."""
+        splits = {name: self.snapshot.open(self.files, name) for name in ("train", "test")}
+        targets = {name: self.targets(split) for name, split in splits.items()}
+        lost, count, rows = self.unanswerable(MIN_ANSWER_COUNT), len(self.answer_names), []
+        for label, type_name in enumerate(self.classes):
+            members = {name: split.labels == label for name, split in splits.items()}
+            shares = {
+                name: np.bincount(targets[name][mask], minlength=count) / max(1, mask.sum())
+                for name, mask in members.items()
+            }
+            both, in_train = shares["train"] + shares["test"], lost[members["train"]]
+            top = [n for n in np.argsort(-both, kind="stable")[:MOST_ANSWERS].tolist() if both[n]]
+            rows.append(
+                {"label": label, "name": type_name, "group": GROUPS[group_of(type_name)]}
+                | {name: int(mask.sum()) for name, mask in members.items()}
+                | {"unanswerable": float(in_train.mean()) if len(in_train) else None}
+                | {"answers": list(map(self.target_name, top))}
+                | {"shares": {name: share[top].tolist() for name, share in shares.items()}}
+            )
+        return {
+            "rows": sorted(rows, key=lambda row: -row["train"]),
+            "answers": len(vocabulary(targets["train"], MIN_ANSWER_COUNT)),
+            "min_answer_count": MIN_ANSWER_COUNT,
+            "unanswerable": float(lost.mean()),
+            "features": list(self["features"].shape[1:]) if "features" in self else None,
+        }
+
+    def export(self, path: Path, dataset_name: str, file_names: Blobs) -> None:
+        raise InputError(f"“{dataset_name}” holds questions, which an .npz of images cannot.")
+
+
+class Questions(Modality):
+    name, reader = "questions", QuestionReader
+    label_name, level_name = "question type", "answer type"
+    no_image = "This question came without its image."
+    classifies, partial_credit, sharp_thumbnails = False, True, True
+    teachers = ()
+    subjects: ClassVar = {"questions": "question types"}
+    models = MODELS
