@@ -21,7 +21,7 @@ TASKS = {"warmup_epochs": 2, "stage_epochs": 2, "growth": 2, "min_task_size": 0}
 @pytest.fixture
 def drawn(monkeypatch):
     """What the workers' own loop is handed in each epoch, by the order of its runs."""
-    from stepwell.worker.training.images import ImageProblem
+    from stepwell.worker.modalities.images import ImageProblem
 
     runs, indices = [], ImageProblem.indices
 

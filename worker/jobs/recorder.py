@@ -13,10 +13,10 @@ from stepwell.backend.queue.shared_prefix import hand_over, waiting_branches
 from stepwell.backend.storage.cleanup import discard
 from stepwell.curriculum.types import Array
 from stepwell.worker.jobs.context import JobContext
+from stepwell.worker.modalities.questions import QuestionProblem
 from stepwell.worker.training.dynamics import TrainingDynamics
 from stepwell.worker.training.loop import Training
 from stepwell.worker.training.protocols import Epoch, TaskCurriculum
-from stepwell.worker.training.questions import QuestionProblem
 
 CHECKPOINT_SHARE = 0.05
 """At most this share of a run's time goes into writing checkpoints."""

@@ -10,13 +10,13 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.study.models import is_pretrained
 from stepwell.study.plans import Plan
 from stepwell.study.plugins import is_plugin
+from stepwell.worker.modalities.images import ImageProblem
+from stepwell.worker.modalities.questions import QuestionProblem
 from stepwell.worker.models import build_model
 from stepwell.worker.training.augmentation import Augmenter
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.images import ImageProblem
 from stepwell.worker.training.loop import Training
 from stepwell.worker.training.protocols import Curriculum, FixedCurriculum, Problem, TaskCurriculum
-from stepwell.worker.training.questions import QuestionProblem
 
 HELD_OUT = "held-out"
 """The name under which a K-fold teacher evaluates the fold that it does not train on."""

@@ -5,10 +5,10 @@ import torch
 
 from stepwell.arrays.snapshot import Split
 from stepwell.study.settings import Recipe
+from stepwell.worker.modalities.images import ImageProblem
 from stepwell.worker.models import build_model
 from stepwell.worker.models.vqa import RECURRENT, Asked
 from stepwell.worker.training.hardware import Hardware, gpus, unusable_cards
-from stepwell.worker.training.images import ImageProblem
 from stepwell.worker.training.step import Step
 
 BATCH, WIDTH = 4, 8

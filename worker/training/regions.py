@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from stepwell.curriculum.types import Array
+from stepwell.worker.modalities.images import CHUNK_BYTES
 from stepwell.worker.models.pretrained import GRID
-from stepwell.worker.training.images import CHUNK_BYTES
 
 
 def grid_boxes() -> Tensor:

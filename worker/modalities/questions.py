@@ -13,10 +13,10 @@ from stepwell.curriculum.answers import answer_scores, vocabulary
 from stepwell.curriculum.types import Array, Ints
 from stepwell.study.plans import Answering, Plan
 from stepwell.study.weights import check_weights
+from stepwell.worker.modalities.images import SHARE_OF_FREE_MEMORY
 from stepwell.worker.models import lxmert
 from stepwell.worker.models.vqa import RECURRENT, WORD_WIDTH, Asked
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.images import SHARE_OF_FREE_MEMORY
 from stepwell.worker.training.regions import Regions
 
 EVALUATION_BATCH = {"cpu": 128, "gpu": 1024}
