@@ -7,12 +7,12 @@ found by its name: one here, which loads no torch, one in `worker/modalities`, a
 
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.modalities.base import Modality
-from stepwell.modalities.images import Images
-from stepwell.modalities.questions import Questions
-from stepwell.modalities.texts import Texts
+from stepwell.modalities.images import IMAGES
+from stepwell.modalities.questions import QUESTIONS
+from stepwell.modalities.texts import TEXTS
 
-MODALITIES: dict[str, Modality] = {each.name: each for each in (Images(), Questions(), Texts())}
-DEFAULT = next(iter(MODALITIES.values()))
+MODALITIES: dict[str, Modality] = {each.name: each for each in (IMAGES, QUESTIONS, TEXTS)}
+DEFAULT = IMAGES
 
 
 def modality_of(snapshot: Snapshot) -> Modality:
@@ -21,7 +21,12 @@ def modality_of(snapshot: Snapshot) -> Modality:
 
 def modality_of_model(model: str) -> Modality:
     """A name that no modality claims, such as a plug-in's, is the default modality's."""
-    return next((each for each in MODALITIES.values() if each.has_model(model)), DEFAULT)
+    claiming = (m for m in MODALITIES.values() if model in m.models or m.is_pretrained(model))
+    return next(claiming, DEFAULT)
+
+
+def is_pretrained(model: str) -> bool:
+    return modality_of_model(model).is_pretrained(model)
 
 
 def modality_of_subject(subject: str) -> Modality:

@@ -1,15 +1,21 @@
 """What every modality says and does. The defaults are those of a classification dataset."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from stepwell.arrays.appendable import Blobs
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot, Split
 from stepwell.curriculum.types import Array, Ints
+from stepwell.errors import FieldError
+
+if TYPE_CHECKING:
+    from stepwell.study.data import LoadedDataset
+    from stepwell.study.settings import Recipe, Student, Teacher
 
 
 class ModelFacts(NamedTuple):
@@ -21,6 +27,16 @@ class ModelFacts(NamedTuple):
     """
     gpu_seconds: float
     """The same on a recent card, as a rough guess."""
+
+
+class Embedding(NamedTuple):
+    """A pass of a dataset's inputs through a frozen backbone, which some job waits for."""
+
+    job_kind: str
+    backbone: str
+    size: int
+    cpu_seconds: float
+    """What one training step on all those inputs would take."""
 
 
 @dataclass(frozen=True)
@@ -88,15 +104,36 @@ class Modality(ABC):
     """The kinds of teacher that can score it."""
     subjects: ClassVar[Mapping[str, str]]
     """What a study of it can order, each with the words for that."""
-    models: ClassVar[Mapping[str, ModelFacts]] = {}
-    """From the smallest. Without any, every arm is trained elsewhere and logged."""
+    settings: frozenset[str] = frozenset()
+    """As `section.name`, those that it has and some other modality lacks."""
+    reworded: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """For some of the student's settings, how the form shows them instead."""
+    task_groups: Callable[[str], int] | None = None
+    """A label's group, from its name, where a study of tasks need not name the groups."""
 
-    def has_model(self, model: str) -> bool:
-        return model in self.models
+    models: ClassVar[Mapping[str, ModelFacts]] = {}
+    """The first is the smallest or the default. With none, every arm is trained elsewhere."""
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """By model, the student's settings that a study may leave out. Stored studies lean on these,
+    so they never change."""
+    pretrained_pattern = ""
+    """A regular expression for the names of pretrained models, which `models` cannot all list."""
+    pretrained_hint = ""
+
+    def describe(self, class_count: int, shape: Sequence[int], formal: bool = False) -> str:
+        """Follows a number of samples, on the command line or, if `formal`, in a paper."""
+        return f"{self.name} in {class_count:,} classes"
+
+    def is_pretrained(self, model: str) -> bool:
+        return bool(self.pretrained_pattern and re.fullmatch(self.pretrained_pattern, model))
 
     def facts_of(self, model: str) -> ModelFacts:
-        """Until it has been timed, a plug-in is taken to cost what the smallest model does."""
+        """Until it has been timed, a plug-in is taken to cost what the first model does."""
         return self.models.get(model) or next(iter(self.models.values()))
+
+    def relative_cost(self, recipe: "Recipe", options: Any, shape: Sequence[int]) -> float:
+        """A sample's work, as a multiple of that which its model's seconds are for."""
+        return 1.0
 
     def has_smaller_model(self, model: str) -> bool:
         """Whether a slow study should be advised to take a small model."""
@@ -104,4 +141,37 @@ class Modality(ABC):
 
     def has_pretrained_alternative(self, model: str) -> bool:
         """Whether a study with few updates should be advised to take a pretrained model."""
-        return False
+        return bool(self.pretrained_pattern) and not self.is_pretrained(model)
+
+    def model_options(self, student: "Student") -> Any:
+        """A frozen dataclass of what decides the student's model beyond its recipe, if anything."""
+        return None
+
+    def check_study(self, needed: "Modality", trains: bool, logs: bool) -> None:
+        """Refuse a study whose models are for the `needed` modality.
+
+        It `trains` if an arm is trained here, and `logs` if one is logged from elsewhere.
+        """
+        if not needed.subjects.keys() <= self.subjects.keys():
+            raise FieldError({"dataset": f"It holds no {needed.name}, which this model needs."})
+
+    def backbone_name(self, given: str) -> str:
+        """The one spelling of a frozen backbone's name that enters keys."""
+        return given
+
+    def backbone_mistake(self, given: str) -> str | None:
+        return None
+
+    def probe_embedding(self, teacher: "Teacher", snapshot: Snapshot) -> Embedding | None:
+        """The features that a probe is fitted to, if "probe" is among the `teachers`."""
+        return None
+
+    def student_embedding(self, student: "Student", dataset: "LoadedDataset") -> Embedding | None:
+        """The features that the student trains on, if any. Refuses one that cannot train."""
+        return None
+
+    def student_sentences(
+        self, students: Sequence["Student"], snapshot: Snapshot, either: Callable[..., str]
+    ) -> Iterable[str]:
+        """What a methods paragraph adds to their recipe. `either` joins values as "a or b"."""
+        return ()

@@ -1,16 +1,28 @@
 """Labelled images."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 
 from stepwell.arrays.appendable import Blobs
-from stepwell.modalities.base import Modality, ModelFacts, Reader
+from stepwell.arrays.snapshot import Snapshot
+from stepwell.modalities.base import Embedding, Modality, ModelFacts, Reader
+
+if TYPE_CHECKING:
+    from stepwell.study.settings import Recipe, Teacher
 
 TIMM = "timm/"
+TIMM_NAME = r"[a-z0-9][a-z0-9_.-]*"
+"""A model in timm's own registry. It leaves out timm's prefixes for other hubs and for folders."""
+SMALL_IMAGE = 64
+"""Up to this side, `resnet18` keeps full resolution in its first layers."""
+PROBE_SIDES = (128, 224)
+"""Unless a size is set, a probe's backbone sees images at their own, brought into this range."""
 CHUNK_BYTES = 1 << 24
 
 MODELS = {
@@ -25,10 +37,6 @@ PRETRAINED = {
     ),
 }
 """Suggestions. The first one's costs stand in for those of every other pretrained model."""
-
-
-def is_pretrained(model: str) -> bool:
-    return model.startswith(TIMM)
 
 
 class ImageReader(Reader):
@@ -59,17 +67,47 @@ class Images(Modality):
     name, reader = "images", ImageReader
     subjects: ClassVar = {"samples": "single images", "classes": "classes of images"}
     models = MODELS | PRETRAINED
+    settings = frozenset({"student.augment", "teacher.augment", "data.noise", "data.imbalance"})
+    pretrained_pattern = TIMM + TIMM_NAME
+    pretrained_hint = "A pretrained model is written timm/<name>."
 
-    def has_model(self, model: str) -> bool:
-        return model in MODELS or is_pretrained(model)
+    def describe(self, class_count: int, shape: Sequence[int], formal: bool = False) -> str:
+        classes, pixels = f"in {class_count:,} classes", f"{shape[1]}×{shape[0]} pixels"
+        return f"images of {pixels} {classes}" if formal else f"images {classes}, at {pixels}"
+
+    def is_pretrained(self, model: str) -> bool:
+        return model.startswith(TIMM)
 
     def facts_of(self, model: str) -> ModelFacts:
-        if is_pretrained(model):
+        if self.is_pretrained(model):
             return PRETRAINED.get(model) or next(iter(PRETRAINED.values()))
         return super().facts_of(model)
+
+    def relative_cost(self, recipe: "Recipe", options: None, shape: Sequence[int]) -> float:
+        area = (recipe.input_size**2 or shape[0] * shape[1]) / 32**2
+        strided = recipe.model == "resnet18" and max(shape[:2]) > SMALL_IMAGE
+        return area / 16 if strided else area
 
     def has_smaller_model(self, model: str) -> bool:
         return model != next(iter(MODELS))
 
-    def has_pretrained_alternative(self, model: str) -> bool:
-        return not is_pretrained(model)
+    def backbone_name(self, given: str) -> str:
+        """As timm knows it, whether or not it was written with `timm/`."""
+        return given.strip().lower().removeprefix(TIMM)
+
+    def backbone_mistake(self, given: str) -> str | None:
+        known = re.fullmatch(TIMM_NAME, self.backbone_name(given))
+        return None if known else "Name a timm model, such as resnet18.a1_in1k."
+
+    def probe_embedding(self, teacher: "Teacher", snapshot: Snapshot) -> Embedding:
+        size = teacher.input_size or int(np.clip(max(snapshot.shape[:2]), *PROBE_SIDES))
+        return self.embedding("embedding", teacher.backbone, size, sum(snapshot.sizes.values()))
+
+    def embedding(self, job_kind: str, backbone: str, size: int, count: int) -> Embedding:
+        """Of `count` images, which the backbone sees at `size` pixels."""
+        name = self.backbone_name(backbone)
+        seconds = self.facts_of(TIMM + name).cpu_seconds * size**2 / 32**2
+        return Embedding(job_kind, name, size, seconds * count)
+
+
+IMAGES = Images()

@@ -1,24 +1,34 @@
 """Questions about images (VQA). A sample is a question, and its label is its type."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from stepwell.arrays.appendable import Blobs
-from stepwell.arrays.snapshot import Split
+from stepwell.arrays.snapshot import Snapshot, Split
 from stepwell.caching import cached_property
 from stepwell.curriculum.answers import ANSWER_TYPES, vocabulary
 from stepwell.curriculum.question_types import GROUPS, group_of
 from stepwell.curriculum.types import Array, Ints
-from stepwell.errors import InputError
-from stepwell.modalities.base import Modality, ModelFacts, Reader
+from stepwell.errors import FieldError, InputError
+from stepwell.modalities.base import Embedding, Modality, ModelFacts, Reader
+from stepwell.modalities.images import IMAGES
+
+if TYPE_CHECKING:
+    from stepwell.study.data import LoadedDataset
+    from stepwell.study.settings import Recipe, Student
 
 MOST_TOKENS = 14
 MIN_ANSWER_COUNT = 9
 MOST_ANSWERS = 6
 """Those that the overview shows of each type."""
+REGION_SIDE = 192
+WIDTH_POWER = 1.6
+"""A VQA model's time grows about as its width to this power."""
 
 MODELS = {
     "updn": ModelFacts("Bottom-up, top-down attention over an image's regions.", 7e-4, 1e-5),
@@ -27,6 +37,26 @@ MODELS = {
     "question-only": ModelFacts("Sees no image: how far does language alone get?", 4e-4, 1e-5),
 }
 """Their seconds are for one question at a width of 128."""
+_USUAL = {
+    "lr": 1e-3, "batch_size": 256, "optimizer": "adamw", "weight_decay": 0.0, "dropout": 0.5,
+    "clip": 0.25, "lr_schedule": "constant", "width": 1280,
+}  # fmt: skip
+_LXMERT = {
+    "lr": 1e-5, "batch_size": 64, "optimizer": "adamw", "weight_decay": 0.01, "dropout": 0.0,
+    "clip": 5.0, "lr_schedule": "warm-up", "width": 768,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class VqaOptions:
+    """What a VQA model has beyond a recipe."""
+
+    width: int = 0
+    min_answer_count: int = MIN_ANSWER_COUNT
+    weights: str = ""
+    """Of a pretrained `lxmert`, which then has its own width."""
+    revision: str = ""
+    """Of weights in a folder."""
 
 
 class QuestionReader(Reader):
@@ -124,3 +154,74 @@ class Questions(Modality):
     teachers = ()
     subjects: ClassVar = {"questions": "question types"}
     models = MODELS
+    recipes = dict.fromkeys(MODELS, _USUAL) | {"lxmert": _LXMERT}
+    settings = frozenset(
+        {"student.width", "student.min_answer_count", "student.backbone", "student.weights"}
+    )
+    reworded: ClassVar = {
+        "model": {"help": "The network to train.", "open": False, "plugins": ""},
+        "input_size": {"help": f"The side that the backbone sees; 0 is {REGION_SIDE} pixels."},
+        "lr_schedule": {"advanced": True},
+    }
+    task_groups = staticmethod(group_of)
+
+    def describe(self, class_count: int, shape: Sequence[int], formal: bool = False) -> str:
+        return f"questions of {class_count:,} types"
+
+    def relative_cost(self, recipe: "Recipe", options: VqaOptions, shape: Sequence[int]) -> float:
+        return float(((options.width or 768) / 128) ** WIDTH_POWER)
+
+    def model_options(self, student: "Student") -> VqaOptions:
+        if student.model == "lxmert" and student.weights.lower() not in ("", "none"):
+            return VqaOptions(0, student.min_answer_count, student.weights)
+        return VqaOptions(student.width, student.min_answer_count)
+
+    def check_study(self, needed: Modality, trains: bool, logs: bool) -> None:
+        if needed is not self:
+            reason = f"It holds questions, so the model must be one of: {', '.join(MODELS)}."
+            raise FieldError({"dataset": reason})
+        if logs:
+            raise FieldError({"arms": "Runs on questions cannot be logged from elsewhere."})
+
+    def student_embedding(self, student: "Student", dataset: "LoadedDataset") -> Embedding | None:
+        """Region features, if the model needs any that the dataset lacks."""
+        snapshot = dataset.snapshot
+        answers = dataset.load(snapshot.questions["answer"])[dataset.members("train")]
+        if len(vocabulary(answers, student.min_answer_count)) < 2:
+            reason = "Fewer than two answers are that common in the training split. Lower it."
+            raise FieldError({"student.min_answer_count": reason})
+        if student.model == "question-only" or "features" in snapshot.questions:
+            return None
+        if not snapshot.shape[0]:
+            reason = "The dataset has neither images nor features, so only question-only can train."
+            raise FieldError({"student.model": reason})
+        if mistake := IMAGES.backbone_mistake(student.backbone):
+            raise FieldError({"student.backbone": mistake})
+        size, count = student.input_size or REGION_SIDE, dataset.length(snapshot.inputs)
+        return IMAGES.embedding("regions", student.backbone, size, count)
+
+    def student_sentences(
+        self, students: Sequence["Student"], snapshot: Snapshot, either: Callable[..., str]
+    ) -> Iterable[str]:
+        def taken(name: str) -> dict[Any, None]:
+            return dict.fromkeys(getattr(student, name) for student in students)
+
+        shapes = dict.fromkeys(
+            f"the weights {options.weights}" if options.weights else f"a width of {options.width}"
+            for options in map(self.model_options, students)
+        )
+        glove = " and GloVe word vectors" * ("glove" in snapshot.questions)
+        yield f"They had {either(shapes)}{glove}."
+        if "features" in snapshot.questions:
+            yield "Region features came with the dataset."
+        elif list(taken("model")) != ["question-only"]:
+            sizes = either(size or REGION_SIDE for size in taken("input_size"))
+            backbone = either(taken("backbone"))
+            yield f"Region features were a 6×6 grid from a frozen {backbone} at {sizes} pixels."
+        yield (
+            f"They chose among the answers seen at least {either(taken('min_answer_count'))} "
+            "times in training, and were scored by the VQA accuracy."
+        )
+
+
+QUESTIONS = Questions()

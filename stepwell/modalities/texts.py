@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from stepwell.arrays.appendable import Blobs
 from stepwell.caching import cached_property
-from stepwell.errors import InputError
+from stepwell.errors import FieldError, InputError
 from stepwell.modalities.base import Modality, Reader
 from stepwell.spreadsheets import csv_chunks
 
@@ -48,3 +48,12 @@ class Texts(Modality):
     has_text = True
     teachers = ("uploaded",)
     subjects: ClassVar = {"samples": "single texts", "classes": "classes of texts"}
+
+    def check_study(self, needed: Modality, trains: bool, logs: bool) -> None:
+        if trains:
+            reason = "Stepwell's models read no texts. Give only arms of your own that are like"
+            raise FieldError({"arms": f"{reason} “logged”."})
+        super().check_study(needed, trains, logs)
+
+
+TEXTS = Texts()
