@@ -1,23 +1,23 @@
 import html
 import json
 import re
+from importlib import import_module
 
 import numpy as np
 import plotly.graph_objects as go
 import pytest
-from stepwell.backend.page_routes import TWINS
 
+from stepwell.backend.app import FEATURES
 from tests.support.installation import TINY, clothes
 from tests.support.pages import charts_in
 
+# Every page whose address needs no query, account or other kind of data, with 1 for each id.
 PAGES = [
-    *(re.sub(r"\{\w+\}", "1", path.replace("{part}", "train")) for path in TWINS),
-    *("/", "/datasets/1", "/studies/new", "/compare", "/compare?item=1:0:baseline&item=run:1"),
-    *(f"/studies/1{tab}" for tab in ("", "/orders", "/efficiency", "/export")),
-]
-PAGES = [
-    path for path in PAGES if not re.search("differences|questions|1/samples$|account|shares", path)
-]
+    re.sub(r"\{\w+\}", "1", route.path.replace("{part}", "train"))
+    for feature in FEATURES
+    for route in import_module(f"stepwell.backend.{feature}.pages").router.routes
+    if not re.search(r"differences|questions|samples$|tasks|account|share|login|join", route.path)
+] + ["/studies/new", "/compare?item=1:0:baseline&item=run:1"]
 VARIANTS = [
     "/differences?a=1:0:curriculum&b=1:0:pacing",
     "/differences?a=run:1&b=1:0:pacing&level=2&label=3&epoch=2&page=9",
