@@ -34,6 +34,8 @@ def add(
     text_column: Column = None,
 ) -> None:
     """Import a folder, archive, table, Parquet or .npz file, or a dataset by its name."""
+    from stepwell.modalities import MODALITIES
+
     options = ImportOptions(
         limit_train, limit_test, size, train_labels, file_column, label_column, split_column,
         question_types, text_column,
@@ -42,12 +44,7 @@ def add(
     if as_json:
         print_json(added)
         return
-    count, (height, width, _) = len(added["classes"]), added["shape"]
-    what = {
-        "images": f"images in {count:,} classes, at {width}×{height} pixels",
-        "questions": f"questions of {count:,} types",
-        "texts": f"texts in {count:,} classes",
-    }[added["kind"]]
+    what = MODALITIES[added["kind"]].describe(len(added["classes"]), added["shape"])
     print(
         f"Added “{added['name']}”: {added['train']:,} training and {added['test']:,} test {what}."
     )
@@ -143,13 +140,13 @@ def change_priors(
     new_name: Annotated[str | None, typer.Option("--name", help="Of the new dataset.")] = None,
 ) -> None:
     """Split a VQA dataset anew, so that each question type has other answers in the test set."""
-    from stepwell.backend.datasets import actions as dataset_actions
+    from stepwell.backend.datasets import questions
     from stepwell.backend.datasets.queries import dataset_named
 
     services = open_services()
     with services.database.read() as session:
         dataset_id = dataset_named(session, name).id
-    new = dataset_actions.change_priors(services, dataset_id, new_name)
+    new = questions.change_priors(services, dataset_id, new_name)
     sizes = ", ".join(f"{size:,} {split}" for split, size in new.snapshot.value.sizes.items())
     print(f"Added “{new.name}”: {sizes}.")
 
@@ -160,24 +157,16 @@ def export(
 ) -> None:
     """Write the pixels as they are trained on, or the texts, in order and with their labels."""
     from stepwell.arrays.appendable import Blobs
-    from stepwell.arrays.exporting import write_npz, write_texts
     from stepwell.backend.datasets.queries import dataset_named
+    from stepwell.modalities import modality_of
 
     services = open_services()
     with services.database.read() as session:
         dataset = dataset_named(session, name)
     snapshot, files = dataset.snapshot.value, services.files
-    if snapshot.questions:
-        raise InputError(f"“{dataset.name}” holds questions, which an .npz of images cannot.")
-    if snapshot.texts and to.suffix.lower() == ".npz":
-        raise InputError(f"“{dataset.name}” holds texts, which go into a table: give --to a .csv.")
-    splits = {split: snapshot.open(files, split) for split in snapshot.splits}
-    names = Blobs(files, dataset.extras["names"])
+    reader = modality_of(snapshot).reader(files, snapshot, dataset.classes)
     try:
-        if snapshot.texts:
-            write_texts(to, splits, dataset.classes, names, Blobs(files, snapshot.texts))
-        else:
-            write_npz(to, splits, dataset.classes, names)
+        reader.export(to, dataset.name, Blobs(files, dataset.extras["names"]))
     except OSError as error:
         raise InputError(f"{to} cannot be written: {error.strerror}.") from error
     print(f"Wrote {to}.")

@@ -2,35 +2,48 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from glob import escape
 from pathlib import Path
 
+from stepwell.arrays.files import Files
 from stepwell.arrays.importing import NAMED, as_text, split_mentioned
+from stepwell.arrays.snapshot import Imported
 from stepwell.errors import InputError
 from stepwell.tables import listed
 from stepwell.worker.importers.archives import ARCHIVE_SUFFIXES, unpacked
+from stepwell.worker.importers.decoding import Decoded, decode_parts
 from stepwell.worker.importers.folders import read_folders
 from stepwell.worker.importers.listing import read_listing
 from stepwell.worker.importers.named import known_name, named_tree
 from stepwell.worker.importers.npz import read_npz
 from stepwell.worker.importers.parquet import read_parquet
 from stepwell.worker.importers.published import read_published
-from stepwell.worker.importers.source import Request, Source
-from stepwell.worker.importers.texts import read_texts
+from stepwell.worker.importers.source import Part, Request, Source
+from stepwell.worker.importers.texts import decode_texts, read_texts
 from stepwell.worker.importers.tree import Tree, tree_at
-from stepwell.worker.importers.vqa.records import QuestionSource, read_questions
+from stepwell.worker.importers.vqa.records import read_questions
+from stepwell.worker.importers.vqa.storing import import_questions
 
-Format = Callable[[Tree, Request], Source | QuestionSource | None]
+Importer = Callable[[Files], Imported]
+"""Stores a source that is more than a label for each sample."""
+Format = Callable[[Tree, Request], Source | Importer | None]
 """Returns None for files that are not its own. The first to answer wins."""
+
+
+def _read_vqa(tree: Tree, request: Request) -> Importer | None:
+    source = read_questions(tree, request)
+    return partial(import_questions, source, request) if source else None
+
 
 PACKED_FORMATS: tuple[Format, ...] = (read_published, read_parquet, read_npz)
 """Files that hold many images each. An archive beside them is left alone."""
-FILE_FORMATS: tuple[Format, ...] = (read_questions, read_texts, read_listing, read_folders)
+FILE_FORMATS: tuple[Format, ...] = (_read_vqa, read_texts, read_listing, read_folders)
 """A file for each image. These are tried once the archives are unpacked."""
 ARCHIVE_DEPTH = 2
 
 
-def source_at(downloads: Path, request: Request) -> Source | QuestionSource:
+def source_at(downloads: Path, request: Request) -> Source | Importer:
     tree = _tree(downloads, request)
     for depth in range(ARCHIVE_DEPTH + 1):
         if source := _first(PACKED_FORMATS, tree, request):
@@ -50,6 +63,10 @@ def source_at(downloads: Path, request: Request) -> Source | QuestionSource:
         f"class folders, a table of labels, Parquet, .npz, questions, texts, or a zip or tar "
         f"of them. {found}"
     )
+
+
+def decoder_for(source: Source) -> Callable[[dict[str, Part], Request], Decoded]:
+    return decode_texts if source.holds_texts else decode_parts
 
 
 def _tree(downloads: Path, request: Request) -> Tree:
@@ -82,7 +99,5 @@ def _note_other_splits(path: Path, request: Request) -> None:
             )
 
 
-def _first(
-    formats: Sequence[Format], tree: Tree, request: Request
-) -> Source | QuestionSource | None:
+def _first(formats: Sequence[Format], tree: Tree, request: Request) -> Source | Importer | None:
     return next(filter(None, (read(tree, request) for read in formats)), None)

@@ -11,18 +11,15 @@ from stepwell.arrays.importing import ImportOptions
 from stepwell.arrays.snapshot import Imported, Snapshot
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
+from stepwell.frontend.wording import counted
 from stepwell.limits import Limits
-from stepwell.worker.importers.decoding import SMALLEST_SIDE, Decoded, decode_parts
+from stepwell.worker.importers.decoding import SMALLEST_SIDE, Decoded
 from stepwell.worker.importers.findings import class_warnings, duplicate_warnings
-from stepwell.worker.importers.formats import source_at
+from stepwell.worker.importers.formats import decoder_for, source_at
 from stepwell.worker.importers.labelling import with_plain_labels
-from stepwell.worker.importers.phrases import counted
 from stepwell.worker.importers.relabelling import Relabelling
 from stepwell.worker.importers.source import Part, Request, Source, natural_order
 from stepwell.worker.importers.splits import chosen_parts, held_out
-from stepwell.worker.importers.texts import Texts, store_texts
-from stepwell.worker.importers.vqa.records import QuestionSource
-from stepwell.worker.importers.vqa.storing import import_questions
 
 LARGEST_SIDE = 1024
 
@@ -47,16 +44,16 @@ def import_dataset(
     with files.scratch() as scratch:
         request = Request(location, options, limits, scratch, progress, roots)
         source = source_at(downloads, request)
-        if isinstance(source, QuestionSource):
+        if callable(source):
             _check_columns(request)
-            return import_questions(source, request, files)
+            return source(files)
         relabelling = Relabelling(options.train_labels, request) if options.train_labels else None
         _check_columns(request)
         source = with_plain_labels(source, request)
         parts = chosen_parts(source, request)
         if not relabelling:
             _check_classes(set(parts["train"].labels) - {""}, options)
-        decoded = (store_texts if source.holds_texts else decode_parts)(parts, request)
+        decoded = decoder_for(source)(parts, request)
         classes = list(source.classes or sorted(set(decoded.labels), key=natural_order))
         number_of = {name: number for number, name in enumerate(classes)}
         labels = np.array([number_of[label] for label in decoded.labels], dtype=np.int32)
@@ -68,7 +65,7 @@ def import_dataset(
         copies = decoded.copies()
         request.warnings += class_warnings(classes, labels, splits)
         request.warnings += duplicate_warnings(
-            copies, labels, splits, decoded.names, "text" if source.holds_texts else "image"
+            copies, labels, splits, decoded.names, decoded.sample_name
         )
 
         names = AppendableBlobs(scratch / "names.npy")
@@ -77,15 +74,13 @@ def import_dataset(
         extras = {"names": names.store(files), "copies": files.save(copies)}
         if decoded.previewed:
             extras["previews"] = decoded.previews.store(files)
-        texts = decoded.texts.store(files) if isinstance(decoded, Texts) else []
         snapshot = Snapshot(
-            inputs=texts[0] if texts else files.put(decoded.close()),
+            **decoded.store_inputs(files),
             labels=files.save(labels),
             splits={split: files.save(ids) for split, ids in splits.items()},
             sizes={split: len(ids) for split, ids in splits.items()},
             shape=list(decoded.shape),
             class_count=len(classes),
-            texts=texts,
         )
     return Imported(snapshot, classes, extras, request.skipped, request.warnings)
 

@@ -6,20 +6,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import Any
 
 from stepwell.arrays.appendable import AppendableBlobs
+from stepwell.arrays.files import Files
 from stepwell.arrays.importing import as_text, split_mentioned, split_named, without_variants
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES, Table, find_column, listed
 from stepwell.worker.importers.decoding import Decoded, Row, rows_of
-from stepwell.worker.importers.json_files import JSON_SUFFIXES
 from stepwell.worker.importers.source import Part, Request, Sample, Source
-from stepwell.worker.importers.table_files import open_table
+from stepwell.worker.importers.table_files import JSON_SUFFIXES, open_table
 from stepwell.worker.importers.tree import Tree
 
 
-class Texts(Decoded):
+class DecodedTexts(Decoded):
+    sample_name = "text"
+
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self.texts, self.shape = AppendableBlobs(folder / "texts.npy"), (0, 0, 0)
@@ -27,6 +30,10 @@ class Texts(Decoded):
     def add_text(self, row: Row, text: bytes) -> None:
         self.texts.append(text)
         self.note(row, hashlib.blake2b(text, digest_size=16).digest())
+
+    def store_inputs(self, files: Files) -> dict[str, Any]:
+        names = self.texts.store(files)
+        return {"inputs": names[0], "texts": names}
 
 
 def read_texts(tree: Tree, request: Request) -> Source | None:
@@ -53,14 +60,12 @@ def read_texts(tree: Tree, request: Request) -> Source | None:
             if (count := count + 1) % 4096 == 0:
                 request.check_count(count)
                 request.progress(0, 0)
-    return Source({split: _part(own) for split, own in rows.items()}, holds_texts=True)
+    return Source({split: _part(members) for split, members in rows.items()}, holds_texts=True)
 
 
-def store_texts(parts: dict[str, Part], request: Request) -> Texts:
-    stored, total = (
-        Texts(Path(mkdtemp(dir=request.scratch))),
-        sum(len(p.labels) for p in parts.values()),
-    )
+def decode_texts(parts: dict[str, Part], request: Request) -> Decoded:
+    stored = DecodedTexts(Path(mkdtemp(dir=request.scratch)))
+    total = sum(len(part.labels) for part in parts.values())
     for done, row in enumerate(rows_of(parts)):
         if done % 4096 == 0:
             request.progress(done, total)
@@ -88,7 +93,7 @@ def _table_of_texts(tree: Tree, file: str, request: Request) -> Table | None:
 
 def _rows(table: Table, split: str, request: Request) -> Iterator[tuple[str, str, Sample]]:
     header, name = table.header, table.name
-    text, own_id = request.need_column(header, "text", name), find_column(header, "id", name)
+    text, id_column = request.need_column(header, "text", name), find_column(header, "id", name)
     # A competition's test split comes without labels.
     label = (request.need_column if split == "train" else request.find_column)(
         header, "label", name
@@ -100,7 +105,7 @@ def _rows(table: Table, split: str, request: Request) -> Iterator[tuple[str, str
             raise table.error(line, f"the split “{cells[column or 0]}” is not train, test or val.")
         lacks = "text" if not cells[text] else "label" if label is None or not cells[label] else ""
         problem = lacks and f"it has no {lacks} ({name}, row {line})"
-        sample = Sample(None if own_id is None else cells[own_id], None, problem, cells[text])
+        sample = Sample(None if id_column is None else cells[id_column], None, problem, cells[text])
         yield where, "" if label is None else cells[label], sample
 
 
