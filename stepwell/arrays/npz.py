@@ -18,6 +18,9 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.tables import listed, plain
 
+NPZ_ERRORS = (BadZipFile, EOFError, RuntimeError, TokenError, ValueError, zlib.error)
+"""What NumPy and zipfile raise for a damaged file."""
+
 
 class Arrays:
     """An .npz file's arrays by name, or an .npy file's as `logits`. Nothing is unpickled."""
@@ -109,7 +112,7 @@ class Arrays:
             raise InputError(f"{self.file} cannot be read: {error.strerror or error}.") from error
         except MemoryError as error:
             raise InputError(f"{self.file} is too large for this machine's memory.") from error
-        except (BadZipFile, EOFError, RuntimeError, TokenError, ValueError, zlib.error) as error:
+        except NPZ_ERRORS as error:
             if "Object arrays" in str(error):
                 raise InputError(
                     f"{self.where(key)} holds pickled Python objects, which Stepwell "

@@ -18,10 +18,10 @@ from stepwell.arrays.importing import as_text, path_parts
 from stepwell.errors import InputError
 from stepwell.worker.importers.pictures import IMAGE_SUFFIXES
 from stepwell.worker.importers.source import Request
-from stepwell.worker.importers.tree import Tree, is_litter, tree_at
+from stepwell.worker.importers.tree import Tree, is_system_file, tree_at
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
-DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
+READ_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
 NAME_CLASHES = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL)
 
 
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     name: str
     content: Callable[[], Any] | None
     """Opens the file. None for a folder."""
-    refusal: str = ""
+    skip_reason: str = ""
 
 
 def unpacked(tree: Tree, request: Request) -> Tree:
@@ -55,7 +55,7 @@ def _unpack(path: Path, folder: Path, request: Request) -> None:
                 request.progress(0, 0)
             images += _is_sample(entry.name)
             request.check_count(images)
-            if reason := entry.refusal or _write(entry, folder, request):
+            if reason := entry.skip_reason or _write(entry, folder, request):
                 request.skip(as_text(entry.name), reason)
     except UnicodeDecodeError as error:
         raise InputError(
@@ -65,7 +65,7 @@ def _unpack(path: Path, folder: Path, request: Request) -> None:
         raise InputError(
             f"{path.name} cannot be unpacked here ({error}); unpack it and give the folder."
         ) from error
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"{path.name} cannot be unpacked: {error.strerror}.") from error
         raise InputError(
@@ -74,10 +74,10 @@ def _unpack(path: Path, folder: Path, request: Request) -> None:
 
 
 def _is_sample(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES) and not any(map(is_litter, path_parts(name)))
+    return name.lower().endswith(IMAGE_SUFFIXES) and not any(map(is_system_file, path_parts(name)))
 
 
-def _place(name: str, folder: Path) -> Path | None:
+def _destination(name: str, folder: Path) -> Path | None:
     """Where an entry lands, or None if that would be outside `folder`."""
     parts = path_parts(name)
     escapes = ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", name) or "\0" in name
@@ -87,7 +87,7 @@ def _place(name: str, folder: Path) -> Path | None:
 
 def _write(entry: Entry, folder: Path, request: Request) -> str:
     """Unpack one entry, or return the reason why not."""
-    if (target := _place(entry.name, folder)) is None:
+    if (target := _destination(entry.name, folder)) is None:
         return "its path leads outside the archive"
     try:
         (target.parent if entry.content else target).mkdir(parents=True, exist_ok=True)
@@ -123,10 +123,10 @@ def _zip_entries(path: Path, request: Request) -> Iterator[Entry]:
                 raise InputError(f"{path.name} needs a password; unpack it and give the folder.")
             if stat.S_ISLNK(member.external_attr >> 16):
                 yield Entry(name, None, "it is a link")
+            elif name.endswith(("/", "\\")):
+                yield Entry(name, None)
             else:
-                yield Entry(
-                    name, None if name.endswith(("/", "\\")) else partial(archive.open, member)
-                )
+                yield Entry(name, partial(archive.open, member))
 
 
 class _Header(tarfile.TarInfo):
@@ -152,12 +152,13 @@ def _tar_entries(path: Path, folder: Path, request: Request) -> Iterator[Entry]:
             elif member.isfile():
                 request.add_unpacked(member.size, path.name)
                 yield Entry(member.name, partial(archive.extractfile, member))
-            elif member.islnk() and (twin := _place(member.linkname, folder)) and twin.is_file():
-                request.add_unpacked(twin.stat().st_size, path.name)
-                yield Entry(member.name, partial(twin.open, "rb"))
+            elif (
+                member.islnk()
+                and (link := _destination(member.linkname, folder))
+                and link.is_file()
+            ):
+                request.add_unpacked(link.stat().st_size, path.name)
+                yield Entry(member.name, partial(link.open, "rb"))
             else:
-                yield Entry(
-                    member.name,
-                    None,
-                    "it is a link" if member.linkname else "it is not a regular file",
-                )
+                reason = "it is a link" if member.linkname else "it is not a regular file"
+                yield Entry(member.name, None, reason)

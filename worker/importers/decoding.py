@@ -4,26 +4,26 @@ import hashlib
 import os
 from array import array
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stepwell.arrays.appendable import AppendableArray, AppendableBlobs
+from stepwell.arrays.files import Files
 from stepwell.curriculum.types import Array
-from stepwell.worker.importers.phrases import counted
+from stepwell.frontend.wording import counted
 from stepwell.worker.importers.pictures import (
     WHITE,
     Picture,
     UnreadableError,
     decode,
     measure,
-    stretched,
     white_level,
 )
 from stepwell.worker.importers.source import Part, Request, Sample
@@ -34,7 +34,8 @@ BATCH = 32
 BATCH_BYTES = 1 << 21
 THREADS = min(8, os.cpu_count() or 1)
 
-Result = TypeVar("Result")
+Outcome = Picture | str | None
+"""An image, the reason why it is skipped, or None if it is too large to keep its size."""
 
 
 class Row(NamedTuple):
@@ -46,6 +47,8 @@ class Row(NamedTuple):
 
 class Decoded:
     """The samples that could be read. Pixels go to disk; a few bytes a sample stay in memory."""
+
+    sample_name = "image"
 
     def __init__(self, folder: Path) -> None:
         self.names: list[str] = []
@@ -82,6 +85,10 @@ class Decoded:
         """The .npy file of the pixels."""
         return (self._pixels or self._widened(())).close()
 
+    def store_inputs(self, files: Files) -> dict[str, Any]:
+        """The fields of the snapshot that name the stored samples."""
+        return {"inputs": files.put(self.close())}
+
     def copies(self) -> Array:
         """For each sample, the lowest id of one with the same pixels."""
         digests = np.frombuffer(self.digests, dtype="V16")
@@ -102,17 +109,19 @@ class Decoded:
         return wider
 
 
+class _ResizeNeededError(Exception):
+    """No side was given, and an image is large or differs in size from the others."""
+
+
 def decode_parts(parts: dict[str, Part], request: Request) -> Decoded:
     """Keep the images as they are if they share one small size, and otherwise make them square."""
-    side = request.options.size
-
-    def decode_all(white: int) -> Decoded:
-        nonlocal side
-        while (decoded := _decode_at(side, white, parts, request)) is None:
-            side = _suitable_side(parts, request)
-        return decoded
-
-    decoded = _with_contrast(decode_all, request)
+    side, rows = request.options.size, partial(rows_of, parts)
+    total = sum(len(part.labels) for part in parts.values())
+    try:
+        decoded = decode_rows(rows, total, side, request)
+    except _ResizeNeededError:
+        side = _suitable_side(parts, request)
+        decoded = decode_rows(rows, total, side, request)
     for _, file, reason in decoded.skipped:
         request.skip(file, reason)
     if decoded.resized:
@@ -123,14 +132,24 @@ def decode_parts(parts: dict[str, Part], request: Request) -> Decoded:
     return decoded
 
 
-def decode_rows(rows: Sequence[Row], side: int, request: Request) -> Decoded:
-    """Whole images, stretched to a square."""
-    return _with_contrast(partial(_stretch, rows, side, request), request)
+def decode_rows(
+    rows: Callable[[], Iterable[Row]],
+    total: int,
+    side: int | None,
+    request: Request,
+    stretch: bool = False,
+) -> Decoded:
+    """Decodes twice if 16-bit images need another white, which is one for all, so they compare."""
 
+    def attempt(white: int, row: Row) -> Outcome:
+        if not row.label:
+            return row.sample.problem or "it has no label"
+        try:
+            return decode(row.sample, side, request.limits, white, stretch)
+        except UnreadableError as error:
+            return str(error)
 
-def _with_contrast(decode_all: Callable[[int], Decoded], request: Request) -> Decoded:
-    """Decode again if deep images need another white. It is one for all, so that they compare."""
-    decoded = decode_all(WHITE)
+    decoded = _collect(_in_parallel(partial(attempt, WHITE), rows()), total, request)
     if not decoded.brightest or (white := white_level(decoded.brightest)) == WHITE:
         return decoded
     request.warnings.append(
@@ -138,43 +157,14 @@ def _with_contrast(decode_all: Callable[[int], Decoded], request: Request) -> De
         f"read as running from 0 to {white:,}."
     )
     decoded.close().unlink()
-    return decode_all(white)
+    return _collect(_in_parallel(partial(attempt, white), rows()), total, request)
 
 
-def _stretch(rows: Sequence[Row], side: int, request: Request, white: int) -> Decoded:
-    def attempt(row: Row) -> Picture | str:
-        try:
-            return stretched(row.sample, side, request.limits, white)
-        except UnreadableError as error:
-            return str(error)
-
+def _collect(
+    outcomes: Generator[tuple[Row, Outcome], None, None], total: int, request: Request
+) -> Decoded:
     decoded = Decoded(Path(mkdtemp(dir=request.scratch)))
-    with closing(_in_parallel(attempt, iter(rows))) as outcomes:
-        for done, (row, outcome) in enumerate(outcomes, 1):
-            request.progress(done, len(rows))
-            if isinstance(outcome, str):
-                decoded.skipped.append((row.split, row.name, outcome))
-            else:
-                decoded.add(row, outcome)
-    return decoded
-
-
-def _decode_at(
-    side: int | None, white: int, parts: dict[str, Part], request: Request
-) -> Decoded | None:
-    """With no `side`, gives up at the first image that is large or differs in size."""
-
-    def attempt(row: Row) -> Picture | str | None:
-        try:
-            if not row.label:
-                return row.sample.problem or "it has no label"
-            return decode(row.sample, side, request.limits, white)
-        except UnreadableError as error:
-            return str(error)
-
-    decoded = Decoded(Path(mkdtemp(dir=request.scratch)))
-    total = sum(len(part.labels) for part in parts.values())
-    with closing(_in_parallel(attempt, rows_of(parts))) as outcomes:
+    with closing(outcomes):
         for done, (row, outcome) in enumerate(outcomes):
             if done % 64 == 0:
                 request.progress(done, total)
@@ -182,7 +172,7 @@ def _decode_at(
                 decoded.skipped.append((row.split, row.name, outcome))
             elif outcome is None or decoded.shape[:2] not in ((), outcome.pixels.shape[:2]):
                 decoded.close().unlink()
-                return None
+                raise _ResizeNeededError
             else:
                 decoded.add(row, outcome)
     request.progress(total, total)
@@ -208,20 +198,14 @@ def rows_of(parts: dict[str, Part]) -> Iterator[Row]:
             yield Row(split, label, name, sample._replace(name=name))
 
 
-def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     """A few rows at a time, and fewer of those that carry a large image with them."""
     batch: list[Row] = []
     size = 0
     for row in rows:
         batch.append(row)
-        image = row.sample.image
-        size += (
-            image.nbytes
-            if isinstance(image, np.ndarray)
-            else len(image)
-            if isinstance(image, bytes)
-            else 0
-        )
+        if isinstance(image := row.sample.image, bytes | np.ndarray):
+            size += len(image) if isinstance(image, bytes) else image.nbytes
         if len(batch) == BATCH or size > BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -230,18 +214,18 @@ def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
 
 
 def _in_parallel(
-    work: Callable[[Row], Result], rows: Iterator[Row]
-) -> Generator[tuple[Row, Result], None, None]:
+    function: Callable[[Row], Outcome], rows: Iterable[Row]
+) -> Generator[tuple[Row, Outcome], None, None]:
     """Like `Executor.map`, which would read every row before it yields the first."""
 
-    def work_through(batch: Sequence[Row]) -> list[tuple[Row, Result]]:
-        return [(row, work(row)) for row in batch]
+    def run(batch: Sequence[Row]) -> list[tuple[Row, Outcome]]:
+        return [(row, function(row)) for row in batch]
 
-    pending: deque[Future[list[tuple[Row, Result]]]] = deque()
+    pending: deque[Future[list[tuple[Row, Outcome]]]] = deque()
     pool = ThreadPoolExecutor(THREADS)
     try:
         for batch in _batches(rows):
-            pending.append(pool.submit(work_through, batch))
+            pending.append(pool.submit(run, batch))
             if len(pending) > 2 * THREADS:
                 yield from pending.popleft().result()
         while pending:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from stepwell.curriculum.types import Array, Ints
+from stepwell.frontend.wording import counted
 from stepwell.tables import listed
-from stepwell.worker.importers.phrases import counted
 
 SMALL_CLASS = 5
 """The usual number of bins and of folds."""
@@ -19,7 +19,7 @@ def class_warnings(
     sizes = {name: np.bincount(labels[ids], minlength=len(classes)) for name, ids in splits.items()}
     for split, size in sizes.items():
         if missing := [classes[label] for label in np.flatnonzero(size == 0).tolist()]:
-            count = counted(len(missing), "class")
+            count = counted(len(missing), "class", "classes")
             yield f"Missing from the {split} split: {count}, {listed(missing)}."
     spellings = defaultdict(list)
     for name in classes:
@@ -30,7 +30,7 @@ def class_warnings(
     if small := [name for name, size in zip(classes, train, strict=True) if 0 < size < SMALL_CLASS]:
         yield (
             f"Kept, but with fewer than {SMALL_CLASS} training samples, too few for every bin or "
-            f"fold: {counted(len(small), 'class')}, {listed(small)}."
+            f"fold: {counted(len(small), 'class', 'classes')}, {listed(small)}."
         )
 
 

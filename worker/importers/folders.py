@@ -1,82 +1,91 @@
 """A folder for each class, perhaps within a folder for each split."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
 
 from stepwell.arrays.importing import as_text, split_mentioned, split_named, splits_of
-from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES
-from stepwell.worker.importers.source import Part, Request, Sample, Source, natural_order
+from stepwell.worker.importers.source import (
+    Annotation,
+    Part,
+    Request,
+    Sample,
+    Source,
+    natural_order,
+)
 from stepwell.worker.importers.tree import Tree
 
 NO_CLASS = ("images", "imgs", "data", "all", "unknown", "unlabeled", "unlabelled")
 
 Folder = tuple[str, ...]
-
-
-class Place(NamedTuple):
-    split: str
-    label: str
+Layout = dict[Folder, tuple[str, str]]
+"""The class and the split of each folder."""
 
 
 def read_folders(tree: Tree, request: Request) -> Source | None:
     if not tree.images:
         return None
-    wrapping, places = _wrapping(tree), places_of(tree)
-    if not any(label for _, label in places.values()):
+    prefix, images = _wrapper_prefix(tree), folder_annotations(tree)
+    if not any(image.label for image in images.values()):
         raise InputError(
             f"The images, such as {as_text(tree.images[0])}, are not in a folder for each class. "
             "Sort them into folders, or add a CSV file with the columns “file” and “label”."
         )
-    rows: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    rows: dict[str, list[Annotation]] = defaultdict(list)
     tables = set(tree.ending(*TABLE_SUFFIXES))
-    for file in [*places, *(f for f in tree.files if f not in places and f not in tables)]:
-        name = file.removeprefix(wrapping)
-        if not file.startswith(wrapping):
-            request.skip(as_text(file), f"it is outside the folder {as_text(wrapping[:-1])}")
-        elif file not in places:
+    for file in [*images, *(f for f in tree.files if f not in images and f not in tables)]:
+        name = file.removeprefix(prefix)
+        if not file.startswith(prefix):
+            request.skip(as_text(file), f"it is outside the folder {as_text(prefix[:-1])}")
+        elif file not in images:
             request.skip(as_text(name), "its name is not that of an image")
         # A split without any labels is reported as one, not file by file.
-        elif places[file].label or "/" in name:
-            rows[places[file].split].append((places[file].label, name))
+        elif images[file].label or "/" in name:
+            rows[images[file].split].append(images[file])
         else:
             request.skip(as_text(name), "it is not in a class folder")
-    return Source({split: _part(tree.root / wrapping, own) for split, own in rows.items()})
+
+    def part(members: list[Annotation]) -> Part:
+        def sample(row: int) -> Sample:
+            file = members[row].file
+            return Sample(as_text(file.removeprefix(prefix)), tree.root / file)
+
+        return Part([each.label for each in members], lambda rows: map(sample, rows), ordered=False)
+
+    return Source({split: part(members) for split, members in rows.items()})
 
 
-def places_of(tree: Tree) -> dict[str, Place]:
-    """The split and the class that its folders give each image, in the order of an import."""
-    wrapping = _wrapping(tree)
+def folder_annotations(tree: Tree) -> dict[str, Annotation]:
+    """The class and the split that its folders give each image, in the order of an import."""
+    prefix = _wrapper_prefix(tree)
     held: dict[Folder, list[str]] = defaultdict(list)
     for file in tree.images:
-        if file.startswith(wrapping):
-            held[tuple(as_text(file.removeprefix(wrapping)).split("/")[:-1])].append(file)
-    places = _split_then_class(held) or _class_then_split(held) or _class_alone(held)
+        if file.startswith(prefix):
+            held[tuple(as_text(file.removeprefix(prefix)).split("/")[:-1])].append(file)
+    layout = _split_then_class(held) or _class_then_split(held) or _class_alone(held)
     return {
-        file: Place(*places[folder])
+        file: Annotation(file, *layout[folder])
         for folder in sorted(held, key=lambda folder: list(map(natural_order, folder)))
         for file in sorted(held[folder], key=natural_order)
     }
 
 
-def _wrapping(tree: Tree) -> str:
+def _wrapper_prefix(tree: Tree) -> str:
     """The lone folders that hold the others, whatever stray files stand beside them."""
-    wrapping = ""
+    prefix = ""
     while True:
-        inside = (file.removeprefix(wrapping) for file in tree.images if file.startswith(wrapping))
+        inside = (file.removeprefix(prefix) for file in tree.images if file.startswith(prefix))
         nested = [file.split("/", 2) for file in inside if "/" in file]
         tops = {parts[0] for parts in nested}
         if len(tops) != 1 or all(len(parts) == 2 for parts in nested):
-            return wrapping
+            return prefix
         if split_named(top := tops.pop()) and not any(split_named(parts[1]) for parts in nested):
-            return wrapping
-        wrapping += f"{top}/"
+            return prefix
+        prefix += f"{top}/"
 
 
-def _split_then_class(folders: Collection[Folder]) -> dict[Folder, tuple[str, str]] | None:
+def _split_then_class(folders: Collection[Folder]) -> Layout | None:
     below: dict[str, list[Folder]] = defaultdict(list)
     for folder in filter(None, folders):
         below[folder[0]].append(folder)
@@ -85,13 +94,13 @@ def _split_then_class(folders: Collection[Folder]) -> dict[Folder, tuple[str, st
     nested = any(folder[1:] for top in splits for folder in below[top])
     if not below or not (nested or all(map(split_named, below))):
         return None
-    places: dict[Folder, tuple[str, str]] = {(): ("train", "")}
+    layout: Layout = {(): ("", "train")}
     known: set[str] = set()
     for top in sorted(below, key=lambda top: splits.get(top) != "train"):
         labels = _labels(below[top], known)
-        places |= {folder: (splits.get(top, top), labels[folder]) for folder in below[top]}
+        layout |= {folder: (labels[folder], splits.get(top, top)) for folder in below[top]}
         known = known or set(labels.values()) - {""}
-    return places
+    return layout
 
 
 def _splits_of(tops: Collection[str]) -> dict[str, str]:
@@ -118,21 +127,12 @@ def _labels(folders: Collection[Folder], known: Collection[str]) -> dict[Folder,
     return {folder: folder[depth] if folder[depth:] else "" for folder in folders}
 
 
-def _class_then_split(folders: Collection[Folder]) -> dict[Folder, tuple[str, str]] | None:
+def _class_then_split(folders: Collection[Folder]) -> Layout | None:
     splits = {folder: folder[1:] and split_named(folder[1]) for folder in folders if folder}
     if not splits or not all(splits.values()):
         return None
-    return {(): ("train", "")} | {f: (str(split), f[0]) for f, split in splits.items()}
+    return {(): ("", "train")} | {f: (f[0], str(split)) for f, split in splits.items()}
 
 
-def _class_alone(folders: Iterable[Folder]) -> dict[Folder, tuple[str, str]]:
-    return {folder: ("train", folder[0] if folder else "") for folder in folders}
-
-
-def _part(root: Path, members: list[tuple[str, str]]) -> Part:
-    def samples(rows: Ints) -> Iterator[Sample]:
-        for row in rows:
-            file = members[row][1]
-            yield Sample(as_text(file), root / file)
-
-    return Part([label for label, _ in members], samples, ordered=False)
+def _class_alone(folders: Iterable[Folder]) -> Layout:
+    return {folder: (folder[0] if folder else "", "train") for folder in folders}

@@ -17,14 +17,14 @@ IMAGE_FOLDERS = ("images", "imgs", "jpegimages")
 """No classes, and neither are the folders beside them, which hold masks and the like."""
 
 
-class Finder:
-    """Where the files that a table names are."""
-
+class ImageResolver:
     def __init__(self, tree: Tree, request: Request) -> None:
         self._tree, self._request = tree, request
         self._confined = tree.root.is_relative_to(request.scratch)
 
-    def find(self, cell: str, label: str, split: str, table: Table, line: int) -> tuple[str, str]:
+    def resolve(
+        self, cell: str, label: str, split: str, table: Table, line: int
+    ) -> tuple[str, str]:
         """The file, and why it cannot be used if so."""
         if not path_parts(cell):
             return f"{table.name}, row {line}", "the row names no file"
@@ -37,7 +37,7 @@ class Finder:
             return name, ""
         found = self._names.find(written)
         if len(found) > 1:
-            found = self._narrowed(found, written, label, split)
+            found = self._disambiguate(found, written, label, split)
         if len(found) > 1:
             could_be = listed([as_text(self._files[place]) for place in found], 3)
             raise table.error(line, f"“{cell}” could be any of {could_be}; give its folder too.")
@@ -46,28 +46,28 @@ class Finder:
         problem = "is missing" if allowed else "is outside the folders that can be imported from"
         return written, f"the file {problem} ({table.name}, row {line})"
 
-    def find_moved(
+    def resolve_by_name(
         self, cell: str, label: str, split: str, table: Table, line: int
     ) -> tuple[str, str]:
         """The same by the file's name alone, but never in the folder of another split."""
         split = split_mentioned("/".join(path_parts(cell)[:-1])) or split
-        file, problem = self.find(self._last_name(cell), label, split, table, line)
+        file, problem = self.resolve(self._base_name(cell), label, split, table, line)
         found_in = split_mentioned(file.rpartition("/")[0])
         if problem or (split and found_in not in (None, split)):
-            return self.find(cell, label, split, table, line)
+            return self.resolve(cell, label, split, table, line)
         return file, ""
 
     def fit(self, folder: Path, cell: str) -> int:
-        """2 if a cell of a table in `folder` names an image, 1 if only its last name does, or 0."""
+        """2 if a cell of a table in `folder` names an image, 1 if only its base name does, or 0."""
         if cell.lower().endswith(IMAGE_SUFFIXES):
             path = Path(os.path.normpath(folder / cell))
             if not self._confined and self._request.allows(path) and os.path.isfile(path):  # noqa: PTH113
                 return 2
         elif not self._tree.images:
             return 0
-        return 2 if self._names.find(cell) else int(bool(self._names.find(self._last_name(cell))))
+        return 2 if self._names.find(cell) else int(bool(self._names.find(self._base_name(cell))))
 
-    def _narrowed(self, found: list[int], written: str, label: str, split: str) -> list[int]:
+    def _disambiguate(self, found: list[int], written: str, label: str, split: str) -> list[int]:
         """Of files that share a name, those in a folder of the row's class and split."""
         in_class = [p for p in self._names.find(f"{label}/{written}") if "/" in self._files[p]]
         found = in_class or found
@@ -75,7 +75,7 @@ class Finder:
         found = [p for p in found if split_mentioned(folders[p]) == (split or "train")] or found
         return [p for p in found if plain(Path(folders[p]).name) in IMAGE_FOLDERS] or found
 
-    def _last_name(self, cell: str) -> str:
+    def _base_name(self, cell: str) -> str:
         """Labelling tools give a file a folder and a prefix of their own, and escape its name."""
         name = "".join(path_parts(unquote(cell))[-1:])
         return name if self._names.find(name) else re.sub(r"^[0-9a-f]{8,}[-_]", "", name)

@@ -1,108 +1,89 @@
-"""What one file beside the images says about them: their labels, their splits, or both."""
+"""Finds the files beside the images that name them, and reads their labels and splits."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import islice
-from typing import NamedTuple
+from pathlib import Path
 
-from stepwell.arrays.importing import split_mentioned, split_named
+from stepwell.arrays.importing import as_text, split_mentioned, split_named
 from stepwell.errors import InputError
+from stepwell.frontend.wording import counted
 from stepwell.tables import (
     TABLE_SUFFIXES,
+    WORKBOOK_SUFFIXES,
     Table,
     find_column,
     listed,
     plain,
     whole_number,
 )
-from stepwell.worker.importers.headerless import LABEL_WORDS, mostly
-from stepwell.worker.importers.image_paths import Finder
-from stepwell.worker.importers.phrases import counted
-from stepwell.worker.importers.source import Request
+from stepwell.worker.importers.headerless import LABEL_WORDS, SAMPLED, mostly, read_headerless
+from stepwell.worker.importers.image_paths import ImageResolver
+from stepwell.worker.importers.pictures import IMAGE_SUFFIXES
+from stepwell.worker.importers.source import Annotation, Request
+from stepwell.worker.importers.table_files import JSON_SUFFIXES, LoadedTable, open_table
+from stepwell.worker.importers.tree import Tree
 
-Cells = list[str]
-
-
-class Line(NamedTuple):
-    file: str
-    """Below the tree's root, or absolute; or as the table has it, when there is a `problem`."""
-    label: str
-    split: str
-    problem: str = ""
+TEXT_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".lst", ".list")
+UNREAD_SUFFIXES = (".mat", ".xml", ".yaml", ".yml", ".npy", ".npz", ".pkl", ".h5")
+"""These might hold labels or splits too, so the report names them."""
+LABEL_SUFFIXES = (*TEXT_SUFFIXES, *JSON_SUFFIXES, ".parquet", *WORKBOOK_SUFFIXES, *UNREAD_SUFFIXES)
 
 
 class LabelFile:
     """A table with a column of images. Its rows are read when they are first asked for."""
 
-    def __init__(self, table: Table, finder: Finder, request: Request, guessed: bool) -> None:
-        self.table, self.name, self._finder, self._request = table, table.name, finder, request
+    def __init__(
+        self, table: Table, resolver: ImageResolver, request: Request, headerless: bool
+    ) -> None:
+        self.table, self.name, self._resolver, self._request = table, table.name, resolver, request
         self.split = split_mentioned(table.name) or ""
-        """The one that its path names."""
+        """The split that its path names."""
         self.names = {table.name}
         """Its own, and that of the list whose ids it goes by."""
         self.notes: list[str] = []
         """For the report, if the file is used."""
-        file = file_column(table, request)
+        self.label_error: InputError | None = None
+        """Why it gives no labels. It may still give splits."""
+        self.guessed = headerless
+        """Its label column is a guess from what the cells hold."""
+        self.explicit = False
+        """It is a CSV or TSV with a label column, or the user has chosen that column."""
+        file = _file_column(table, request)
         self._file = request.need_column(table.header, "file", self.name) if file is None else file
-        self.no_labels: InputError | None = None
-        """Why it gives none."""
         self._label: int | None = None
         self._one_hot: list[int] = []
         try:
             self._find_labels()
         except InputError as error:
-            self.no_labels = error
-        chosen = self._label is not None and plain(table.header[self._label]) == plain(
-            request.options.label_column or "\0"
-        )
-        self.guessed = guessed and not chosen
-        """It has no header, so what its label column holds is a guess."""
-        self.declared = chosen or (
-            self._label is not None and not guessed and self.name.lower().endswith(TABLE_SUFFIXES)
-        )
-        """It is a CSV or TSV with a label column, or that column was chosen."""
-        if self.guessed and self._label is not None and any(map(str.isdecimal, table.header)):
-            self.notes.append(
-                f"In a list without a header, column {self._label + 1} is taken for the label, and "
-                "columns that are not understood are passed over. Choose another by its number "
-                "with --label-column."
-            )
+            self.label_error = error
 
     @cached_property
-    def lines(self) -> list[Line]:
-        lines = list(self._lines(self._finder.find))
-        if all(line.problem for line in lines):
-            moved = list(self._lines(self._finder.find_moved))
-            if not all(line.problem for line in moved):
+    def rows(self) -> list[Annotation]:
+        rows = list(self._read_rows(self._resolver.resolve))
+        if all(row.problem for row in rows):
+            moved = list(self._read_rows(self._resolver.resolve_by_name))
+            if not all(row.problem for row in moved):
                 self.notes.append(
-                    f"The paths in {self.name}, such as “{lines[0].file}”, lead to no image, so "
+                    f"The paths in {self.name}, such as “{rows[0].file}”, lead to no image, so "
                     "each is matched by its file's name alone."
                 )
                 return moved
-        return lines
+        return rows
 
     @property
     def is_doubtful(self) -> bool:
-        """It has no header, and spare columns, no label twice, or a name that tells nothing."""
-        unique = len({line.label for line in self.lines}) == len(self.lines)
-        spare = any(name.isdecimal() for name in self.table.header)
-        return self.guessed and (
-            spare or unique or not (self.split or re.search(LABEL_WORDS, self.name))
-        )
+        """It is a guess, and has spare columns, no label twice, or a name that tells nothing."""
+        unique = len({row.label for row in self.rows}) == len(self.rows)
+        telling = self.split or re.search(LABEL_WORDS, self.name)
+        return self.guessed and (self._has_spare_columns or unique or not telling)
 
-    def _lines(self, find: Callable[..., tuple[str, str]]) -> Iterator[Line]:
-        table = self.table
-        for count, (line, cells) in enumerate(table.rows(), 1):
-            label, lack = self._label_of(cells)
-            split, written = self._split_of(cells)
-            file, problem = find(cells[self._file], label, split or self.split, table, line)
-            lack = f"its split, “{written}”, is not train, test or val" if split is None else lack
-            problem = problem or (lack and f"{lack} ({table.name}, row {line})")
-            yield Line(file, label, "train" if split is None else split, problem)
-            if count % 1024 == 0:
-                self._request.check_count(count)
-                self._request.progress(0, 0)
+    @property
+    def _has_spare_columns(self) -> bool:
+        return any(map(str.isdecimal, self.table.header))
 
     def _find_labels(self) -> None:
         header, request = self.table.header, self._request
@@ -113,31 +94,47 @@ class LabelFile:
             self._one_hot = columns
             names = listed([header[column] for column in columns])
             self.notes.append(f"The classes are the one-hot columns {names}.")
-        else:
-            self._label = request.need_column(header, "label", self.name)
+            return
+        self._label = request.need_column(header, "label", self.name)
+        if plain(header[self._label]) == plain(request.options.label_column or ""):
+            self.explicit, self.guessed = True, False
+        elif not self.guessed:
+            self.explicit = self.name.lower().endswith(TABLE_SUFFIXES)
+        elif self._has_spare_columns:
+            self.notes.append(
+                f"In a list without a header, column {self._label + 1} is taken for the label, and "
+                "columns that are not understood are passed over. Choose another by its number "
+                "with --label-column."
+            )
 
     def _one_hot_columns(self) -> list[int]:
-        """Those of 0 and 1, if nearly every row has a 1 in just one of them."""
-        columns = [
-            column
-            for column, name in enumerate(self.table.header)
-            if name and column != self._file and not _flagged(name) and self._holds_flags(column)
-        ]
-        rows = (cells for _, cells in self.table.rows() if columns[1:])
-        return (
-            columns if mostly([sum(bool(_flag(r[n])) for n in columns) == 1 for r in rows]) else []
-        )
+        """The columns of 0 and 1, if nearly every row has a 1 in just one of them."""
+        table = self.table
+        named = [n for n, name in enumerate(table.header) if name and not _flag_split(name)]
+        columns = [n for n in named if n != self._file]
+        start = [cells for _, cells in islice(table.rows(), 100 if columns else 0)]
+        columns = [n for n in columns if mostly([_flag(r[n] or "0") is not None for r in start])]
+        if len(columns) < 2:
+            return []
+        single = [sum(bool(_flag(cells[n])) for n in columns) == 1 for _, cells in table.rows()]
+        return columns if mostly(single) else []
 
-    def _holds_flags(self, column: int) -> bool:
-        return mostly([_flag(cells[column] or "0") is not None for cells in self._start])
+    def _read_rows(self, resolve: Callable[..., tuple[str, str]]) -> Iterator[Annotation]:
+        for count, (line, cells) in enumerate(self.table.rows(), 1):
+            label, fault = self._label_of(cells)
+            split, written = self._split_of(cells)
+            if split is None:
+                fault = f"its split, “{written}”, is not train, test or val"
+            file, problem = resolve(cells[self._file], label, split or self.split, self.table, line)
+            problem = problem or (fault and f"{fault} ({self.name}, row {line})")
+            yield Annotation(file, label, "train" if split is None else split, problem)
+            if count % 1024 == 0:
+                self._request.check_count(count)
+                self._request.progress(0, 0)
 
-    @cached_property
-    def _start(self) -> list[Cells]:
-        return [cells for _, cells in islice(self.table.rows(), 100)]
-
-    def _label_of(self, cells: Cells) -> tuple[str, str]:
-        """And why it has none."""
-        if self.no_labels:
+    def _label_of(self, cells: list[str]) -> tuple[str, str]:
+        """A row's label, or else why it has none."""
+        if self.label_error:
             return "", ""
         labels = [self.table.header[n] for n in self._one_hot if _flag(cells[n])]
         if labels[1:]:
@@ -146,13 +143,15 @@ class LabelFile:
         return label, "" if label else "it has no label"
 
     @cached_property
-    def _split_of(self) -> Callable[[Cells], tuple[str | None, str]]:
+    def _split_of(self) -> Callable[[list[str]], tuple[str | None, str]]:
         """Gives a row's split, which is None if it cannot be read, and the cell that says so."""
         table, request = self.table, self._request
         column = request.find_column(table.header, "split", self.name)
-        flags = [n for n, name in enumerate(table.header) if _flagged(name) and column in (None, n)]
+        flags = [
+            n for n, head in enumerate(table.header) if _flag_split(head) and column in (None, n)
+        ]
         if flags and any(_flag(cells[flags[0]]) for _, cells in table.rows()):
-            flag, yes = flags[0], _flagged(table.header[flags[0]])
+            flag, yes = flags[0], _flag_split(table.header[flags[0]])
             splits = {True: yes, False: "test" if yes == "train" else "train", None: None}
             self.notes.append(
                 f"In column {flag + 1} of {self.name}, 1 is read as {yes} and 0 as {splits[False]}."
@@ -170,12 +169,87 @@ class LabelFile:
         return lambda _: ("", "")
 
 
-def file_column(table: Table, request: Request) -> int | None:
-    header, name = table.header, table.name
+def label_candidates(tree: Tree, request: Request) -> list[str]:
+    """The files that might hold labels or splits, be they understood or not."""
+    if len(tree.files) == 1:
+        return tree.ending(*LABEL_SUFFIXES)
+    return [
+        file
+        for file in tree.ending(*LABEL_SUFFIXES)
+        if not re.match(r"(?i)readme|licen[cs]e", Path(file).name)
+        and not request.is_relabelling(tree.root / file)
+    ]
+
+
+def read_label_files(
+    tree: Tree, files: list[str], request: Request
+) -> tuple[list[LabelFile], dict[str, InputError]]:
+    """Those of `files` that name images, and by name, what is wrong with the tables among them."""
+    resolver, found, errors = ImageResolver(tree, request), {}, {}
+    stems = {name for image in tree.images for name in (Path(image).name, Path(image).stem)}
+    files = [file for file in files if not (stems and _is_sidecar(Path(file), stems))]
+    for file in files:
+        request.progress(0, 0)
+        try:
+            if label_file := _open(tree.root / file, as_text(file), resolver, request):
+                found[file] = label_file
+        except InputError as error:
+            errors[as_text(file)] = error
+    # A list may number the images, for other lists to go by, as in CUB-200.
+    if indexes := [each for each in found.values() if each.table.header == ["id", "file"]]:
+        ids = {cells[0]: cells[1] for _, cells in indexes[0].table.rows()}
+        for file in filter(lambda file: file.lower().endswith(TEXT_SUFFIXES), files):
+            with suppress(InputError):
+                if table := _by_id(tree.root / file, as_text(file), ids, request):
+                    found[file] = LabelFile(table, resolver, request, headerless=True)
+                    found[file].names.add(indexes[0].name)
+                    errors.pop(as_text(file), None)
+    return list(found.values()), errors
+
+
+def _is_sidecar(file: Path, image_stems: set[str]) -> bool:
+    """A caption or a box is named after its image, and a competition's example has no labels."""
+    is_csv = file.suffix.lower() in TABLE_SUFFIXES
+    telling = is_csv or split_named(file.stem) or re.search(LABEL_WORDS, file.name)
+    return "submission" in file.name.lower() or (file.stem in image_stems and not telling)
+
+
+def _open(path: Path, name: str, resolver: ImageResolver, request: Request) -> LabelFile | None:
+    if name.lower().endswith(UNREAD_SUFFIXES):
+        return None
+    table = open_table(path, name, ("file", "label", "id"), request)
+    fit, column = partial(resolver.fit, path.parent), None
+    with suppress(InputError):
+        column = _file_column(table, request)
+    is_data = any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in table.header)
+    is_list = (column is None or is_data) and name.lower().endswith(TEXT_SUFFIXES)
+    if is_list and (guessed := read_headerless(path, name, fit, request.chosen_columns)):
+        return LabelFile(guessed, resolver, request, headerless=True)
+    # A CSV file is meant as a table, so what it lacks is worth a message. Others may be anything.
+    start = () if column is None else (cells[column] for _, cells in islice(table.rows(), SAMPLED))
+    if not name.lower().endswith(TABLE_SUFFIXES) and not any(map(fit, start)):
+        return None
+    # A JSON object from files to text gives splits as it gives labels.
+    is_mapping = isinstance(table, LoadedTable) and table.header == ["file", "label"]
+    if is_mapping and all(split_named(label) for _, (_, label) in table.rows()):
+        table = replace(table, header=["file", "split"])
+    return LabelFile(table, resolver, request, headerless=False)
+
+
+def _by_id(path: Path, name: str, ids: Mapping[str, str], request: Request) -> Table | None:
+    """The list with paths in place of the ids that start its rows, if it has a row for each."""
+    table = read_headerless(path, name, ids.__contains__, request.chosen_columns, len(ids))
+    if not table or table.header[0] != "file" or {c[0] for _, c in table.rows()} != ids.keys():
+        return None
+    if all(ids[cells[0]] in cells for _, cells in table.rows()):
+        return None
+    return replace(table, cells=[(line, [ids[c[0]], *c[1:]]) for line, c in table.rows()])
+
+
+def _file_column(table: Table, request: Request) -> int | None:
+    column = request.find_column(table.header, "file", table.name)
     # Kaggle's tables call a file's name without its suffix `id`.
-    if (column := request.find_column(header, "file", name)) is None:
-        column = find_column(header, "id", name)
-    return column
+    return find_column(table.header, "id", table.name) if column is None else column
 
 
 def _flag(cell: str) -> bool | None:
@@ -183,6 +257,6 @@ def _flag(cell: str) -> bool | None:
     return bool(number) if number in (0, 1) else None
 
 
-def _flagged(column: str) -> str | None:
+def _flag_split(column: str) -> str | None:
     """The split of a column such as `is_valid` or `is_training_image`."""
     return split_named(plain(column)[2:]) if plain(column).startswith("is") else None

@@ -12,12 +12,11 @@ from stepwell.tables import plain
 from stepwell.worker.importers.published import IDX
 from stepwell.worker.importers.tree import Tree
 
-SILENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
 class Download(NamedTuple):
-    maker: str
-    """The class in `torchvision.datasets`."""
+    torchvision_class: str
     folder: str
     """Where torchvision keeps the files, below its root."""
     published: tuple[str, ...]
@@ -73,11 +72,11 @@ def _download(name: str, downloads: Path) -> None:
     downloads.mkdir(parents=True, exist_ok=True)
     # torchvision sets no timeout, so a firewall that drops packets would hang the job.
     timeout = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(SILENCE_SECONDS)
+    socket.setdefaulttimeout(TIMEOUT_SECONDS)
     with TemporaryDirectory(dir=downloads) as folder:
         try:
             for split in [{"split": "train"}, {"split": "test"}] if name == "svhn" else [{}]:
-                getattr(datasets, download.maker)(folder, download=True, **split)
+                getattr(datasets, download.torchvision_class)(folder, download=True, **split)
         except (OSError, RuntimeError, HTTPException) as error:
             raise InputError(
                 f"{name} could not be downloaded ({' '.join(str(error).split())}). Without a "

@@ -3,20 +3,19 @@
 import math
 import re
 import shutil
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
-from tokenize import TokenError
 from typing import IO
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 
 from stepwell.arrays.importing import as_text, split_mentioned, split_named
+from stepwell.arrays.npz import NPZ_ERRORS
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.tables import listed
@@ -134,15 +133,7 @@ def _archive(path: Path) -> Iterator[ZipFile]:
     try:
         with ZipFile(path) as archive:
             yield archive
-    except (
-        BadZipFile,
-        zlib.error,
-        ValueError,
-        EOFError,
-        OSError,
-        RuntimeError,
-        TokenError,
-    ) as error:
+    except (OSError, *NPZ_ERRORS) as error:
         raise InputError(f"{path.name} cannot be read as an .npz file: {error}.") from error
 
 

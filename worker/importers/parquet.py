@@ -32,9 +32,7 @@ SHARD_NUMBER = r"(?i)([-_. ]?(part|shard|chunk|batch))?[-_. ]?\d+(?![^\W_])"
 
 @dataclass(frozen=True)
 class Shard:
-    path: Path
-    image_column: str
-    labels: list[str]
+    part: Part
     splits: list[str] | None
     classes: list[str] | None
     holds_texts: bool = False
@@ -49,16 +47,17 @@ def read_parquet(tree: Tree, request: Request) -> Source | None:
     # A competition's test split comes without labels.
     optional = [file for file in files if files[1:] and split_mentioned(file) == "test"]
     shards = {file: _shard(tree.root / file, file in optional, request) for file in files}
-    labelled = [file for file in files if any(shards[file].labels)] or files
+    labelled = [file for file in files if any(shards[file].part.labels)] or files
     classes = shards[labelled[0]].classes
     if others := [file for file in labelled if shards[file].classes != classes]:
         raise InputError(f"{labelled[0]} and {others[0]} name different classes.")
     texts = shards[labelled[0]].holds_texts
     if all(shard.splits is not None for shard in shards.values()):
         splits = [split for shard in shards.values() for split in shard.splits or ()]
-        return Source(_part(list(shards.values())).by_split(splits), classes, texts)
+        whole = Part.joined([shard.part for shard in shards.values()])
+        return Source(whole.by_split(splits), classes, texts)
     groups = _by_split(files)
-    parts = {split: _part([shards[file] for file in group]) for split, group in groups.items()}
+    parts = {split: Part.joined([shards[f].part for f in group]) for split, group in groups.items()}
     return Source(parts, classes, texts)
 
 
@@ -87,8 +86,8 @@ def _prefix(file: str, stems: Collection[str]) -> str:
     """What the shards of one split share: their name up to its number, or their folder's name."""
     *folders, name = path_parts(file)
     stem = stem_of(name)
-    if counted := re.match(r"(.*?)[-_.]?\d+-of-\d+", stem):
-        name = counted[1]
+    if numbered := re.match(r"(.*?)[-_.]?\d+-of-\d+", stem):
+        name = numbered[1]
     else:
         starts = (stem[: number.start()] for number in re.finditer(SHARD_NUMBER, stem))
         # Beside `train`, `train_1000` is no shard of it.
@@ -127,14 +126,15 @@ def _shard(path: Path, may_lack_labels: bool, request: Request) -> Shard:
     with opened_parquet(path) as file:
         schema = file.schema_arrow
         header = schema.names
-        image, texts = _content_column(schema, path.name, request)
+        column, texts = _content_column(schema, path.name, request)
+        samples = partial(_samples, path, column, texts)
         declared = _declared_classes(schema.metadata or {}, path.name)
         place = request.find_column(header, "label", path.name)
         if "label" not in request.columns_found and len(named := declared.keys() & header) == 1:
             # A lone column with class names is the label, whatever it is called.
             place = header.index(named.pop())
         if place is None and may_lack_labels:
-            return Shard(path, image, [""] * file.metadata.num_rows, None, None, texts)
+            return Shard(Part([""] * file.metadata.num_rows, samples), None, None, texts)
         label = header[request.need_column(header, "label", path.name) if place is None else place]
         if schema.field(label).type.num_fields:
             raise InputError(f"{path.name}: the column “{label}” must hold one label a row.")
@@ -142,13 +142,10 @@ def _shard(path: Path, may_lack_labels: bool, request: Request) -> Shard:
         table = file.read(columns=[label] if split is None else [label, header[split]])
         labels = class_names(table[label].to_pylist(), declared.get(label), path.name)
         splits = None if split is None else [str(v) for v in table[header[split]].to_pylist()]
-        if (
-            splits
-            and "split" not in request.columns_found
-            and not any(map(split_named, set(splits)))
-        ):
+        chosen = "split" in request.columns_found
+        if splits and not chosen and not any(map(split_named, set(splits))):
             splits = None
-        return Shard(path, image, labels, splits, declared.get(label), texts)
+        return Shard(Part(labels, samples), splits, declared.get(label), texts)
 
 
 def _declared_classes(metadata: dict[bytes, bytes], file: str) -> dict[str, list[str]]:
@@ -189,28 +186,15 @@ def _content_column(schema: Any, file: str, request: Request) -> tuple[str, bool
     return columns[request.find_column(columns, "file", file) or 0], False
 
 
-def _part(shards: Sequence[Shard]) -> Part:
-    return Part([label for shard in shards for label in shard.labels], partial(_samples, shards))
-
-
-def _samples(shards: Sequence[Shard], rows: Ints) -> Iterator[Sample]:
-    start = 0
-    for shard in shards:
-        first, last = np.searchsorted(rows, [start, start + len(shard.labels)])
-        if first < last:
-            yield from _shard_samples(shard, rows[first:last] - start)
-        start += len(shard.labels)
-
-
-def _shard_samples(shard: Shard, rows: Ints) -> Iterator[Sample]:
-    with opened_parquet(shard.path) as file:
+def _samples(path: Path, column: str, holds_texts: bool, rows: Ints) -> Iterator[Sample]:
+    with opened_parquet(path) as file:
         start = 0
-        for batch in file.iter_batches(32, columns=[shard.image_column], use_threads=False):
+        for batch in file.iter_batches(32, columns=[column], use_threads=False):
             first, last = np.searchsorted(rows, [start, start + len(batch)])
             cells = batch.column(0).to_pylist()
             for row in rows[first:last]:
                 cell = cells[row - start]
-                if shard.holds_texts:
+                if holds_texts:
                     yield Sample(None, None, text=cell or "")
                 elif isinstance(cell, dict):
                     yield Sample(_relative(cell.get("path")), cell["bytes"])

@@ -68,8 +68,10 @@ def measure(sample: Sample, limits: Limits) -> tuple[int, int]:
         return image.size
 
 
-def decode(sample: Sample, side: int | None, limits: Limits, white: int = WHITE) -> Picture | None:
-    """The upright image, scaled to cover a square of `side` and cropped to it.
+def decode(
+    sample: Sample, side: int | None, limits: Limits, white: int = WHITE, stretch: bool = False
+) -> Picture | None:
+    """The upright image in a square of `side`: its central square, or all of it with `stretch`.
 
     With no `side` it keeps its size, or is None if that is past `LARGEST_KEPT`.
     """
@@ -79,19 +81,11 @@ def decode(sample: Sample, side: int | None, limits: Limits, white: int = WHITE)
         shown, brightest = _upright(image, side, white)
         if side is None or shown.size == (side, side):
             return Picture(_pixels(shown), brightest=brightest)
-        fitted = _square(shown, side)
-        preview = _preview(shown) if max(shown.size) > side else b""
+        box = None if stretch else _central_square(shown)
+        # A large image is first shrunk by a whole factor, which is much faster.
+        fitted = shown.resize((side, side), Image.Resampling.BICUBIC, box, reducing_gap=2)
+        preview = _preview(shown) if stretch or max(shown.size) > side else b""
         return Picture(_pixels(fitted), preview, True, brightest)
-
-
-def stretched(sample: Sample, side: int, limits: Limits, white: int = WHITE) -> Picture:
-    """All of the upright image in a square of `side`, with a preview in its own shape."""
-    with _opened(sample, limits) as image:
-        shown, brightest = _upright(image, side, white)
-        if shown.size == (side, side):
-            return Picture(_pixels(shown), brightest=brightest)
-        fitted = shown.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=2)
-        return Picture(_pixels(fitted), _preview(shown), True, brightest)
 
 
 def _upright(image: Image.Image, side: int | None, white: int) -> tuple[Image.Image, float]:
@@ -150,23 +144,18 @@ def _as_shown(image: Image.Image) -> Image.Image:
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         # Inks have no colour but by their profile. A viewer ignores one that is damaged.
         with suppress(ImageCms.PyCMSError):
-            srgb = ImageCms.createProfile("sRGB")
-            return (
-                ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
-                or image
-            )
+            inks, srgb = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(image, inks, srgb, outputMode="RGB") or image
     if image.has_transparency_data:
         page = Image.new("RGBA", image.size, "white")
         return Image.alpha_composite(page, image.convert("RGBA")).convert("RGB")
     return image if image.mode in ("L", "RGB") else image.convert("RGB")
 
 
-def _square(image: Image.Image, side: int) -> Image.Image:
-    """The central square. A large one is first shrunk by a whole factor, which is much faster."""
+def _central_square(image: Image.Image) -> tuple[float, float, float, float]:
     short = min(image.size)
     left, top = (image.width - short) / 2, (image.height - short) / 2
-    box = (left, top, left + short, top + short)
-    return image.resize((side, side), Image.Resampling.BICUBIC, box, reducing_gap=2)
+    return left, top, left + short, top + short
 
 
 def _pixels(image: Image.Image) -> Array:

@@ -41,6 +41,7 @@ FILES = {
     "idx": IDX,
     "svhn": ["train_32x32.mat", "test_32x32.mat"],
 }
+READ_ERRORS = (EOFError, LookupError, TypeError, ValueError, struct.error, zlib.error)
 MAT_TO_NPY = """
 import sys, numpy, scipy.io
 found = scipy.io.loadmat(sys.stdin.buffer, variable_names=["y", "X"])
@@ -84,15 +85,7 @@ def _reading(path: Path) -> Iterator[Any]:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             yield file
-    except (
-        OSError,
-        EOFError,
-        LookupError,
-        TypeError,
-        ValueError,
-        struct.error,
-        zlib.error,
-    ) as error:
+    except (OSError, *READ_ERRORS) as error:
         raise InputError(f"{path.name} in {path.parent.name} is damaged or incomplete.") from error
 
 
@@ -131,25 +124,19 @@ def _cifar(paths: Sequence[Path], fine: bool) -> Source:
             fields = _constants(file)
             numbers = fields[f"{prefix}labels"]
             data = max((value for value in fields["data"] if isinstance(value, str)), key=len)
-            images = np.frombuffer(data.encode("latin-1"), np.uint8).reshape(
-                len(numbers), 3, 32, 32
-            )
+            pixels = np.frombuffer(data.encode("latin-1"), np.uint8)
+            images = pixels.reshape(len(numbers), 3, 32, 32)
         return class_names(numbers, classes, path.name), images.transpose(0, 2, 3, 1)
 
-    def part(batches: Sequence[Path]) -> Part:
-        labels = [batch(path)[0] for path in batches]
-
+    def part(path: Path) -> Part:
         def samples(rows: Ints) -> Iterator[Sample]:
-            start = 0
-            for path, size in zip(batches, map(len, labels), strict=True):
-                if len(wanted := rows[(rows >= start) & (rows < start + size)]):
-                    images = batch(path)[1]
-                    yield from (Sample(None, images[row - start]) for row in wanted)
-                start += size
+            images = batch(path)[1]
+            yield from (Sample(None, images[row]) for row in rows)
 
-        return Part([label for some in labels for label in some], samples)
+        return Part(batch(path)[0], samples)
 
-    return Source({"train": part(paths[1:-1]), "test": part(paths[-1:])}, classes)
+    train = Part.joined([part(path) for path in paths[1:-1]])
+    return Source({"train": train, "test": part(paths[-1])}, classes)
 
 
 def _constants(file: Any) -> dict[str, list[Any]]:

@@ -8,9 +8,9 @@ import numpy as np
 from stepwell.arrays.importing import FileNames, split_named
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, suggest
+from stepwell.frontend.wording import counted
 from stepwell.tables import find_column, listed, whole_number
 from stepwell.worker.importers.labelling import by_number
-from stepwell.worker.importers.phrases import counted
 from stepwell.worker.importers.source import Request
 from stepwell.worker.importers.table_files import open_table
 

@@ -27,6 +27,20 @@ class Sample(NamedTuple):
     """In place of an image."""
 
 
+class Annotation(NamedTuple):
+    """What a table's row, or an image's folders, say about an image file."""
+
+    file: str
+    """Below the tree's root, or absolute; or as the table has it, when there is a `problem`."""
+    label: str
+    split: str
+    problem: str = ""
+
+    @property
+    def folder(self) -> str:
+        return self.file.rpartition("/")[0]
+
+
 @dataclass(frozen=True)
 class Part:
     """One split of a source. Its labels are known at once; its images are read when asked for."""
@@ -37,6 +51,19 @@ class Part:
     """Yields the samples of the given rows, which ascend."""
     ordered: bool = True
     """False when the rows merely stand class by class, so that "the first N" means nothing."""
+
+    @staticmethod
+    def joined(parts: Sequence["Part"]) -> "Part":
+        """The rows of one after those of the other. A part with no wanted row is not read."""
+
+        def read(rows: Ints) -> Iterator[Sample]:
+            for part in parts:
+                count = np.searchsorted(rows, len(part.labels))
+                if count:
+                    yield from part.read(rows[:count])
+                rows = rows[count:] - len(part.labels)
+
+        return Part([label for part in parts for label in part.labels], read)
 
     def subset(self, rows: Ints) -> "Part":
         labels = [self.labels[row] for row in rows]

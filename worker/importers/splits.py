@@ -10,8 +10,8 @@ from stepwell.curriculum.bins import ranks_of, stratified_share
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
+from stepwell.frontend.wording import counted
 from stepwell.tables import listed
-from stepwell.worker.importers.phrases import counted
 from stepwell.worker.importers.source import Part, Request, Source, natural_order
 
 TEST_SHARE = 0.2

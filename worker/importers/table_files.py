@@ -1,19 +1,18 @@
 """CSV, JSON, JSON Lines and Parquet files, each as a table with a header."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from stepwell.arrays.importing import as_text, split_named
 from stepwell.errors import InputError
 from stepwell.tables import Table, cleaned, read_table, whole_number
-from stepwell.worker.importers.json_files import (
-    JSON_SUFFIXES,
-    is_json_lines,
-    json_lines,
-    json_value,
-)
 from stepwell.worker.importers.parquet import opened_parquet
 from stepwell.worker.importers.source import Request
 
@@ -22,6 +21,8 @@ CONTENT_KEYS = ("labels", "annotations", "samples", "images", "data")
 MOST_COLUMNS = 1000
 
 Record = dict[str, Any]
+JSON_SUFFIXES = (".json", ".json.gz", ".jsonl", ".jsonl.gz", ".ndjson")
+ObjectHook = Callable[[dict[str, Any]], Any] | None
 
 
 @dataclass(frozen=True)
@@ -132,3 +133,42 @@ def _with_class_names(records: Iterator[Record], classes: Any) -> Iterator[Recor
     return (
         r if n is None else r | {"label": names[n]} for r, n in zip(found, numbers, strict=True)
     )
+
+
+def is_json_lines(name: str) -> bool:
+    return bool(re.search(r"(?i)\.(jsonl|ndjson)(\.gz)?$", name))
+
+
+def json_value(path: Path, name: str, object_hook: ObjectHook = None) -> Any:
+    with opened_json(path, name) as file:
+        return _parsed(file.read(), name, 1, object_hook)
+
+
+def json_lines(path: Path, name: str, object_hook: ObjectHook = None) -> Iterator[tuple[int, Any]]:
+    """The number and the value of each line that is not empty."""
+    with opened_json(path, name) as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                yield number, _parsed(line.rstrip(), name, number, object_hook)
+
+
+@contextmanager
+def opened_json(path: Path, name: str) -> Iterator[TextIO]:
+    opener: Any = gzip.open if name.lower().endswith(".gz") else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8.") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name} cannot be read: {error}.") from error
+
+
+def _parsed(text: str, name: str, line: int, object_hook: ObjectHook) -> Any:
+    try:
+        return json.loads(text, object_hook=object_hook)
+    except json.JSONDecodeError as error:
+        where = f"line {line + error.lineno - 1}"
+        raise InputError(f"{name}, {where}: it is not valid JSON ({error.msg}).") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{name} is nested too deeply, or holds too long a number.") from error

@@ -1,4 +1,4 @@
-"""The files at a location, without the litter of operating systems and notebooks."""
+"""The files at a location, without the hidden files of operating systems and notebooks."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from stepwell.tables import TABLE_SUFFIXES, listed
 from stepwell.worker.importers.pictures import IMAGE_SUFFIXES, is_image
 from stepwell.worker.importers.source import Request
 
-LITTER = {
+SYSTEM_FILES = {
     "$recycle.bin",
     "@eadir",
     "__macosx",
@@ -83,30 +83,30 @@ def tree_at(path: Path, request: Request) -> Tree:
         return Tree(path.parent, [path.name])
     if not path.is_dir():
         raise InputError(f"{path} is neither a file nor a folder.")
-    litter: set[str] = set()
+    ignored: set[str] = set()
     files, images = [], 0
-    for file in _walk(path, "", (path.resolve(),), litter, request):
+    for file in _walk(path, "", (path.resolve(),), ignored, request):
         files.append(file)
         images += file.lower().endswith(IMAGE_SUFFIXES)
         request.check_count(images)
         if len(files) % 4096 == 0:
             request.progress(0, 0)
-    if litter:
-        names = listed(sorted(map(as_text, litter)))
+    if ignored:
+        names = listed(sorted(map(as_text, ignored)))
         request.warnings.append(f"Hidden and system files are left out: {names}.")
     return Tree(path, sorted(files))
 
 
-def is_litter(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     return (
         name.startswith((".", "~$"))
-        or name.casefold() in LITTER
+        or name.casefold() in SYSTEM_FILES
         or name.endswith(":Zone.Identifier")
     )
 
 
 def _walk(
-    folder: Path, prefix: str, above: tuple[Path, ...], litter: set[str], request: Request
+    folder: Path, prefix: str, above: tuple[Path, ...], ignored: set[str], request: Request
 ) -> Iterator[str]:
     try:
         with os.scandir(folder) as scan:
@@ -116,12 +116,12 @@ def _walk(
             raise InputError(f"The folder {folder} cannot be read: {error.strerror}.") from error
         request.skip(as_text(prefix), f"the folder cannot be read: {error.strerror}")
         return
-    if prefix and all(is_litter(entry.name) for entry in entries):
+    if prefix and all(is_system_file(entry.name) for entry in entries):
         request.skip(as_text(prefix), "the folder is empty")
     for entry in entries:
         name = prefix + entry.name
-        if is_litter(entry.name):
-            litter.add("._*" if entry.name.startswith("._") else entry.name)
+        if is_system_file(entry.name):
+            ignored.add("._*" if entry.name.startswith("._") else entry.name)
             continue
         if entry.is_symlink():
             if not Path(entry.path).exists():
@@ -135,4 +135,4 @@ def _walk(
         elif (target := Path(entry.path).resolve()) in above:
             request.skip(as_text(name), "the link leads back to a folder that holds it")
         else:
-            yield from _walk(Path(entry.path), f"{name}/", (*above, target), litter, request)
+            yield from _walk(Path(entry.path), f"{name}/", (*above, target), ignored, request)

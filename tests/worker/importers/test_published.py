@@ -101,7 +101,9 @@ def torchvision(monkeypatch):
         (Path(root) / "half.tar.gz").write_bytes(b"half")
         raise URLError("no route")
 
-    datasets = SimpleNamespace(**{download.maker: offline for download in DOWNLOADS.values()})
+    datasets = SimpleNamespace(
+        **{download.torchvision_class: offline for download in DOWNLOADS.values()}
+    )
     monkeypatch.setitem(sys.modules, "torchvision", SimpleNamespace(datasets=datasets))
     return datasets
 

@@ -16,7 +16,7 @@ from stepwell.errors import InputError
 from stepwell.worker.importers.source import Request
 from stepwell.worker.importers.tree import Tree
 
-Found = Iterator[tuple[str, Array, Array]]
+Regions = Iterator[tuple[str, Array, Array]]
 """An image's key, its (regions, width) features, and its boxes on the scale 0 to 1."""
 PLAIN_OPCODES = re.compile(
     r"PROTO|FRAME|MARK|STOP|MEMOIZE|(EMPTY_)?DICT|SETITEMS?|\w*PUT|\w*(INT[12]?|LONG1?|UNICODE|STRING)"
@@ -71,7 +71,7 @@ def store_features(
     return rows, {part: store.close() for part, store in stores.items()}
 
 
-def _tsv(path: Path, name: str, wanted: Collection[str]) -> Found:
+def _tsv(path: Path, name: str, wanted: Collection[str]) -> Regions:
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             given, _, rest = line.strip().partition(b"\t")
@@ -92,7 +92,7 @@ def _tsv(path: Path, name: str, wanted: Collection[str]) -> Found:
             yield key, *parsed
 
 
-def _hdf5(tree: Tree, file: str, wanted: Collection[str]) -> Found:
+def _hdf5(tree: Tree, file: str, wanted: Collection[str]) -> Regions:
     import h5py
 
     name, index = as_text(file), _index(tree, file)

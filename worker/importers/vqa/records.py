@@ -1,25 +1,29 @@
-"""Questions and answers as VQA's JSON, JSON Lines or a table holds them."""
+"""Reads questions and answers from VQA's JSON, JSON Lines or a table, and joins them."""
 
 import re
 import sys
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from stepwell.arrays.importing import as_text, split_mentioned, split_named, without_variants
+from stepwell.curriculum.streams import Streams
 from stepwell.errors import InputError
+from stepwell.frontend.wording import counted
 from stepwell.tables import TABLE_SUFFIXES, Table, find_column, need_column, plain, read_table
-from stepwell.worker.importers.json_files import (
+from stepwell.worker.importers.source import Request
+from stepwell.worker.importers.splits import TEST_SHARE
+from stepwell.worker.importers.table_files import (
     JSON_SUFFIXES,
+    cell_text,
     is_json_lines,
     json_lines,
     json_value,
     opened_json,
 )
-from stepwell.worker.importers.source import Request
-from stepwell.worker.importers.table_files import cell_text
 from stepwell.worker.importers.tree import Tree
 
 FIELDS = {
@@ -28,6 +32,7 @@ FIELDS = {
     "answertype": "answer_type", "split": "split", "imageid": "image_id",
     **dict.fromkeys(("image", "img", "file", "filename", "path", "imagepath"), "image"),
 }  # fmt: skip
+ANSWER_FIELDS = {"answer", "answer_confidence", "answer_id"}
 LOOK_AHEAD = 1 << 16
 
 
@@ -48,9 +53,9 @@ class Record(NamedTuple):
     image_id: str = ""
 
     @property
-    def place(self) -> str:
-        where = f"question {self.id}" if self.id else f"row {self.row}"
-        return f"{self.table.name}, {where}"
+    def where(self) -> str:
+        which = f"question {self.id}" if self.id else f"row {self.row}"
+        return f"{self.table.name}, {which}"
 
 
 @dataclass(frozen=True)
@@ -89,9 +94,8 @@ def _table_records(path: Path, name: str, request: Request) -> Iterator[Record]:
     if table is None or find_column(table.header, "question", name) is None:
         return
     header = table.header
-    if request.find_column(header, "label", name) is not None and "answer" not in map(
-        plain, header
-    ):
+    has_labels = request.find_column(header, "label", name) is not None
+    if has_labels and "answer" not in map(plain, header):
         return
     columns = {
         "question": need_column(header, "question", name),
@@ -128,11 +132,7 @@ def _json_records(path: Path, name: str, request: Request) -> Iterator[Record]:
 
 def _compact(found: dict[str, Any]) -> Any:
     """VQA v2 has 6.6 million small objects that each hold one answer. Only its text is kept."""
-    if isinstance(found.get("answer"), str) and {*found} <= {
-        "answer",
-        "answer_confidence",
-        "answer_id",
-    }:
+    if isinstance(found.get("answer"), str) and {*found} <= ANSWER_FIELDS:
         return sys.intern(found["answer"])
     if "questions" in found or "annotations" in found:
         return found
@@ -145,9 +145,8 @@ def _record(table: Table, row: int, fields: dict[str, Any]) -> Record:
             raise table.error(row, "a field that should be text holds a list or a record.")
         value = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
         value = int(value) if isinstance(value, float) and value.is_integer() else value
-        return (
-            "" if value is None else sys.intern(cell_text(table, row, " ".join(str(value).split())))
-        )
+        words = [] if value is None else str(value).split()
+        return sys.intern(cell_text(table, row, " ".join(words)))
 
     given = fields.pop("answers", [])
     answers = tuple(filter(None, map(text, given if isinstance(given, list) else [given])))
@@ -160,3 +159,76 @@ def _record(table: Table, row: int, fields: dict[str, Any]) -> Record:
     if split is None:
         raise table.error(row, f"the split “{written}” is not train, test or val.")
     return Record(table, row, split, answers=answers, **own)
+
+
+def with_answers(records: Sequence[Record], request: Request) -> list[Record]:
+    """Each question with the answers of the annotation that has its id in its split."""
+    annotations = {(r.split, r.id): r for r in records if r.id and r.answers and not r.question}
+    asked: dict[tuple[str, str], Record] = {}
+    found, lacking, repeated = [], defaultdict(list), 0
+    for record in records:
+        if record.id and record.question:
+            first = asked.setdefault((record.split, record.id), record)
+            if first.question != record.question:
+                raise InputError(f"{record.where}: another question has the same id.")
+            if first is not record:
+                repeated += 1
+                continue
+        if not record.answers and (annotation := annotations.get((record.split, record.id))):
+            answered = {
+                name: getattr(annotation, name)
+                for name in ("answers", "main", "type", "answer_type")
+            }
+            record = record._replace(**answered, image_id=record.image_id or annotation.image_id)
+        if record.question and record.answers:
+            found.append(record)
+        elif record.question or (record.split, record.id) not in annotations:
+            lacking[record.table.name].append(record)
+    for key in annotations.keys() - asked.keys():
+        lacking[annotations[key].table.name].append(annotations[key])
+    if not found:
+        raise InputError(
+            f"No question in {next(iter(lacking))} has an answer. Give the folder that holds both "
+            "the questions and their annotations, with the split in each file's name."
+        )
+    used = {record.table.name for record in found} | {
+        annotation.table.name for annotation in annotations.values()
+    }
+    request.not_used(lacking.keys() - used)
+    for record in (record for name in sorted(lacking.keys() & used) for record in lacking[name]):
+        request.skip(record.where, f"it has no {'answer' if record.question else 'question'}")
+    if repeated:
+        request.warnings.append(f"Read once, though given twice: {counted(repeated, 'question')}.")
+    return found
+
+
+def assign_splits(records: Sequence[Record], request: Request) -> list[Record]:
+    """`train`, `test` and perhaps `validation`, within the limits."""
+    present = {record.split for record in records}
+    if "train" not in present and len(present) > 1:
+        raise InputError("None of the questions is in a split called train.")
+    names = {"val": "validation" if "test" in present else "test"}
+    if len(present) == 1:
+        images = list(dict.fromkeys(_image_of(record) for record in records))
+        order = Streams("import", 0).permutation(len(images), "test split")
+        tested = {images[place] for place in order[: max(1, round(TEST_SHARE * len(images)))]}
+        records = [r._replace(split="test" if _image_of(r) in tested else "train") for r in records]
+        request.warnings.append(
+            f"The source has no test split, so the questions on a seeded {TEST_SHARE:.0%} of the "
+            "images are held out as one."
+        )
+    elif "test" not in present:
+        request.warnings.append("The split “val” serves as the test split.")
+    limits = {"train": request.options.limit_train, "test": request.options.limit_test}
+    counts, found = Counter[str](), []
+    for record in records:
+        split = names.get(record.split, record.split)
+        counts[split] += 1
+        if counts[split] <= (limits.get(split) or counts[split]):
+            found.append(record._replace(split=split))
+    request.limits.check("max_samples", len(found), "samples")
+    return sorted(found, key=lambda record: record.split != "train")
+
+
+def _image_of(record: Record) -> object:
+    return record.image or record.image_id or record.where

@@ -1,7 +1,9 @@
-"""From a source of questions to a stored dataset and its report."""
+"""From a source of questions, and the photos that they are about, to a stored dataset."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +18,34 @@ from stepwell.curriculum.answers import ANSWER_TYPES, answer_type, normalised
 from stepwell.curriculum.question_types import NO_TYPE, found_prefixes, type_by_prefix, words_of
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
-from stepwell.worker.importers.phrases import counted
-from stepwell.worker.importers.source import Request, natural_order
+from stepwell.frontend.wording import counted
+from stepwell.worker.importers.decoding import SMALLEST_SIDE, Decoded, Row, decode_rows
+from stepwell.worker.importers.image_paths import ImageResolver
+from stepwell.worker.importers.pictures import UnreadableError, measure
+from stepwell.worker.importers.source import Request, Sample, natural_order
+from stepwell.worker.importers.tree import Tree
 from stepwell.worker.importers.vqa import features
-from stepwell.worker.importers.vqa.joining import in_splits, joined
-from stepwell.worker.importers.vqa.photos import decode_photos, photo_files
-from stepwell.worker.importers.vqa.records import QuestionSource, Record
+from stepwell.worker.importers.vqa.records import (
+    QuestionSource,
+    Record,
+    assign_splits,
+    with_answers,
+)
 
 MOST_ANSWERS = 100
+LARGEST_DEFAULT = 192
+MEASURED = 200
 
 
 def import_questions(source: QuestionSource, request: Request, files: Files) -> Imported:
     if request.options.train_labels:
         raise InputError("This source holds questions, which have no labels to replace.")
-    tree, records = source.tree, in_splits(joined(source.records, request), request)
+    tree, records = source.tree, assign_splits(with_answers(source.records, request), request)
     keys = [features.image_key(record.image or record.image_id) for record in records]
     feature_files = features.feature_files(tree)
     regions, big = features.store_features(tree, feature_files, {*keys}, request)
-    photos = photo_files(tree, records, request)
-    decoded = decode_photos(tree, dict.fromkeys(filter(None, photos)), request)
+    photos = _photo_files(tree, records, request)
+    decoded = _decode_photos(tree, dict.fromkeys(filter(None, photos)), request)
     row_of = {name: row for row, name in enumerate(decoded.names)}
     arrays = {"image": np.array([row_of.get(photo or "", -1) for photo in photos], np.int32)}
     if feature_files:
@@ -143,7 +154,7 @@ def _tokens(questions: Sequence[list[str]]) -> tuple[Array, dict[str, int]]:
 def _answers(records: Sequence[Record]) -> tuple[dict[str, Array], list[str]]:
     most = max(records, key=lambda record: len(record.answers))
     if len(most.answers) > MOST_ANSWERS:
-        raise InputError(f"{most.place}: a question has at most {MOST_ANSWERS} answers.")
+        raise InputError(f"{most.where}: a question has at most {MOST_ANSWERS} answers.")
     given = [list(map(normalised, record.answers)) for record in records]
     mains = [
         normalised(record.main) or Counter(own).most_common(1)[0][0]
@@ -164,3 +175,42 @@ def _answers(records: Sequence[Record]) -> tuple[dict[str, Array], list[str]]:
         "answer_type": np.array(types, np.int8),
     }
     return found, names
+
+
+def _photo_files(tree: Tree, records: Sequence[Record], request: Request) -> list[str | None]:
+    """Each question's image file, if it is there."""
+    resolver, by_key = ImageResolver(tree, request), defaultdict(list)
+    for file in tree.images:
+        by_key[features.image_key(file)].append(file)
+
+    def find(record: Record) -> str | None:
+        if record.image:
+            # Pandas writes the id 25 as 25.0 in a column with gaps.
+            cell = re.sub(r"^(\d+)\.0+$", r"\1", record.image)
+            file, problem = resolver.resolve(cell, "", record.split, record.table, record.row)
+            if not problem:
+                return file
+        found = by_key.get(features.image_key(record.image or record.image_id), [])
+        if len(found) > 1:
+            reason = f"image {record.image_id} could be {as_text(found[0])} or {as_text(found[1])}."
+            raise record.table.error(record.row, reason)
+        return found[0] if found else None
+
+    keys = [(r.table.name, r.split, r.image, r.image_id) for r in records]
+    known: dict[object, str | None] = {}
+    for key, record in zip(keys, records, strict=True):
+        if key not in known:
+            known[key] = find(record)
+    return [known[key] for key in keys]
+
+
+def _decode_photos(tree: Tree, files: Iterable[str], request: Request) -> Decoded:
+    """Stretched to a square, since a question may be about what a crop would cut off."""
+    rows = [Row("", "photo", file, Sample(as_text(file), tree.root / file)) for file in files]
+    sides = []
+    for row in rows[:MEASURED]:
+        with suppress(UnreadableError):
+            sides.append(max(measure(row.sample, request.limits)))
+    usual = int(np.clip(np.median(sides or [0]), SMALLEST_SIDE, LARGEST_DEFAULT))
+    side = request.options.size or usual
+    return decode_rows(lambda: rows, len(rows), side, request, stretch=True)
