@@ -11,17 +11,36 @@ from typing_extensions import TypedDict
 
 from stepwell.backend.db.tables import CANCELLED, FAILED, FINISHED, RUNNING, UNLOGGED, WAITING, Json
 
+
+def one_of(*values: str) -> object:
+    """Lists in /openapi.json the values of a text that is read from the database."""
+    return Field(json_schema_extra={"enum": [*values]})
+
+
+State = Annotated[str, one_of(WAITING, RUNNING, FINISHED, FAILED, CANCELLED, UNLOGGED)]
+Timestamp = Annotated[float, Field(description="Seconds since 1970, UTC.")]
 Numeric = int | float
 """For a value that may be a count. Pydantic would send an int in a `float` field as 3.0."""
-State = Annotated[
-    str,
-    Field(json_schema_extra={"enum": [WAITING, RUNNING, FINISHED, FAILED, CANCELLED, UNLOGGED]}),
-]
 
 
 @with_config(ConfigDict(extra="allow"))
 class Reply(TypedDict):
     """A key that a model does not declare is sent all the same, and a test fails for it."""
+
+
+class ErrorReply(Reply):
+    """Why a request failed."""
+
+    error: Annotated[str, Field(description="In plain words, with settings as a file names them.")]
+    fields: NotRequired[Annotated[dict[str, str], Field(description="Each wrong field's error.")]]
+    message: NotRequired[Annotated[str, Field(description="With settings as the form names them.")]]
+
+
+class Health(Reply):
+    """The server is up."""
+
+    status: Literal["ok"]
+    version: str
 
 
 class Created(Reply):

@@ -1,19 +1,16 @@
-"""What people do to datasets: add, rename, give them a model's output, delete."""
+"""Importing, renaming and deleting datasets, and uploading logits or scores for one."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from uuid import uuid4
 
-import numpy as np
 from sqlalchemy import select
 
 from stepwell.arrays.appendable import Blobs
-from stepwell.arrays.files import Files, close_mapped
+from stepwell.arrays.files import close_mapped
 from stepwell.arrays.importing import ImportOptions
-from stepwell.arrays.questions import IN_DISTRIBUTION, Questions
-from stepwell.arrays.snapshot import Snapshot
 from stepwell.arrays.uploads import read_upload
-from stepwell.backend.datasets.queries import free_name, snapshot_row
+from stepwell.backend.datasets.queries import free_name
 from stepwell.backend.db import deletion
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import (
@@ -33,13 +30,9 @@ from stepwell.backend.services import Services
 from stepwell.backend.storage.cleanup import empty_trash
 from stepwell.backend.storage.locks import locked_files
 from stepwell.backend.storage.uploads import discard
-from stepwell.curriculum.answers import changed_priors
-from stepwell.curriculum.injection import held_out
-from stepwell.curriculum.streams import Streams
 from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError, StorageError
+from stepwell.modalities import modality_of
 from stepwell.study.values import clean_name
-
-IN_DISTRIBUTION_SHARE = 0.1
 
 
 def queue_import(
@@ -82,15 +75,15 @@ def add_upload(services: Services, dataset_id: int, path: Path) -> str:
     """Keep a model's logits or scores with the dataset, and return the name that they go by."""
     with services.database.read() as session:
         dataset = get(session, Dataset, dataset_id)
-    if dataset.snapshot.value.questions:
-        raise InputError(f"“{dataset.name}” holds questions, which no teacher scores.")
+    if not (modality := modality_of(dataset.snapshot.value)).teachers:
+        raise InputError(f"“{dataset.name}” holds {modality.name}, which no teacher scores.")
     with locked_files(services) as files:
         names = Blobs(files, dataset.extras["names"])
         stored = read_upload(path, dataset.snapshot.value, names, dataset.classes, files)
-        return _name_upload(services, dataset_id, path, stored)
+        return _record_upload(services, dataset_id, path, stored)
 
 
-def _name_upload(services: Services, dataset_id: int, path: Path, stored: Json) -> str:
+def _record_upload(services: Services, dataset_id: int, path: Path, stored: Json) -> str:
     with services.database.plan() as session:
         dataset = get(session, Dataset, dataset_id)
         uploads = dataset.extras.get("uploads", {})
@@ -103,7 +96,7 @@ def _name_upload(services: Services, dataset_id: int, path: Path, stored: Json) 
 
 
 def delete(services: Services, dataset_id: int) -> None:
-    """Its files go at once, but for those that work in progress has locked, which go after it."""
+    """Its files are removed at once. Those that a running job has locked are removed after it."""
     with services.database.plan() as session:
         dataset = get(session, Dataset, dataset_id)
         wanted = select(StudyJob.job_id).join(Study).where(Study.dataset_id == dataset_id)
@@ -119,44 +112,3 @@ def delete(services: Services, dataset_id: int) -> None:
             "keeps trying, and the Workers page shows the cause.",
             503,
         ) from error
-
-
-def change_priors(services: Services, dataset_id: int, name: str | None) -> Dataset:
-    """A new dataset of all the old one's questions. It shares their images and features."""
-    with services.database.read() as session:
-        old = get(session, Dataset, dataset_id)
-    if not old.snapshot.value.questions:
-        raise InputError(f"“{old.name}” holds no questions.")
-    with locked_files(services) as files:
-        return _add(services, dataset_id, name, _split_anew(old.snapshot.value, files))
-
-
-def _split_anew(snapshot: Snapshot, files: Files) -> Snapshot:
-    types = files.load(snapshot.labels)
-    tested = changed_priors(types, Questions(files, snapshot)["answer"])
-    rest = np.flatnonzero(~tested)
-    held = held_out(types[rest], IN_DISTRIBUTION_SHARE, Streams("priors", 0))
-    splits = {"train": rest[~held], "test": np.flatnonzero(tested), IN_DISTRIBUTION: rest[held]}
-    if not all(map(len, splits.values())):
-        raise InputError("Too few answers are shared between question types to change priors.")
-    return replace(
-        snapshot,
-        splits={split: files.save(ids) for split, ids in splits.items()},
-        sizes={split: len(ids) for split, ids in splits.items()},
-    )
-
-
-def _add(services: Services, dataset_id: int, name: str | None, snapshot: Snapshot) -> Dataset:
-    with services.database.plan() as session:
-        old = get(session, Dataset, dataset_id)
-        new = Dataset(
-            name=free_name(session, name or f"{old.name[:190]}-cp"),
-            snapshot=snapshot_row(session, snapshot),
-            parent_id=old.id,
-            classes=old.classes,
-            source=f"{old.name}, with changed priors",
-            extras=old.extras,
-            report={"skipped": [], "warnings": []},
-        )
-        session.add(new)
-    return new

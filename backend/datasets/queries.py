@@ -1,7 +1,7 @@
-"""Datasets: a name and class names on a snapshot."""
+"""Finding and adding datasets. A dataset is a name and class names on a snapshot."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Imported, Snapshot
 from stepwell.backend.db.tables import Dataset, SnapshotRow
-from stepwell.curriculum.types import Ints
 from stepwell.errors import FieldError, suggest
 from stepwell.study.data import LoadedDataset
 from stepwell.study.values import clean_name, noting
@@ -33,25 +32,25 @@ def dataset_named(session: Session, name: str) -> Dataset:
 
 def dataset_of_snapshot(session: Session, row: SnapshotRow) -> Dataset:
     """The oldest dataset that has this content or its base, or else had it before a review."""
-    own = row.base_id or row.id
-    found = select(Dataset).where((Dataset.snapshot_id == own) | (Dataset.before_id == own))
-    return session.scalars(found.order_by(Dataset.snapshot_id != own, Dataset.id).limit(1)).one()
+    base = row.base_id or row.id
+    query = select(Dataset).where((Dataset.snapshot_id == base) | (Dataset.before_id == base))
+    return session.scalars(query.order_by(Dataset.snapshot_id != base, Dataset.id).limit(1)).one()
 
 
 def versions_of(session: Session, dataset_id: int) -> Sequence[Dataset]:
-    found = select(Dataset).where(Dataset.parent_id == dataset_id)
-    return session.scalars(found.order_by(Dataset.id)).all()
+    query = select(Dataset).where(Dataset.parent_id == dataset_id)
+    return session.scalars(query.order_by(Dataset.id)).all()
 
 
 def free_name(session: Session, given: str) -> str:
     """The name, tidied, if no dataset has it."""
-    mistakes: dict[str, str] = {}
-    with noting(mistakes, "name"):
+    errors: dict[str, str] = {}
+    with noting(errors, "name"):
         name = clean_name(given)
         if find_dataset(session, name) is None:
             return name
-        mistakes["name"] = f"There is already a dataset “{name}”. Choose another name."
-    raise FieldError(mistakes)
+        errors["name"] = f"There is already a dataset “{name}”. Choose another name."
+    raise FieldError(errors)
 
 
 def snapshot_row(session: Session, snapshot: Snapshot) -> SnapshotRow:
@@ -79,19 +78,13 @@ def add_dataset(session: Session, name: str, source: str, imported: Imported) ->
 
 
 def load_dataset(dataset: Dataset, files: Files) -> LoadedDataset:
-    def labels(snapshot: Snapshot) -> dict[str, Ints]:
-        return {split: snapshot.open(files, split).labels for split in snapshot.splits}
+    def load(snapshot: Snapshot) -> LoadedDataset:
+        labels = {split: snapshot.open(files, split).labels for split in snapshot.splits}
+        return LoadedDataset(snapshot, labels, load=files.load, length=files.length)
 
-    now = dataset.snapshot.value
-    before = dataset.before.value if dataset.before else None
-    return LoadedDataset(
-        now,
-        labels(now),
+    return replace(
+        load(dataset.snapshot.value),
         uploads=dataset.extras.get("uploads", {}),
-        before=LoadedDataset(before, labels(before), load=files.load, length=files.length)
-        if before
-        else None,
-        load=files.load,
-        length=files.length,
+        before=load(dataset.before.value) if dataset.before else None,
         classes=dataset.classes,
     )

@@ -1,77 +1,49 @@
-"""A VQA dataset: its question types, and its questions."""
+"""What only a VQA dataset has: its Questions pages, and a split with changed priors."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.arrays.questions import Questions
+from stepwell.arrays.files import Files
+from stepwell.arrays.snapshot import IN_DISTRIBUTION, Snapshot
+from stepwell.backend.datasets.queries import free_name, snapshot_row
 from stepwell.backend.datasets.samples import Samples
+from stepwell.backend.datasets.schemas import QuestionDetail, QuestionList
 from stepwell.backend.datasets.thumbnails import cards
-from stepwell.backend.db.tables import Json
-from stepwell.curriculum.answers import ANSWER_TYPES, normalised, vocabulary
-from stepwell.curriculum.question_types import GROUPS, group_of
+from stepwell.backend.db.lookup import get
+from stepwell.backend.db.tables import Dataset
+from stepwell.backend.services import Services
+from stepwell.backend.storage.locks import locked_files
+from stepwell.curriculum.answers import ANSWER_TYPES, changed_priors, normalised
+from stepwell.curriculum.injection import held_out
+from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
-from stepwell.study.settings import Student
+from stepwell.modalities.questions import QuestionReader
 
 PAGE = 48
-MOST_ANSWERS = 6
+IN_DISTRIBUTION_SHARE = 0.1
 
 
-def questions_of(samples: Samples) -> Questions:
-    if samples.questions is None:
-        raise InputError(f"“{samples.dataset.name}” holds no questions.")
-    return samples.questions
-
-
-def unanswerable(train: Samples, least: int) -> Array:
-    """Marks the training questions that have no answer in a model's vocabulary."""
-    answers = questions_of(train)["answers"][train.data.ids]
-    return np.asarray(~np.isin(answers, vocabulary(train.truth, least)).any(axis=1))
-
-
-def types_view(samples: Samples) -> Json:
-    """The types from the largest, each with its commonest answers' shares in train and test."""
-    questions, parts = questions_of(samples), [samples.of_split(s) for s in ("train", "test")]
-    lost, truths = unanswerable(parts[0], Student.min_answer_count), [part.truth for part in parts]
-    rows = []
-    for label, name in enumerate(samples.dataset.classes):
-        members = [part.data.labels == label for part in parts]
-        shares = [
-            np.bincount(truth[own], minlength=len(questions.answer_names)) / max(1, own.sum())
-            for truth, own in zip(truths, members, strict=True)
-        ]
-        both = shares[0] + shares[1]
-        top = [n for n in np.argsort(-both, kind="stable")[:MOST_ANSWERS].tolist() if both[n]]
-        rows.append(
-            {"label": label, "name": name, "group": GROUPS[group_of(name)]}
-            | {part.split: int(own.sum()) for part, own in zip(parts, members, strict=True)}
-            | {"unanswerable": float(lost[members[0]].mean()) if members[0].any() else None}
-            | {"answers": list(map(samples.answer_name, top))}
-            | {"shares": {p.split: own[top].tolist() for p, own in zip(parts, shares, strict=True)}}
-        )
-    return {
-        "rows": sorted(rows, key=lambda row: -row["train"]),
-        "answers": len(vocabulary(truths[0], Student.min_answer_count)),
-        "min_answer_count": Student.min_answer_count,
-        "unanswerable": float(lost.mean()),
-        "features": list(questions["features"].shape[1:]) if "features" in questions else None,
-    }
+def unanswerable(train: Samples, min_count: int) -> Array:
+    return _reader(train).unanswerable(min_count)
 
 
 def questions_view(
     session: Session, samples: Samples, label: int | None, answer: str, words: str, page: int
-) -> Json:
-    questions, ids = questions_of(samples), samples.data.ids
+) -> QuestionList:
+    reader, ids = _reader(samples), samples.data.ids
     passing = np.ones(len(ids), dtype=bool) if label is None else samples.data.labels == label
     if answer.strip():
-        wanted = questions.answer_names.matching(rb"\A%b\Z" % _literally(normalised(answer)))
-        passing &= np.isin(samples.truth, wanted)
+        wanted = reader.answer_names.matching(rb"\A%b\Z" % _escape(normalised(answer)))
+        passing &= np.isin(reader.targets(samples.data), wanted)
     if words.strip():
-        passing &= np.isin(ids, questions.text.matching(_literally(words.strip())))
+        passing &= np.isin(ids, reader.questions.matching(_escape(words.strip())))
     indices = np.flatnonzero(passing)
-    return samples.heading(session) | {
+    return {
+        **samples.heading(session),
         "filters": {"label": label, "answer": answer, "words": words},
         "total": len(indices),
         "samples": cards(samples, indices[page * PAGE :][:PAGE]),
@@ -80,19 +52,64 @@ def questions_view(
     }
 
 
-def question_view(session: Session, samples: Samples, index: int) -> Json:
-    questions, ids = questions_of(samples), samples.data.ids
-    sample, images = ids[samples.checked(index)], questions["image"]
+def question_view(session: Session, samples: Samples, index: int) -> QuestionDetail:
+    reader, ids = _reader(samples), samples.data.ids
+    samples.check_index(index)
+    sample, images = ids[index], reader["image"]
     same = np.flatnonzero((images[ids] == images[sample]) & (images[sample] >= 0))
-    return samples.heading(session) | {
+    return {
+        **samples.heading(session),
         "sample": cards(samples, [index])[0],
         "file": samples.names[sample].decode(),
-        "answer_type": ANSWER_TYPES[questions["answer_type"][sample]],
+        "answer_type": ANSWER_TYPES[reader["answer_type"][sample]],
         "previous": index - 1 if index else None,
         "next": index + 1 if index + 1 < len(ids) else None,
         "same_image": cards(samples, same[same != index][:PAGE]),
     }
 
 
-def _literally(text: str) -> bytes:
+def change_priors(services: Services, dataset_id: int, name: str | None) -> Dataset:
+    """A new dataset of all the old one's questions. It shares their images and features."""
+    with services.database.read() as session:
+        old = get(session, Dataset, dataset_id)
+    answers = _reader(Samples(services.files, old, "train", None))["answer"]
+    with locked_files(services) as files:
+        snapshot = _split_with_changed_priors(old.snapshot.value, answers, files)
+        with services.database.plan() as session:
+            old = get(session, Dataset, dataset_id)
+            new = Dataset(
+                name=free_name(session, name or f"{old.name[:190]}-cp"),
+                snapshot=snapshot_row(session, snapshot),
+                parent_id=old.id,
+                classes=old.classes,
+                source=f"{old.name}, with changed priors",
+                extras=old.extras,
+                report={"skipped": [], "warnings": []},
+            )
+            session.add(new)
+    return new
+
+
+def _split_with_changed_priors(snapshot: Snapshot, answers: Array, files: Files) -> Snapshot:
+    types = files.load(snapshot.labels)
+    tested = changed_priors(types, answers)
+    rest = np.flatnonzero(~tested)
+    held = held_out(types[rest], IN_DISTRIBUTION_SHARE, Streams("priors", 0))
+    splits = {"train": rest[~held], "test": np.flatnonzero(tested), IN_DISTRIBUTION: rest[held]}
+    if not all(map(len, splits.values())):
+        raise InputError("Too few answers are shared between question types to change priors.")
+    return replace(
+        snapshot,
+        splits={split: files.save(ids) for split, ids in splits.items()},
+        sizes={split: len(ids) for split, ids in splits.items()},
+    )
+
+
+def _reader(samples: Samples) -> QuestionReader:
+    if not isinstance(samples.reader, QuestionReader):
+        raise InputError(f"“{samples.dataset.name}” holds no questions.")
+    return samples.reader
+
+
+def _escape(text: str) -> bytes:
     return re.escape(text.encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""A scoring in a line, and a dataset's split opened beside its scores."""
+"""One split of a dataset, opened together with its scores."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -11,41 +11,22 @@ from stepwell.arrays.files import Files
 from stepwell.arrays.questions import Questions
 from stepwell.arrays.scores import StoredColumns
 from stepwell.arrays.snapshot import Snapshot, Split
+from stepwell.backend.datasets.schemas import DatasetPage
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import CANCELLED, FINISHED, Dataset, Json, Scoring
 from stepwell.backend.queue.progress import progress_of
 from stepwell.backend.queue.queries import all_needs
+from stepwell.backend.schemas import Progress, ScoringSummary
 from stepwell.backend.scoring.queries import scoring_of_dataset, scorings_of
 from stepwell.caching import cached_property
 from stepwell.curriculum.types import Array
 from stepwell.errors import NotFoundError
+from stepwell.modalities import modality_of
+from stepwell.modalities.base import Modality, Reader
 from stepwell.study.describing import describe_data, describe_teacher, teacher_of
 from stepwell.study.settings import score_names
 
 SplitName = Literal["train", "test"]
-
-
-def scoring_summary(scoring: Scoring) -> Json:
-    spec, result = scoring.job.spec, scoring.job.result
-    teacher = teacher_of(spec["teacher"])
-    balanced = ", class-balanced" if spec["balance"] == "class" else ""
-    bins = "" if spec["bins"] == 5 else f", {spec['bins']} bins"
-    columns, derived = result.get("columns", {}), scoring.job.snapshot.value.derived
-    data = f"; with {describe_data(derived)}" if derived else ""
-    return {
-        "id": scoring.id,
-        "state": scoring.job.state,
-        "error": scoring.job.error,
-        "label": f"{describe_teacher(teacher)}; {spec['score']}{bins}{balanced}{data}",
-        "data": derived,
-        "teacher": spec["teacher"],
-        "kind": teacher.kind,
-        **{key: spec[key] for key in ("score", "bins", "balance")},
-        "scores": score_names(columns.get("train", {})),
-        "splits": list(columns),
-        "accuracy": result.get("accuracy", {}),
-        "out_of_fold": result.get("out_of_fold", False),
-    }
 
 
 @dataclass(frozen=True)
@@ -79,7 +60,7 @@ class Samples:
 
     @property
     def key(self) -> Hashable:
-        """Equal wherever the data and the columns are. No id is ever used twice."""
+        """A cache key: equal when the data and the columns are. No id is ever used twice."""
         scoring = self.scoring.id if self.scoring and self.columns else None
         return self.files, self.dataset.id, self.snapshot.key, self.split, scoring
 
@@ -93,19 +74,20 @@ class Samples:
     def questions(self) -> Questions | None:
         return Questions(self.files, self.snapshot) if self.snapshot.questions else None
 
+    @property
+    def modality(self) -> Modality:
+        return modality_of(self.snapshot)
+
     @cached_property
-    def texts(self) -> Blobs | None:
-        return Blobs(self.files, self.snapshot.texts) if self.snapshot.texts else None
+    def reader(self) -> Reader:
+        return self.modality.reader(self.files, self.snapshot, self.dataset.classes)
 
     @property
     def truth(self) -> Array:
-        """What a model should say of each sample: its class, or a question's main answer."""
-        return self.questions["answer"][self.data.ids] if self.questions else self.data.labels
+        return self.reader.targets(self.data)
 
     def answer_name(self, number: int) -> str:
-        if self.questions:
-            return self.questions.answer_names[number].decode()
-        return self.dataset.classes[number]
+        return self.reader.target_name(number)
 
     @cached_property
     def names(self) -> Blobs:
@@ -124,11 +106,10 @@ class Samples:
         return StoredColumns(self.files, self.result.get("columns", {}).get(self.split, {}))
 
     @property
-    def measures(self) -> list[str]:
+    def sortable_columns(self) -> list[str]:
         """The columns that samples can be sorted and filtered by."""
-        return score_names(self.columns) + [
-            n for n in ("p_true", "confusion") if n in {*self.columns}
-        ]
+        others = [name for name in ("p_true", "confusion") if name in {*self.columns}]
+        return score_names(self.columns) + others
 
     @property
     def has_logits(self) -> bool:
@@ -137,33 +118,62 @@ class Samples:
     def of_split(self, split: str) -> "Samples":
         return self if split == self.split else replace(self, split=split)
 
-    def checked(self, index: int) -> int:
+    def check_index(self, index: int) -> None:
         if not 0 <= index < len(self.data.ids):
             raise NotFoundError(f"There is no {self.split} sample {index}.")
-        return index
 
-    def heading(self, session: Session) -> Json:
+    def heading(self, session: Session) -> DatasetPage:
         """What every page of a dataset starts with."""
         dataset, snapshot = self.dataset, self.snapshot
+        scorings = scorings_of(session, dataset.snapshot_id, derived=True)
         return {
-            "dataset": {"id": dataset.id, "name": dataset.name, "classes": dataset.classes}
-            | {"sizes": snapshot.sizes, "shape": snapshot.shape, "kind": snapshot.kind},
+            "dataset": {
+                "id": dataset.id,
+                "name": dataset.name,
+                "classes": dataset.classes,
+                "sizes": snapshot.sizes,
+                "shape": snapshot.shape,
+                "kind": snapshot.kind,
+            },
             "split": self.split,
             "scoring": scoring_summary(self.scoring) if self.scoring else None,
-            "scorings": list(
-                map(scoring_summary, scorings_of(session, dataset.snapshot_id, derived=True))
-            ),
+            "scorings": [scoring_summary(scoring) for scoring in scorings],
             "scored": bool(self.columns),
             "progress": self._progress(session),
         }
 
-    def _progress(self, session: Session) -> Json | None:
+    def _progress(self, session: Session) -> Progress | None:
         if self.scoring is None or self.scoring.job.state == FINISHED:
             return None
         job = self.scoring.job
         return progress_of(session, [*all_needs(session, [job.id]), job], job.state == CANCELLED)
 
 
-def by_samples(samples: Samples, *rest: Hashable) -> Hashable:
-    """The key of a function of samples and plain values."""
+def samples_key(samples: Samples, *rest: Hashable) -> Hashable:
+    """The cache key for a function whose first argument is a `Samples`."""
     return samples.key, rest
+
+
+def scoring_summary(scoring: Scoring) -> ScoringSummary:
+    spec, result = scoring.job.spec, scoring.job.result
+    teacher = teacher_of(spec["teacher"])
+    balanced = ", class-balanced" if spec["balance"] == "class" else ""
+    bins = "" if spec["bins"] == 5 else f", {spec['bins']} bins"
+    columns, derived = result.get("columns", {}), scoring.job.snapshot.value.derived
+    data = f"; with {describe_data(derived)}" if derived else ""
+    return {
+        "id": scoring.id,
+        "state": scoring.job.state,
+        "error": scoring.job.error,
+        "label": f"{describe_teacher(teacher)}; {spec['score']}{bins}{balanced}{data}",
+        "data": derived,
+        "teacher": spec["teacher"],
+        "kind": teacher.kind,
+        "score": spec["score"],
+        "bins": spec["bins"],
+        "balance": spec["balance"],
+        "scores": score_names(columns.get("train", {})),
+        "splits": list(columns),
+        "accuracy": result.get("accuracy", {}),
+        "out_of_fold": result.get("out_of_fold", False),
+    }

@@ -1,17 +1,17 @@
 """Stored pixels as image files, and samples as cards with a thumbnail."""
 
 from base64 import b64encode
-from collections import Counter
 from collections.abc import Iterable
 from io import BytesIO
 
 import numpy as np
 from PIL import Image
+from pydantic import TypeAdapter
 
 from stepwell.arrays.appendable import Blobs
-from stepwell.arrays.questions import Questions
 from stepwell.backend.datasets.samples import Samples
-from stepwell.backend.db.tables import Json
+from stepwell.backend.datasets.schemas import SampleCardWithId
+from stepwell.backend.schemas import SampleCard, SamplePreview
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import NotFoundError
 from stepwell.repeats import by_content
@@ -19,90 +19,82 @@ from stepwell.repeats import by_content
 EXACT_SIDE = 64
 """Up to this side a thumbnail holds the very pixels that models see."""
 THUMBNAIL_SIDE = 160
-EXCERPT = 240
-"""The characters of a text that its card shows."""
+_PREVIEW = TypeAdapter(SamplePreview)
 
 
-def image_row(samples: Samples, index: int) -> int:
-    """In the dataset's pixels. -1 for a question that has no image."""
-    sample = samples.data.ids[index]
-    return int(samples.questions["image"][sample] if samples.questions else sample)
+def cards(samples: Samples, indices: Iterable[int], by: str | None = None) -> list[SampleCard]:
+    """A card's `score` is the column `by`, by default the one that the scoring ranks by."""
+    data, names = samples.data, (by or samples.spec.get("score"), "bin", "predicted")
+    scores, bins, predicted = (samples.columns.get(name or "") for name in names)
+
+    def card(index: int) -> SampleCard:
+        card: SampleCard = {
+            **sample_preview(samples, data.ids[index]),
+            "index": index,
+            "split": samples.split,
+            "label": int(data.labels[index]),
+            "score": None if scores is None else scores[index].item(),
+            "bin": None if bins is None else int(bins[index]),
+            "predicted": None if predicted is None else int(predicted[index]),
+        }
+        if not samples.modality.classifies:
+            del card["score"], card["bin"], card["predicted"]
+        return card
+
+    return [card(int(index)) for index in indices]
 
 
-def picture(samples: Samples, index: int, sharp: bool = True) -> tuple[bytes, str]:
+def cards_of_ids(samples: Samples, ids: Ints) -> list[SampleCardWithId]:
+    """Cards in the order of `ids`, from whichever split holds each. Excluded ones have none."""
+    by_id: dict[int, SampleCard] = {}
+    for split in map(samples.of_split, ("train", "test")):
+        indices = np.searchsorted(split.data.ids, ids).clip(max=len(split.data.ids) - 1)
+        here = split.data.ids[indices] == ids
+        by_id |= zip(ids[here].tolist(), cards(split, indices[here]), strict=True)
+    return [{**by_id[sample], "id": sample} for sample in ids.tolist() if sample in by_id]
+
+
+def sample_preview(samples: Samples, sample: int) -> SamplePreview:
+    """The thumbnail of the sample with this id, and what else its modality shows of it."""
+    row, shown = samples.reader.image_row(sample), None
+    if row is not None:
+        sharp = _sharp_copy(samples, row) if samples.modality.sharp_thumbnails else b""
+        pixels = Image.open(BytesIO(sharp)) if sharp else samples.data.inputs[row]
+        shown = thumbnail(np.atleast_3d(np.asarray(pixels)))
+    return _PREVIEW.validate_python({"thumbnail": shown, **samples.reader.card_fields(sample)})
+
+
+def image_file(samples: Samples, index: int, sharp: bool = True) -> tuple[bytes, str]:
     """The sharper copy kept at import, or else the training pixels; with the media type."""
-    sample, previews = image_row(samples, index), samples.dataset.extras.get("previews")
-    if samples.texts:
-        raise NotFoundError("This dataset holds texts, which have no image.")
-    if sample < 0:
-        raise NotFoundError("This question came without its image.")
-    if sharp and previews and (kept := Blobs(samples.files, previews)[sample]):
+    samples.check_index(index)
+    row = samples.reader.image_row(samples.data.ids[index])
+    if row is None:
+        raise NotFoundError(samples.modality.no_image)
+    if sharp and (kept := _sharp_copy(samples, row)):
         return kept, Image.MIME[str(Image.open(BytesIO(kept)).format)]
-    return _encoded(_image(samples.data.inputs[sample]), "PNG"), "image/png"
+    return _encode(_to_image(samples.data.inputs[row]), "PNG"), "image/png"
 
 
 @by_content
 def thumbnail(pixels: Array) -> str:
     """A data URL, so that a batch of thumbnails takes one request."""
-    image = _image(pixels)
+    image = _to_image(pixels)
     kind = "PNG" if max(image.size) <= EXACT_SIDE else "JPEG"
     image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    return f"data:image/{kind.lower()};base64,{b64encode(_encoded(image, kind)).decode()}"
+    return f"data:image/{kind.lower()};base64,{b64encode(_encode(image, kind)).decode()}"
 
 
-def cards(samples: Samples, indices: Iterable[int], by: str | None = None) -> list[Json]:
-    """`score` is the column `by`, by default the one that the scoring ranks by."""
-    if samples.questions:
-        return [_question_card(samples, samples.questions, int(index)) for index in indices]
-    data, columns = samples.data, samples.columns
-    wanted = {"score": by or samples.spec.get("score"), "bin": "bin", "predicted": "predicted"}
-    present = {key: columns[name] for key, name in wanted.items() if name in set(columns)}
-    return [
-        {"index": int(index), "split": samples.split, "label": int(data.labels[index])}
-        | {key: present[key][index].item() if key in present else None for key in wanted}
-        | face(samples, data.ids[index])
-        for index in indices
-    ]
+def _sharp_copy(samples: Samples, row: int) -> bytes:
+    """The image file kept at import. It is empty if there is none."""
+    previews = samples.dataset.extras.get("previews")
+    return Blobs(samples.files, previews)[row] if previews else b""
 
 
-def face(samples: Samples, sample: int) -> Json:
-    if samples.texts is None:
-        return {"thumbnail": thumbnail(np.asarray(samples.data.inputs[sample]))}
-    text = samples.texts[sample].decode()
-    return {"thumbnail": None, "text": text[:EXCERPT] + "…" * (len(text) > EXCERPT)}
-
-
-def _question_card(samples: Samples, questions: Questions, index: int) -> Json:
-    sample, shown = samples.data.ids[index], None
-    if image_row(samples, index) >= 0:
-        pixels = np.asarray(Image.open(BytesIO(picture(samples, index)[0])))
-        shown = thumbnail(np.atleast_3d(pixels))
-    given = Counter(answer for answer in questions["answers"][sample].tolist() if answer >= 0)
-    return {
-        "index": index,
-        "split": samples.split,
-        "label": int(samples.data.labels[index]),
-        "question": questions.text[sample].decode(),
-        "answers": [[samples.answer_name(answer), count] for answer, count in given.most_common()],
-        "thumbnail": shown,
-    }
-
-
-def _image(pixels: Array) -> Image.Image:
+def _to_image(pixels: Array) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def _encoded(image: Image.Image, kind: str) -> bytes:
+def _encode(image: Image.Image, kind: str) -> bytes:
     file = BytesIO()
     image.save(file, kind, compress_level=1, quality=85)
     return file.getvalue()
-
-
-def cards_of_ids(samples: Samples, ids: Ints) -> list[Json]:
-    """Cards in the order of `ids`, from whichever split holds each. Excluded ones have none."""
-    found: dict[int, Json] = {}
-    for split in map(samples.of_split, ("train", "test")):
-        places = np.searchsorted(split.data.ids, ids).clip(max=len(split.data.ids) - 1)
-        here = split.data.ids[places] == ids
-        found |= zip(ids[here].tolist(), cards(split, places[here]), strict=True)
-    return [found[sample] | {"id": sample} for sample in ids.tolist() if sample in found]

@@ -1,95 +1,81 @@
-"""The list of datasets, and one dataset."""
+"""The Datasets page, and a dataset's Overview and Duplicates."""
 
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files, MissingFileError
 from stepwell.arrays.importing import NAMED
+from stepwell.arrays.snapshot import IN_DISTRIBUTION
 from stepwell.backend.datasets.queries import all_datasets, versions_of
-from stepwell.backend.datasets.questions import types_view
 from stepwell.backend.datasets.samples import Samples
-from stepwell.backend.datasets.thumbnails import cards
+from stepwell.backend.datasets.schemas import (
+    BrokenDataset,
+    DatasetList,
+    DatasetOverview,
+    DatasetRow,
+    DatasetSummary,
+    Duplicates,
+    QuestionTypeTable,
+)
+from stepwell.backend.datasets.thumbnails import cards, cards_of_ids
 from stepwell.backend.db import deletion
 from stepwell.backend.db.broken_rows import intact
-from stepwell.backend.db.tables import ACTIVE, Dataset, Json
+from stepwell.backend.db.tables import ACTIVE, Dataset
 from stepwell.backend.queue.progress import no_worker_for
 from stepwell.backend.queue.queries import live_workers, unfinished_imports
 from stepwell.backend.review.queries import in_force
 from stepwell.backend.storage.queries import names_in
 from stepwell.backend.studies.queries import count_studies
+from stepwell.backend.studies.schemas import StudyRow
 from stepwell.errors import StorageError
 
+GROUPS_A_PAGE = 30
+MOST_OF_A_GROUP = 8
+_TYPES = TypeAdapter(QuestionTypeTable)
 BROKEN = (
     "Some of its stored files are missing or damaged. Restore a backup that has them, or delete "
     "it and import it again."
 )
 
 
-def dataset_summary(dataset: Dataset) -> Json:
-    snapshot = dataset.snapshot.value
-    return {
-        "id": dataset.id,
-        "name": dataset.name,
-        "kind": snapshot.kind,
-        "classes": dataset.classes,
-        **snapshot.sizes,
-        "shape": snapshot.shape,
-        "source": dataset.source,
-        "created": dataset.created,
-        **dataset.report,
-    }
-
-
-def datasets_view(session: Session, files: Files) -> Json:
+def datasets_view(session: Session, files: Files) -> DatasetList:
     workers = live_workers(session)
     return {
-        "datasets": intact(all_datasets(session), partial(_listed, files), _as_broken),
+        "datasets": intact(all_datasets(session), partial(_dataset_row, files), _broken_row),
         "imports": [
-            {key: getattr(job, key) for key in ("id", "state", "done", "total", "error")}
-            | {"name": job.spec["name"]}
-            | {"blocked": no_worker_for(job.queue, workers) if job.state in ACTIVE else None}
+            {
+                "id": job.id,
+                "name": job.spec["name"],
+                "state": job.state,
+                "done": job.done,
+                "total": job.total,
+                "error": job.error,
+                "blocked": no_worker_for(job.queue, workers) if job.state in ACTIVE else None,
+            }
             for job in unfinished_imports(session)
         ],
         "named": NAMED,
     }
 
 
-def _listed(files: Files, dataset: Dataset) -> Json:
-    """Nothing is fetched from a bucket: the glimpse shows once the pixels are on this machine."""
-    # A bucket that is away says nothing about the dataset.
-    with suppress(StorageError):
-        for name in names_in([dataset.snapshot.content, dataset.extras["names"]]):
-            files.check(name)
-    glimpse: list[str] = []
-    with suppress(MissingFileError):
-        glimpse = _glimpse(dataset, files.on_this_machine())
-    own = {"skipped": len(dataset.report["skipped"]), "glimpse": glimpse, "broken": None}
-    return dataset_summary(dataset) | own
-
-
-def _as_broken(dataset: Dataset) -> Json:
-    return {"id": dataset.id, "name": dataset.name, "broken": BROKEN}
-
-
-def dataset_view(session: Session, samples: Samples, studies: list[Json]) -> Json:
+def overview_view(session: Session, samples: Samples, studies: list[StudyRow]) -> DatasetOverview:
     samples = replace(samples, scoring=None) if samples.snapshot.derived else samples
     dataset = samples.dataset
     parent = session.get(Dataset, dataset.parent_id) if dataset.parent_id else None
     snapshots, versions = deletion.own_snapshots(session, dataset), versions_of(session, dataset.id)
-    return samples.heading(session) | {
+    labels = {split: samples.of_split(split).data.labels for split in ("train", "test")}
+    size, types = len(dataset.classes), samples.reader.types_overview()
+    return {
+        **samples.heading(session),
         "summary": dataset_summary(dataset),
-        "counts": {
-            split: np.bincount(
-                samples.of_split(split).data.labels, minlength=len(dataset.classes)
-            ).tolist()
-            for split in ("train", "test")
-        },
-        "types": types_view(samples) if samples.questions else None,
-        "glimpse": _glimpse(dataset, samples.files, 16),
+        "counts": {split: np.bincount(labels[split], minlength=size).tolist() for split in labels},
+        "types": _TYPES.validate_python(types) if types else None,
+        "glimpse": _thumbnails(dataset, samples.files, 16),
         "reviewed": dataset.before_id is not None,
         "parent": {"id": parent.id, "name": parent.name} if parent else None,
         "versions": [{"id": version.id, "name": version.name} for version in versions],
@@ -103,8 +89,81 @@ def dataset_view(session: Session, samples: Samples, studies: list[Json]) -> Jso
     }
 
 
-def _glimpse(dataset: Dataset, files: Files, count: int = 5) -> list[str]:
+def duplicates_view(session: Session, samples: Samples, page: int) -> Duplicates:
+    """Groups of identical samples: first those in both splits, then those with several labels."""
+    train, test = (samples.of_split(split).data for split in ("train", "test"))
+    ids, labels = np.concatenate([train.ids, test.ids]), np.concatenate([train.labels, test.labels])
+    copies = samples.files.load(samples.dataset.extras["copies"])
+    group, length = copies[ids], len(copies)
+    sizes = np.bincount(group, minlength=length)
+    in_train = np.bincount(copies[train.ids], minlength=length)
+    across = (in_train > 0) & (in_train < sizes)
+    some_label = np.zeros(length, dtype=labels.dtype)
+    some_label[group] = labels
+    conflicting = np.bincount(group[labels != some_label[group]], minlength=length) > 0
+    groups = np.flatnonzero(sizes > 1)
+    groups = groups[np.lexsort((~conflicting[groups], ~across[groups]))]
+    return {
+        **samples.heading(session),
+        "count": len(groups),
+        "across": int(across.sum()),
+        "conflicting": int(conflicting.sum()),
+        "page": page,
+        "more": len(groups) > (page + 1) * GROUPS_A_PAGE,
+        "groups": [
+            {
+                "size": int(sizes[one]),
+                "across": bool(across[one]),
+                "conflicting": bool(conflicting[one]),
+                "samples": cards_of_ids(samples, ids[group == one][:MOST_OF_A_GROUP]),
+            }
+            for one in groups[page * GROUPS_A_PAGE :][:GROUPS_A_PAGE]
+        ],
+    }
+
+
+def dataset_summary(dataset: Dataset) -> DatasetSummary:
+    snapshot = dataset.snapshot.value
+    summary: DatasetSummary = {
+        "id": dataset.id,
+        "name": dataset.name,
+        "kind": snapshot.kind,
+        "classes": dataset.classes,
+        "train": snapshot.sizes["train"],
+        "test": snapshot.sizes["test"],
+        "shape": snapshot.shape,
+        "source": dataset.source,
+        "created": dataset.created,
+        "skipped": dataset.report["skipped"],
+        "warnings": dataset.report["warnings"],
+    }
+    if IN_DISTRIBUTION in snapshot.sizes:
+        summary["in-distribution"] = snapshot.sizes[IN_DISTRIBUTION]
+    if "changes" in dataset.report:
+        summary["changes"] = dataset.report["changes"]
+    return summary
+
+
+def _dataset_row(files: Files, dataset: Dataset) -> DatasetRow | BrokenDataset:
+    """Nothing is fetched from a bucket: thumbnails show once the pixels are on this machine."""
+    # A bucket that is away says nothing about the dataset.
+    with suppress(StorageError):
+        for name in names_in([dataset.snapshot.content, dataset.extras["names"]]):
+            files.check(name)
+    thumbnails: list[str] = []
+    with suppress(MissingFileError):
+        thumbnails = _thumbnails(dataset, files.on_this_machine(), 5)
+    skipped = len(dataset.report["skipped"])
+    return {**dataset_summary(dataset), "skipped": skipped, "glimpse": thumbnails, "broken": None}
+
+
+def _broken_row(dataset: Dataset) -> BrokenDataset:
+    return {"id": dataset.id, "name": dataset.name, "broken": BROKEN}
+
+
+def _thumbnails(dataset: Dataset, files: Files, count: int) -> list[str]:
+    """Of training samples at even intervals."""
     train = Samples(files, dataset, "train", None)
     size = len(train.data.ids)
-    found = cards(train, range(0, size, max(1, size // count))[:count])
-    return [card["thumbnail"] for card in found if card["thumbnail"]]
+    shown = cards(train, range(0, size, max(1, size // count))[:count])
+    return [card["thumbnail"] for card in shown if card["thumbnail"]]

@@ -14,11 +14,11 @@ from stepwell.backend.db.tables import (
     RUNNING,
     WAITING,
     Job,
-    Json,
     WorkerRow,
 )
 from stepwell.backend.queue.estimates import seconds_left, share_done
 from stepwell.backend.queue.queries import live_workers
+from stepwell.backend.schemas import Progress
 
 KIND_NAMES = {
     "embedding": "Features from the backbone",
@@ -53,7 +53,7 @@ def no_worker_for(queue: str, workers: Sequence[WorkerRow]) -> str | None:
     return None
 
 
-def progress_of(session: Session, jobs: Sequence[Job], cancelled: bool = False) -> Json:
+def progress_of(session: Session, jobs: Sequence[Job], cancelled: bool = False) -> Progress:
     state = state_of((job.state for job in jobs), cancelled)
     active = [job for job in jobs if job.state in ACTIVE] if state in ACTIVE else []
     workers = live_workers(session) if active else []

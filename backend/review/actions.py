@@ -8,11 +8,13 @@ import numpy as np
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.backend.datasets.queries import free_name, snapshot_row, versions_of
+from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.db.database import Now
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Dataset, Decision
 from stepwell.backend.permissions import Person
 from stepwell.backend.review.queries import EXCLUDE, KEEP, RELABEL, history_of, next_name
+from stepwell.backend.review.schemas import NewDecision
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import locked_files
 from stepwell.errors import FieldError, InputError, NotFoundError
@@ -20,34 +22,35 @@ from stepwell.errors import FieldError, InputError, NotFoundError
 COPIED = ("sample", "split", "action", "was", "label", "who", "author_id", "created")
 
 
-def decide(
-    services: Services, dataset_id: int, split: str, index: int, action: str, label: int | None,
-    who: Person,
-) -> int:  # fmt: skip
+def check_reviewable(samples: Samples) -> None:
+    if not samples.modality.classifies:
+        raise InputError(f"{samples.modality.name.capitalize()} have no labels to review.")
+
+
+def decide(services: Services, dataset_id: int, new: NewDecision, who: Person) -> int:
+    split, index, action, label = new.split, new.index, new.action, new.label
     with services.database.read() as session:
         dataset = get(session, Dataset, dataset_id)
-    if dataset.snapshot.value.questions:
-        raise InputError("Questions have no labels to review.")
-    data = dataset.snapshot.value.open(services.files, split)
-    if not 0 <= index < len(data.ids):
-        raise NotFoundError(f"There is no {split} sample {index}.")
-    was = int(data.labels[index])
+    samples = Samples(services.files, dataset, split, None)
+    check_reviewable(samples)
+    samples.check_index(index)
+    sample, was = int(samples.data.ids[index]), int(samples.data.labels[index])
     if action != RELABEL:
         label = was
     elif label is None or not 0 <= label < len(dataset.classes):
         raise FieldError({"label": "Choose one of the dataset's classes."})
-    action = KEEP if action == RELABEL and label == was else action
+    stored = KEEP if action == RELABEL and label == was else action
     with services.database.write() as session:
         decision = Decision(
-            dataset_id=get(session, Dataset, dataset_id).id, sample=int(data.ids[index]),
-            split=split, action=action, was=was, label=label, who=who.name, author_id=who.id,
+            dataset_id=get(session, Dataset, dataset_id).id, sample=sample,
+            split=split, action=stored, was=was, label=label, who=who.name, author_id=who.id,
         )  # fmt: skip
         session.add(decision)
     return decision.id
 
 
 def undo(services: Services, dataset_id: int, decision_id: int) -> None:
-    """Take a decision back. The one before it on that sample, if any, is in force again."""
+    """Take a decision back. The one before it on that sample, if any, counts again."""
     with services.database.write() as session:
         decision = get(session, Decision, decision_id)
         if decision.dataset_id != dataset_id:
@@ -67,19 +70,19 @@ def make_version(services: Services, dataset_id: int, name: str | None) -> int:
         snapshot = get(session, Dataset, dataset_id).snapshot.value
         history = history_of(session, dataset_id)
     pending = [d for d in {d.sample: d for d in history}.values() if not d.applied]
-    if all(decision.action == KEEP for decision in pending):
+    changes = Counter(decision.action for decision in pending)
+    if changes.keys() <= {KEEP}:
         raise InputError("No sample is relabelled or excluded yet, so nothing would change.")
     with locked_files(services) as files:
-        after = _applied(snapshot, pending, files)
+        after = _apply_decisions(snapshot, pending, files)
         # To compare old with new, both must be tested on the same samples and labels.
-        before = _applied(snapshot, [d for d in pending if d.split == "test"], files)
+        before = _apply_decisions(snapshot, [d for d in pending if d.split == "test"], files)
         with services.database.plan() as session:
             old = get(session, Dataset, dataset_id)
-            for made in versions_of(session, old.id):
-                if made.snapshot.key == after.key and (
-                    not name or name.split() == made.name.split()
-                ):
-                    return made.id
+            for version in versions_of(session, old.id):
+                same_name = not name or name.split() == version.name.split()
+                if version.snapshot.key == after.key and same_name:
+                    return version.id
             new = Dataset(
                 name=free_name(session, name or next_name(session, old.name)),
                 snapshot=snapshot_row(session, after),
@@ -89,11 +92,7 @@ def make_version(services: Services, dataset_id: int, name: str | None) -> int:
                 source=f"a review of {old.name}",
                 # Uploads are in the order of the old splits.
                 extras={key: value for key, value in old.extras.items() if key != "uploads"},
-                report={
-                    "skipped": [],
-                    "warnings": [],
-                    "changes": Counter(d.action for d in pending),
-                },
+                report={"skipped": [], "warnings": [], "changes": changes},
             )
             session.add(new)
             session.flush()
@@ -104,7 +103,7 @@ def make_version(services: Services, dataset_id: int, name: str | None) -> int:
             return new.id
 
 
-def _applied(snapshot: Snapshot, decisions: list[Decision], files: Files) -> Snapshot:
+def _apply_decisions(snapshot: Snapshot, decisions: list[Decision], files: Files) -> Snapshot:
     labels = files.load(snapshot.labels).copy()
     labels[[d.sample for d in decisions]] = [d.label for d in decisions]
     excluded = [d.sample for d in decisions if d.action == EXCLUDE]

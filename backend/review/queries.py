@@ -13,9 +13,9 @@ KEEP, RELABEL, EXCLUDE = "keep", "relabel", "exclude"
 
 
 def history_of(session: Session, dataset_id: int) -> list[Decision]:
-    """Those that are not undone, oldest first."""
-    standing = select(Decision).where(Decision.dataset_id == dataset_id, Decision.undone.is_(None))
-    return list(session.scalars(standing.order_by(Decision.id)))
+    """The decisions that are not undone, oldest first."""
+    query = select(Decision).where(Decision.dataset_id == dataset_id, Decision.undone.is_(None))
+    return list(session.scalars(query.order_by(Decision.id)))
 
 
 def in_force(session: Session, dataset_id: int) -> dict[int, Decision]:
@@ -27,10 +27,11 @@ def changes_of(session: Session, version: Dataset) -> list[Decision]:
     """What a version relabelled or excluded. It inherits older decisions too, which come first."""
     latest = {d.sample: d for d in history_of(session, version.id) if d.applied}
     newest = sorted(latest.values(), key=lambda decision: -decision.id)
-    own = newest[: sum(version.report.get("changes", {}).values())]
-    return [decision for decision in reversed(own) if decision.action != KEEP]
+    made = newest[: sum(version.report.get("changes", {}).values())]
+    return [decision for decision in reversed(made) if decision.action != KEEP]
 
 
 def next_name(session: Session, name: str) -> str:
-    stem = re.sub(r" v\d+$", "", name)[:190]
-    return next(new for n in count(2) if not find_dataset(session, new := f"{stem} v{n}"))
+    """The first free one of `name v2`, `name v3` and so on."""
+    base = re.sub(r" v\d+$", "", name)[:190]
+    return next(new for n in count(2) if not find_dataset(session, new := f"{base} v{n}"))

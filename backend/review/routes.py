@@ -1,45 +1,31 @@
 """Reviewing labels."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Body, Cookie, Depends, Query, Response
-from pydantic import BaseModel, ConfigDict, Field
 
 from stepwell.backend.datasets.dependencies import LabelledSamplesDep
-from stepwell.backend.datasets.sample_tables import decision_table
 from stepwell.backend.datasets.samples import SplitName
-from stepwell.backend.db.tables import Json
-from stepwell.backend.dependencies import AppStateDep, CurrentUser, Offset, SessionDep
+from stepwell.backend.dependencies import CurrentUser, FilesDep, Offset, ServicesDep, SessionDep
 from stepwell.backend.permissions import Person
 from stepwell.backend.responses import TableFormat, table_download
-from stepwell.backend.review import actions
+from stepwell.backend.review import actions, views
 from stepwell.backend.review.queries import changes_of, in_force
-from stepwell.backend.review.views import changes_view, review_view, samples_to_review
+from stepwell.backend.review.schemas import ChangeList, NewDecision, Review, ReviewQueue
+from stepwell.backend.schemas import Created
 from stepwell.backend.studies import actions as study_actions
-from stepwell.errors import InputError
 from stepwell.study.values import LONGEST_NAME, clean_name
 
 router = APIRouter(prefix="/datasets/{dataset_id}", tags=["review"])
 
 
-class NewDecision(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    split: SplitName = "train"
-    index: int
-    action: Literal["keep", "relabel", "exclude"]
-    label: int | None = Field(None, description="For `relabel`: the class's number.")
-    who: str = Field("", description="Only for a server with no accounts.")
-
-
 async def _reviewer(
     current_user: CurrentUser, stepwell_reviewer: Annotated[str, Cookie()] = ""
 ) -> Person:
-    return _named(
-        current_user, " ".join(filter(str.isprintable, unquote(stepwell_reviewer).split()))
-    )
+    words = filter(str.isprintable, unquote(stepwell_reviewer).split())
+    return _named(current_user, " ".join(words))
 
 
 def _named(person: Person, name: str) -> Person:
@@ -53,7 +39,7 @@ Reviewer = Annotated[Person, Depends(_reviewer)]
 
 @router.get("/review")
 def review(
-    app_state: AppStateDep,
+    files: FilesDep,
     session: SessionDep,
     reviewer: Reviewer,
     dataset_id: int,
@@ -61,54 +47,50 @@ def review(
     split: SplitName = "train",
     skip: Offset = 0,
     at: Annotated[int | None, Query(description="The index of the sample to start from.")] = None,
-) -> Json:
-    samples = samples_to_review(session, app_state.services.files, dataset_id, scoring, split)
-    if samples.questions:
-        raise InputError("Questions have no labels to review.")
-    return review_view(session, samples, reviewer, at, skip)
+) -> ReviewQueue | Review:
+    samples = views.samples_to_review(session, files, dataset_id, scoring, split)
+    actions.check_reviewable(samples)
+    return views.review_view(session, samples, reviewer, at, skip)
 
 
 @router.post("/decisions", status_code=201)
-def decide(app_state: AppStateDep, reviewer: Reviewer, dataset_id: int, new: NewDecision) -> Json:
-    decided = (new.split, new.index, new.action, new.label, _named(reviewer, new.who))
-    return {"id": actions.decide(app_state.services, dataset_id, *decided)}
+def decide(services: ServicesDep, reviewer: Reviewer, dataset_id: int, new: NewDecision) -> Created:
+    return {"id": actions.decide(services, dataset_id, new, _named(reviewer, new.who))}
 
 
 @router.delete("/decisions/{decision_id}", status_code=204)
-def undo(app_state: AppStateDep, dataset_id: int, decision_id: int) -> None:
-    actions.undo(app_state.services, dataset_id, decision_id)
+def undo(services: ServicesDep, dataset_id: int, decision_id: int) -> None:
+    actions.undo(services, dataset_id, decision_id)
 
 
 @router.get("/decisions.{kind}")
 def export_decisions(
     session: SessionDep, samples: LabelledSamplesDep, kind: TableFormat
 ) -> Response:
-    table = decision_table(
-        replace(samples, scoring=None), list(in_force(session, samples.dataset.id).values())
-    )
+    table = views.decision_table(samples, list(in_force(session, samples.dataset.id).values()))
     return table_download([table], f"{samples.dataset.name}-decisions", kind)
 
 
 @router.get("/changes")
-def changes(session: SessionDep, samples: LabelledSamplesDep, page: Offset = 0) -> Json:
+def changes(session: SessionDep, samples: LabelledSamplesDep, page: Offset = 0) -> ChangeList:
     """What a version relabelled or excluded."""
-    return changes_view(session, samples, page)
+    return views.changes_view(session, samples, page)
 
 
 @router.get("/changes.{kind}")
 def export_changes(session: SessionDep, samples: LabelledSamplesDep, kind: TableFormat) -> Response:
-    table = decision_table(replace(samples, scoring=None), changes_of(session, samples.dataset))
+    table = views.decision_table(samples, changes_of(session, samples.dataset))
     return table_download([table], f"{samples.dataset.name}-changes", kind)
 
 
 @router.post("/versions", status_code=201)
 def make_version(
-    app_state: AppStateDep, dataset_id: int, name: Annotated[str | None, Body(embed=True)] = None
-) -> Json:
-    return {"id": actions.make_version(app_state.services, dataset_id, name)}
+    services: ServicesDep, dataset_id: int, name: Annotated[str | None, Body(embed=True)] = None
+) -> Created:
+    return {"id": actions.make_version(services, dataset_id, name)}
 
 
 @router.post("/old-against-new", status_code=201)
-def old_against_new(app_state: AppStateDep, current_user: CurrentUser, dataset_id: int) -> Json:
+def old_against_new(services: ServicesDep, current_user: CurrentUser, dataset_id: int) -> Created:
     """Launch a study of this version's labels against those before its review."""
-    return {"id": study_actions.old_against_new(app_state.services, dataset_id, current_user)}
+    return {"id": study_actions.old_against_new(services, dataset_id, current_user)}

@@ -21,17 +21,17 @@ def score(
     services: Services, dataset_id: int, teacher: Json, curriculum: Json, data: Json | None = None
 ) -> int:
     """The settings are those of a study file's tables. Returns the scoring's id."""
-    mistakes: dict[str, str] = {}
-    grid = read_grid({"teacher": teacher, "curriculum": curriculum, "data": data or {}}, mistakes)
-    mistakes |= {path: "Give one value." for path, values in grid.items() if len(values) > 1}
-    if mistakes:
-        raise FieldError(mistakes)
+    errors: dict[str, str] = {}
+    grid = read_grid({"teacher": teacher, "curriculum": curriculum, "data": data or {}}, errors)
+    errors |= {path: "Give one value." for path, values in grid.items() if len(values) > 1}
+    if errors:
+        raise FieldError(errors)
     cell = next(Design("", "", [], [], grid).cells())
     with services.database.read() as session:
-        material = load_dataset(get(session, Dataset, dataset_id), services.files)
-    material = derive(material, cell.data)
-    goal = scoring_job(cell.teacher, cell.curriculum, material)
-    with planning(services, dataset_id, material.unsaved) as session:
+        loaded = load_dataset(get(session, Dataset, dataset_id), services.files)
+    loaded = derive(loaded, cell.data)
+    goal = scoring_job(cell.teacher, cell.curriculum, loaded)
+    with planning(services, dataset_id, loaded.unsaved) as session:
         jobs = enqueue(session, in_order([goal]))
         for job in jobs.values():
             job.pinned = True
@@ -40,26 +40,24 @@ def score(
 
 def retry(services: Services, dataset_id: int, scoring_id: int) -> None:
     with services.database.read() as session:
-        job = _job(session, dataset_id, scoring_id)
-        rules, data = (
-            {key: job.spec[key] for key in ("bins", "balance")},
-            job.snapshot.value.derived,
-        )
-    score(services, dataset_id, job.spec["teacher"], rules, data)
+        job = _job_of(session, dataset_id, scoring_id)
+        data = job.snapshot.value.derived
+    curriculum = {key: job.spec[key] for key in ("bins", "balance")}
+    score(services, dataset_id, job.spec["teacher"], curriculum, data)
 
 
 def cancel(services: Services, dataset_id: int, scoring_id: int) -> None:
     """Stop a scoring and its teachers, unless a study or another scoring needs them."""
     with services.database.plan() as session:
-        goal = _job(session, dataset_id, scoring_id)
+        goal = _job_of(session, dataset_id, scoring_id)
         goal.pinned = False
         asked = select(Job.id).where(Job.kind == "scoring", Job.pinned, Job.state.in_(ACTIVE))
         kept = all_needs(session, session.scalars(asked).all())
-        own = [job for job in all_needs(session, [goal.id]) if job not in kept]
-        for job in own:
+        needs = [job for job in all_needs(session, [goal.id]) if job not in kept]
+        for job in needs:
             job.pinned = False
-        cancel_unwanted(session, [job.id for job in (goal, *own)])
+        cancel_unwanted(session, [job.id for job in (goal, *needs)])
 
 
-def _job(session: Session, dataset_id: int, scoring_id: int) -> Job:
+def _job_of(session: Session, dataset_id: int, scoring_id: int) -> Job:
     return scoring_of_dataset(session, get(session, Dataset, dataset_id), scoring_id).job

@@ -1,74 +1,92 @@
-"""Looking at samples: each class's extremes, and the grid."""
+"""The Browse page: each class's easiest and hardest samples, and the grid."""
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from stepwell.backend.cache import memoized
-from stepwell.backend.datasets.samples import Samples, by_samples
+from stepwell.backend.datasets.samples import Samples, samples_key
+from stepwell.backend.datasets.schemas import DatasetPage
 from stepwell.backend.datasets.thumbnails import cards
-from stepwell.backend.db.tables import Json
 from stepwell.backend.scoring.difficulty import class_page, ranked_by_class
-from stepwell.backend.scoring.histograms import Bars, allows_log, usual_axis
-from stepwell.backend.scoring.selection import Selection, applying, column_for, matches, selected
+from stepwell.backend.scoring.histograms import Bars, allows_log, default_axis
+from stepwell.backend.scoring.schemas import (
+    Axis,
+    Browse,
+    ClassExtremes,
+    Grid,
+    SampleBatch,
+    ScoredGrid,
+)
+from stepwell.backend.scoring.selection import (
+    Selection,
+    drop_unusable_filters,
+    matches,
+    selected_indices,
+    sort_column,
+)
 from stepwell.curriculum.types import Ints
 
 EXTREMES = 6
 MOST_CLASS_BARS = 20
 
 
-def extremes_view(session: Session, samples: Samples, page: int, find: str = "") -> Json:
-    """For each class, the easiest samples from the easiest, and the hardest from the hardest."""
-    view = samples.heading(session)
+def browse_view(session: Session, samples: Samples, page: int, find: str) -> Browse | DatasetPage:
     if not samples.columns:
-        return view
-    classes, rows = class_page(samples, page, find=find), []
-    for label in classes["shown"]:
-        members = ranked_by_class(samples)[label]
-        # In a small class, no sample is shown as both easy and hard.
-        easy, hard = min(EXTREMES, len(members) // 2), min(EXTREMES, (len(members) + 1) // 2)
-        ends = {"easiest": members[:easy], "hardest": members[::-1][:hard]}
-        shown = {end: cards(samples, indices) for end, indices in ends.items()}
-        rows.append({"label": label, "count": len(members)} | shown)
-    return view | {"classes": classes, "extremes": rows}
+        return samples.heading(session)
+    classes = class_page(samples, page, find)
+    extremes = [_extremes(samples, label) for label in classes["shown"]]
+    return Browse(**samples.heading(session), classes=classes, extremes=extremes)
 
 
-def batch_view(samples: Samples, selection: Selection, offset: int, limit: int) -> Json:
-    indices, by = selected(samples, selection), column_for(samples, selection)
+def _extremes(samples: Samples, label: int) -> ClassExtremes:
+    members = ranked_by_class(samples)[label]
+    # In a small class, no sample is shown as both easy and hard.
+    easy, hard = min(EXTREMES, len(members) // 2), min(EXTREMES, (len(members) + 1) // 2)
+    easiest, hardest = cards(samples, members[:easy]), cards(samples, members[::-1][:hard])
+    return {"label": label, "count": len(members), "easiest": easiest, "hardest": hardest}
+
+
+def batch_view(samples: Samples, selection: Selection, offset: int, limit: int) -> SampleBatch:
+    indices, by = selected_indices(samples, selection), sort_column(samples, selection)
     batch = cards(samples, indices[offset : offset + limit], by)
     return {"total": len(indices), "offset": offset, "by": by, "samples": batch}
 
 
-def grid_view(session: Session, samples: Samples, selection: Selection, axis: str | None) -> Json:
+def grid_view(
+    session: Session, samples: Samples, selection: Selection, axis: Axis | None
+) -> ScoredGrid | Grid:
     """The grid's charts. Each counts under every filter but its own, so it can be changed there."""
-    selection, filters = applying(samples, selection)
-    by, labels = column_for(samples, selection), samples.data.labels
+    selection, filters = drop_unusable_filters(samples, selection)
+    by, labels = sort_column(samples, selection), samples.data.labels
     counts = np.bincount(
         labels[matches(samples, selection, "label")], minlength=len(samples.dataset.classes)
     )
     largest = np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASS_BARS])
-    view = samples.heading(session) | {
+    grid: Grid = {
+        **samples.heading(session),
         **filters,
         "selection": selection.model_dump(),
         "total": int(matches(samples, selection).sum()),
         "by": by,
-        "measures": samples.measures,
+        "measures": samples.sortable_columns,
         "has_logits": samples.has_logits,
         "by_class": {"labels": largest.tolist(), "counts": counts[largest].tolist()},
     }
     if by is None:
-        return view
+        return grid
     bins = samples.columns["bin"][matches(samples, selection, "bin")]
-    bars, places, could_be_log = _binned(samples, by, axis)
-    return view | {
-        "axis": "log" if bars.log else "linear",
-        "allows_log": could_be_log,
-        "histogram": bars.of_places(places[matches(samples, selection, "low", "high")], by),
-        "by_bin": np.bincount(bins, minlength=samples.spec["bins"] + 1)[1:].tolist(),
-    }
+    bars, digitized, could_be_log = _digitize(samples, by, axis)
+    return ScoredGrid(
+        **grid,
+        axis=bars.axis,
+        allows_log=could_be_log,
+        histogram=bars.count(digitized[matches(samples, selection, "low", "high")], by),
+        by_bin=np.bincount(bins, minlength=samples.spec["bins"] + 1)[1:].tolist(),
+    )
 
 
-@memoized(32, by_samples)
-def _binned(samples: Samples, by: str, axis: str | None) -> tuple[Bars, Ints, bool]:
+@memoized(32, samples_key)
+def _digitize(samples: Samples, by: str, axis: Axis | None) -> tuple[Bars, Ints, bool]:
     values = samples.columns[by]
-    bars = Bars.suiting(values, axis or usual_axis(values))
-    return bars, bars.places(values), allows_log(values)
+    bars = Bars.for_values(values, axis or default_axis(values))
+    return bars, bars.digitize(values), allows_log(values)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stepwell.backend.db.tables import Json
+from stepwell.backend.scoring.schemas import Axis, Histogram
 from stepwell.curriculum.types import Array, Floats, Ints
 
 BARS = 40
@@ -26,7 +26,7 @@ class Bars:
         return cls(_rounded(np.linspace(low, high, bars + 1)))
 
     @classmethod
-    def suiting(cls, values: Array, axis: str = "linear", bars: int = BARS) -> "Bars":
+    def for_values(cls, values: Array, axis: Axis = "linear", bars: int = BARS) -> "Bars":
         if not len(values):
             return cls.between(0, 1, bars)
         low, high = float(values.min()), float(values.max())
@@ -37,22 +37,20 @@ class Bars:
             return cls(np.arange(low - 0.5, high + 1))
         return cls.between(low, high, bars) if high > low else cls.between(low - 0.5, low + 0.5, 1)
 
-    def places(self, values: Array) -> Ints:
-        """Each value's bar."""
+    @property
+    def axis(self) -> Axis:
+        return "log" if self.log else "linear"
+
+    def digitize(self, values: Array) -> Ints:
+        """The index of each value's bar."""
         return np.searchsorted(self.edges[1:-1], values, side="right").astype(np.uint8)
 
-    def counts(self, values: Array) -> list[int]:
-        return self._tally(self.places(values))
+    def histogram(self, values: Array, column: str) -> Histogram:
+        return self.count(self.digitize(values), column)
 
-    def of(self, values: Array, column: str) -> Json:
-        return self.of_places(self.places(values), column)
-
-    def of_places(self, places: Ints, column: str) -> Json:
-        edges, counts = self.edges.tolist(), self._tally(places)
-        return {"column": column, "edges": edges, "counts": counts, "log": self.log}
-
-    def _tally(self, places: Ints) -> list[int]:
-        return list(np.bincount(places, minlength=len(self.edges) - 1).tolist())
+    def count(self, digitized: Ints, column: str) -> Histogram:
+        counts = np.bincount(digitized, minlength=len(self.edges) - 1).tolist()
+        return {"column": column, "edges": self.edges.tolist(), "counts": counts, "log": self.log}
 
 
 def allows_log(values: Array) -> bool:
@@ -60,7 +58,7 @@ def allows_log(values: Array) -> bool:
     return bool(len(positive) and values.min() >= 0 and positive.max() > 2 * positive.min())
 
 
-def usual_axis(values: Array) -> str:
+def default_axis(values: Array) -> Axis:
     """Logarithmic when a linear axis would put most samples into its first bar."""
     crowded = allows_log(values) and np.mean(values < values.max() / BARS) > 0.5
     return "log" if crowded and not (values == np.rint(values)).all() else "linear"

@@ -8,7 +8,7 @@ from stepwell.backend.scoring import routes
 router = APIRouter()
 
 add_page(router, "/datasets/{dataset_id}/difficulty", "scoring/difficulty", routes.difficulty)
-add_page(router, "/datasets/{dataset_id}/browse", "scoring/browse", routes.easiest_and_hardest)
+add_page(router, "/datasets/{dataset_id}/browse", "scoring/browse", routes.browse)
 add_page(router, "/datasets/{dataset_id}/grid", "scoring/grid", routes.grid)
 add_page(router, "/datasets/{dataset_id}/samples/{part}/{index}", "scoring/sample", routes.sample)
-add_page(router, "/datasets/{dataset_id}/scores", "scoring/compare_scores", routes.agreement)
+add_page(router, "/datasets/{dataset_id}/scores", "scoring/compare_scores", routes.compare_scores)

@@ -14,10 +14,10 @@ def scorings_of(
     session: Session, snapshot_id: int | None, derived: bool = False
 ) -> Sequence[Scoring]:
     """Newest first. With `derived`, they are followed by those of data derived from it."""
-    own = SnapshotRow.id == snapshot_id
-    chosen = own | (SnapshotRow.base_id == snapshot_id) if derived else own
-    found = select(Scoring).join(Job).join(SnapshotRow).where(chosen)
-    return session.scalars(found.order_by(~own, Scoring.id.desc())).all()
+    original = SnapshotRow.id == snapshot_id
+    chosen = original | (SnapshotRow.base_id == snapshot_id) if derived else original
+    query = select(Scoring).join(Job).join(SnapshotRow).where(chosen)
+    return session.scalars(query.order_by(~original, Scoring.id.desc())).all()
 
 
 def scoring_of_job(session: Session, job_id: int) -> Scoring:
@@ -26,8 +26,8 @@ def scoring_of_job(session: Session, job_id: int) -> Scoring:
 
 def baselines_viewed_on(session: Session, scoring_id: int) -> Sequence[StudyRun]:
     """The baselines of every study that uses this scoring, the newest study first."""
-    places = select(StudyRun).where(StudyRun.scoring_id == scoring_id, StudyRun.arm == "baseline")
-    return session.scalars(places.order_by(StudyRun.study_id.desc(), StudyRun.cell)).all()
+    query = select(StudyRun).where(StudyRun.scoring_id == scoring_id, StudyRun.arm == "baseline")
+    return session.scalars(query.order_by(StudyRun.study_id.desc(), StudyRun.cell)).all()
 
 
 def scoring_of_dataset(session: Session, dataset: Dataset, scoring_id: int) -> Scoring:

@@ -36,18 +36,18 @@ class Ranking:
 
 
 def rankings_of(samples: Samples) -> dict[str, Ranking]:
-    """By name, all that rank these same samples. Those of their own scoring come first."""
-    session, found = Session.object_session(samples.dataset), {}
+    """Every ranking of these samples, by name. Those of their own scoring come first."""
+    session, rankings = Session.object_session(samples.dataset), {}
     every = scorings_of(session, samples.dataset.snapshot_id, derived=True) if session else ()
     for scoring in sorted(every, key=lambda scoring: scoring is not samples.scoring):
         summary = scoring_summary(scoring)
         if samples.split in summary["splits"] and summary["data"] == samples.snapshot.derived:
-            own = Samples(samples.files, samples.dataset, samples.split, scoring)
+            scored = Samples(samples.files, samples.dataset, samples.split, scoring)
             teacher = summary["label"].partition(";")[0]
             for score in summary["scores"]:
                 name = f"{scoring.id}:{score}"
-                found[name] = Ranking(name, f"{score} by {teacher}", own, score)
-    return found
+                rankings[name] = Ranking(name, f"{score} by {teacher}", scored, score)
+    return rankings
 
 
 def bins_of_both(first: Ranking, second: Ranking) -> list[Ints]:
@@ -57,4 +57,4 @@ def bins_of_both(first: Ranking, second: Ranking) -> list[Ints]:
     ranks = (
         r.samples.columns["rank"] if r.is_main else ranks_of(r.values) for r in (first, second)
     )
-    return [cut(own, groups, spec["bins"]) for own in ranks]
+    return [cut(rank, groups, spec["bins"]) for rank in ranks]

@@ -2,28 +2,34 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Depends, Query, Response
 
-from stepwell.backend.datasets import actions
+from stepwell.backend.datasets.actions import add_upload
 from stepwell.backend.datasets.dependencies import LabelledSamplesDep
 from stepwell.backend.datasets.sample_tables import sample_tables
 from stepwell.backend.datasets.samples import SplitName
-from stepwell.backend.datasets.thumbnails import picture
-from stepwell.backend.db.tables import Json
-from stepwell.backend.dependencies import AppStateDep, Find, Offset, SessionDep
+from stepwell.backend.datasets.schemas import DatasetPage
+from stepwell.backend.datasets.thumbnails import image_file
+from stepwell.backend.dependencies import Find, Offset, ServicesDep, SessionDep
 from stepwell.backend.responses import TableFormat, table_download
-from stepwell.backend.scoring import actions as scoring_actions
-from stepwell.backend.scoring.browse import batch_view, extremes_view, grid_view
-from stepwell.backend.scoring.compare_scores import agreement_view
-from stepwell.backend.scoring.dependencies import Axis, SelectionDep
+from stepwell.backend.scoring import actions, schemas
+from stepwell.backend.scoring.browse import batch_view, browse_view, grid_view
+from stepwell.backend.scoring.compare_scores import compare_scores_view
 from stepwell.backend.scoring.difficulty import difficulty_view
 from stepwell.backend.scoring.sample import sample_view
-from stepwell.backend.scoring.selection import selected
+from stepwell.backend.scoring.selection import Selection, selected_indices
 from stepwell.backend.storage import uploads
 from stepwell.errors import FieldError, InputError
 
 router = APIRouter(prefix="/datasets/{dataset_id}", tags=["scoring"])
+
+
+async def _selection(selection: Annotated[Selection, Query()]) -> Selection:
+    return selection
+
+
+SelectionDep = Annotated[Selection, Depends(_selection)]
+Axis = schemas.Axis | None
 
 
 @router.get("/difficulty")
@@ -33,21 +39,22 @@ def difficulty(
     axis: Axis = None,
     page: Offset = 0,
     find: Find = "",
-) -> Json:
+) -> schemas.Difficulty | DatasetPage:
     return difficulty_view(session, samples, axis, page, find)
 
 
 @router.get("/browse")
-def easiest_and_hardest(
+def browse(
     session: SessionDep, samples: LabelledSamplesDep, page: Offset = 0, find: Find = ""
-) -> Json:
-    return extremes_view(session, samples, page, find)
+) -> schemas.Browse | DatasetPage:
+    """Each class's easiest and hardest samples."""
+    return browse_view(session, samples, page, find)
 
 
 @router.get("/grid")
 def grid(
     session: SessionDep, samples: LabelledSamplesDep, selection: SelectionDep, axis: Axis = None
-) -> Json:
+) -> schemas.ScoredGrid | schemas.Grid:
     return grid_view(session, samples, selection, axis)
 
 
@@ -57,7 +64,7 @@ def batch_of_samples(
     selection: SelectionDep,
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=500)] = 100,
-) -> Json:
+) -> schemas.SampleBatch:
     return batch_view(samples, selection, offset, limit)
 
 
@@ -65,7 +72,7 @@ def batch_of_samples(
 def export_samples(
     samples: LabelledSamplesDep, selection: SelectionDep, kind: TableFormat
 ) -> Response:
-    tables = sample_tables(samples, selected(samples, selection))
+    tables = sample_tables(samples, selected_indices(samples, selection))
     return table_download(tables, f"{samples.dataset.name}-{samples.split}", kind)
 
 
@@ -76,7 +83,7 @@ def sample(
     selection: SelectionDep,
     part: SplitName,
     index: int,
-) -> Json:
+) -> schemas.SampleDetail:
     """The selection decides which samples are `previous` and `next`."""
     return sample_view(session, samples.of_split(part), index, selection)
 
@@ -84,46 +91,39 @@ def sample(
 @router.get("/samples/{part}/{index}/image")
 def image(samples: LabelledSamplesDep, part: SplitName, index: int, sharp: bool = True) -> Response:
     """With `sharp=false`, the pixels as trained on."""
-    samples = samples.of_split(part)
-    content, media_type = picture(samples, samples.checked(index), sharp)
+    content, media_type = image_file(samples.of_split(part), index, sharp)
     return Response(content, media_type=media_type)
 
 
 @router.get("/scores")
-def agreement(
+def compare_scores(
     session: SessionDep, samples: LabelledSamplesDep, a: str | None = None, b: str | None = None
-) -> Json:
+) -> schemas.ScoreComparison | DatasetPage:
     """Compare two scores, each written `<scoring id>:<score>`."""
-    return agreement_view(session, samples, a, b)
-
-
-class NewScoring(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    teacher: Json = Field({}, description="As [teacher] in a study file.")
-    curriculum: Json = Field({}, description="As [curriculum] in a study file.")
-    file: str | None = Field(None, description="An upload of logits or scores: the teacher.")
+    return compare_scores_view(session, samples, a, b)
 
 
 @router.post("/scorings", status_code=201)
-def score_dataset(app_state: AppStateDep, dataset_id: int, new: NewScoring) -> Json:
-    services, teacher = app_state.services, new.teacher
+def score_dataset(
+    services: ServicesDep, dataset_id: int, new: schemas.NewScoring
+) -> schemas.QueuedScoring:
+    teacher = new.teacher
     if new.file:
         try:
-            name = actions.add_upload(services, dataset_id, uploads.upload_path(services, new.file))
+            name = add_upload(services, dataset_id, uploads.upload_path(services, new.file))
         except InputError as error:
             raise FieldError({"file": uploads.by_file_name(str(error), new.file)}) from error
         finally:
             uploads.discard(services, new.file)
         teacher = teacher | {"kind": "uploaded", "upload": name}
-    return {"scoring": scoring_actions.score(services, dataset_id, teacher, new.curriculum)}
+    return {"scoring": actions.score(services, dataset_id, teacher, new.curriculum)}
 
 
 @router.post("/scorings/{scoring_id}/retry", status_code=204)
-def retry_scoring(app_state: AppStateDep, dataset_id: int, scoring_id: int) -> None:
-    scoring_actions.retry(app_state.services, dataset_id, scoring_id)
+def retry_scoring(services: ServicesDep, dataset_id: int, scoring_id: int) -> None:
+    actions.retry(services, dataset_id, scoring_id)
 
 
 @router.post("/scorings/{scoring_id}/cancel", status_code=204)
-def cancel_scoring(app_state: AppStateDep, dataset_id: int, scoring_id: int) -> None:
-    scoring_actions.cancel(app_state.services, dataset_id, scoring_id)
+def cancel_scoring(services: ServicesDep, dataset_id: int, scoring_id: int) -> None:
+    actions.cancel(services, dataset_id, scoring_id)

@@ -1,13 +1,14 @@
-"""One sample: what the teacher makes of it, and the samples that are like it."""
+"""The Sample page: what the teacher makes of one sample, and the samples that are like it."""
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.thumbnails import cards_of_ids
-from stepwell.backend.db.tables import Decision, Json
+from stepwell.backend.db.tables import Decision
 from stepwell.backend.review.queries import in_force
-from stepwell.backend.scoring.selection import Selection, applying, selected
+from stepwell.backend.scoring.schemas import DecisionRecord, Neighbour, SampleDetail, SampleInfo
+from stepwell.backend.scoring.selection import Selection, drop_unusable_filters, selected_indices
 from stepwell.curriculum.scores import probabilities
 from stepwell.curriculum.types import Array, Floats
 
@@ -16,35 +17,37 @@ NEIGHBOURS = 12
 CHUNK_ROWS = 1 << 14
 
 
-def sample_view(session: Session, samples: Samples, index: int, selection: Selection) -> Json:
-    sample = int(samples.data.ids[samples.checked(index)])
-    order = selected(samples, applying(samples, selection)[0])
-    place = int(np.argmax(order == index)) if index in order else None
-    around = [None, *order[max(0, (place or 0) - 1) : (place or 0) + 2].tolist(), None]
+def sample_view(
+    session: Session, samples: Samples, index: int, selection: Selection
+) -> SampleDetail:
+    samples.check_index(index)
+    sample = int(samples.data.ids[index])
+    order = selected_indices(samples, drop_unusable_filters(samples, selection)[0])
+    position = int(np.argmax(order == index)) if index in order else None
+    later = [] if position is None else order[position + 1 :][:1].tolist()
     copies = samples.files.load(samples.dataset.extras["copies"])
-    twins = np.flatnonzero(copies == copies[sample])
-    return (
-        samples.heading(session)
-        | sample_facts(samples, index)
-        | {
-            "place": place,
-            "total": len(order),
-            "previous": None if place is None else around[around.index(index) - 1],
-            "next": None if place is None else around[around.index(index) + 1],
-            "duplicates": cards_of_ids(samples, twins[twins != sample][:NEIGHBOURS]),
-            "neighbours": neighbours(samples, sample),
-            "decision": decision_record(in_force(session, samples.dataset.id).get(sample)),
-        }
-    )
+    identical = np.flatnonzero(copies == copies[sample])
+    decision = in_force(session, samples.dataset.id).get(sample)
+    return {
+        **samples.heading(session),
+        **sample_info(samples, index),
+        "place": position,
+        "total": len(order),
+        "previous": int(order[position - 1]) if position else None,
+        "next": later[0] if later else None,
+        "duplicates": cards_of_ids(samples, identical[identical != sample][:NEIGHBOURS]),
+        "neighbours": neighbours(samples, sample),
+        "decision": decision_record(decision) if decision else None,
+    }
 
 
-def sample_facts(samples: Samples, index: int) -> Json:
-    label = int(samples.data.labels[index])
-    facts: Json = {
+def sample_info(samples: Samples, index: int) -> SampleInfo:
+    sample, label = samples.data.ids[index], int(samples.data.labels[index])
+    info: SampleInfo = {
         "index": index,
         "label": label,
-        "file": samples.names[samples.data.ids[index]].decode(),
-        "text": samples.texts[samples.data.ids[index]].decode() if samples.texts else None,
+        "file": samples.names[sample].decode(),
+        "text": samples.reader.text(sample),
         "sharper": "previews" in samples.dataset.extras,
         "values": {name: column[index].item() for name, column in samples.columns.items()},
         "probabilities": [],
@@ -53,16 +56,24 @@ def sample_facts(samples: Samples, index: int) -> Json:
         shares = probabilities(samples.files.load(samples.result["logits"][samples.split])[index])
         top = np.argsort(-shares, kind="stable")[:MOST_CLASSES].tolist()
         shown = top if label in top else [*top[:-1], label]
-        facts["probabilities"] = [{"label": c, "p": float(shares[c])} for c in shown]
-    return facts
+        info["probabilities"] = [{"label": c, "p": float(shares[c])} for c in shown]
+    return info
 
 
-def decision_record(decision: Decision | None) -> Json | None:
-    keys = ("id", "split", "action", "was", "label", "who", "created", "applied")
-    return {key: getattr(decision, key) for key in keys} if decision else None
+def decision_record(decision: Decision) -> DecisionRecord:
+    return {
+        "id": decision.id,
+        "split": decision.split,
+        "action": decision.action,
+        "was": decision.was,
+        "label": decision.label,
+        "who": decision.who,
+        "created": decision.created,
+        "applied": decision.applied,
+    }
 
 
-def neighbours(samples: Samples, sample: int, count: int = NEIGHBOURS) -> list[Json] | None:
+def neighbours(samples: Samples, sample: int, count: int = NEIGHBOURS) -> list[Neighbour] | None:
     """The nearest samples of both splits by cosine similarity. None without embeddings."""
     if "embeddings" not in samples.result:
         return None
@@ -70,8 +81,8 @@ def neighbours(samples: Samples, sample: int, count: int = NEIGHBOURS) -> list[J
     members = np.concatenate([samples.of_split(split).data.ids for split in ("train", "test")])
     members = members[members != sample]
     nearest = members[np.argsort(-similarity[members], kind="stable")[:count]]
-    found = cards_of_ids(samples, nearest)
-    return [card | {"similarity": float(similarity[card["id"]])} for card in found]
+    cards = cards_of_ids(samples, nearest)
+    return [{**card, "similarity": float(similarity[card["id"]])} for card in cards]
 
 
 def _cosines(embeddings: Array, sample: int) -> Floats:

@@ -1,5 +1,6 @@
 """A filtered, sorted selection of one split's samples: what the grid shows and exports hold."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -8,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from stepwell.arrays.files import Files
 from stepwell.backend.cache import memoized
-from stepwell.backend.datasets.samples import Samples, SplitName, by_samples
-from stepwell.backend.db.tables import Json
+from stepwell.backend.datasets.samples import Samples, SplitName, samples_key
 from stepwell.backend.scoring.rankings import bins_of_both, rankings_of
+from stepwell.backend.scoring.schemas import FilterNotes
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, suggest
 from stepwell.study.plugins import is_plugin
@@ -18,7 +19,7 @@ from stepwell.study.settings import SCORES
 
 UNCERTAIN = 0.95
 """Below this p(true), the teacher counts as uncertain of a sample."""
-MEASURES = (*SCORES, "p_true", "confusion")
+COLUMN_NAMES = (*SCORES, "p_true", "confusion")
 OVERLAP = ("a", "b", "a_bin", "b_bin")
 
 
@@ -48,16 +49,16 @@ class Selection(BaseModel):
         return {name: value for name, value in given.items() if value != ""}
 
 
-def applying(samples: Samples, selection: Selection) -> tuple[Selection, Json]:
-    """Without the filters that these samples cannot answer, and what a page must say of that.
+def drop_unusable_filters(samples: Samples, selection: Selection) -> tuple[Selection, FilterNotes]:
+    """The selection without the filters that these samples cannot answer, and notes that say so.
 
     An address keeps its filters from one split or scoring to the next. Exports refuse such
     filters instead, since a file has no place to say that it holds more than was asked for.
     """
     classes, scored = len(samples.dataset.classes), bool(samples.columns)
     # A name that no scoring could have is a mistake in the address, and is refused as one.
-    outlived = selection.by in MEASURES or is_plugin(selection.by or "")
-    measured = scored and (selection.by in samples.measures or not outlived)
+    known = selection.by in COLUMN_NAMES or is_plugin(selection.by or "")
+    sortable = scored and (selection.by in samples.sortable_columns or not known)
     rankings = rankings_of(samples) if selection.a_bin or selection.b_bin else {}
     first, second = (rankings.get(name or "") for name in (selection.a, selection.b))
     usable = {
@@ -65,49 +66,50 @@ def applying(samples: Samples, selection: Selection) -> tuple[Selection, Json]:
         ("predicted class", "predicted"): samples.has_logits
         and (selection.predicted or 0) < classes,
         ("bin", "bin"): scored and (selection.bin or 0) <= samples.spec["bins"],
-        ("score to sort by", "by"): measured,
-        ("range of scores", "low", "high"): measured,
+        ("score to sort by", "by"): sortable,
+        ("range of scores", "low", "high"): sortable,
         ("teacher's doubt", "uncertain", "wrong"): samples.has_logits,
-        ("words", "words"): samples.texts is not None,
+        ("words", "words"): samples.modality.has_text,
         ("overlap of two scores", *OVERLAP): bool(first and second),
     }
     given = selection.model_dump(exclude_defaults=True)
-    lost = [names for names, works in usable.items() if not works and given.keys() & names[1:]]
-    unset = {name: None for _, *names in lost for name in names}
+    dropped = [names for names, works in usable.items() if not works and given.keys() & names[1:]]
+    unset = {name: None for _, *names in dropped for name in names}
     notes = []
-    if lost:
-        told = ", ".join(words for words, *_ in lost)
+    if dropped:
+        listed = ", ".join(words for words, *_ in dropped)
         notes.append(
-            f"Filters left out, because these {samples.split} samples lack what they need: {told}."
+            f"Filters left out, because these {samples.split} samples lack what they need: "
+            f"{listed}."
         )
     unit = "B" if samples.split == "train" else "L"
     if first and second:
         pairs = ((selection.a_bin, first), (selection.b_bin, second))
-        told = " and ".join(f"in {unit}{n} under {ranking.label}" for n, ranking in pairs if n)
-        notes.append(f"Only the samples that are {told}.")
+        listed = " and ".join(f"in {unit}{n} under {ranking.label}" for n, ranking in pairs if n)
+        notes.append(f"Only the samples that are {listed}.")
     kept = Selection(**{name: value for name, value in given.items() if name not in unset})
     return kept, {"unset": unset, "filter_notes": notes}
 
 
-def column_for(samples: Samples, selection: Selection) -> str | None:
+def sort_column(samples: Samples, selection: Selection) -> str | None:
     if not samples.columns:
         return None
     by = selection.by or samples.spec["score"]
-    if by not in samples.measures:
-        raise InputError(f"This scoring has no “{by}”. {suggest(by, samples.measures)}")
+    if by not in samples.sortable_columns:
+        raise InputError(f"This scoring has no “{by}”. {suggest(by, samples.sortable_columns)}")
     return by
 
 
 def matches(samples: Samples, selection: Selection, *ignoring: str) -> Array:
     """Which samples pass the filters, leaving out those named in `ignoring`."""
-    labels, by = samples.data.labels, column_for(samples, selection)
+    labels, by = samples.data.labels, sort_column(samples, selection)
 
     def column(name: str | None) -> Array:
         if name not in set(samples.columns):
             raise InputError("That filter needs a teacher's scores of this split.")
         return samples.columns[name]
 
-    tests = {
+    tests: dict[str, Callable[[Any], Array]] = {
         "label": lambda value: labels == value,
         "predicted": lambda value: column("predicted") == value,
         "bin": lambda value: column("bin") == value,
@@ -115,7 +117,7 @@ def matches(samples: Samples, selection: Selection, *ignoring: str) -> Array:
         "high": lambda value: column(by) < value,
         "uncertain": lambda _: column("p_true") < UNCERTAIN,
         "wrong": lambda _: column("predicted") != labels,
-        "words": lambda value: _holding(samples, value),
+        "words": lambda value: _contains_words(samples, value),
         "a_bin": lambda value: _bins_of_both(samples, selection.a, selection.b)[0] == value,
         "b_bin": lambda value: _bins_of_both(samples, selection.a, selection.b)[1] == value,
     }
@@ -123,13 +125,13 @@ def matches(samples: Samples, selection: Selection, *ignoring: str) -> Array:
     for name, test in tests.items():
         value = getattr(selection, name)
         if value is not None and value is not False and name not in ignoring:
-            passing &= test(value)  # type: ignore[no-untyped-call]
+            passing &= test(value)
     return passing
 
 
-def selected(samples: Samples, selection: Selection) -> Ints:
-    """The indices in the order shown. Without scores, that is the split's own."""
-    passing, by = matches(samples, selection), column_for(samples, selection)
+def selected_indices(samples: Samples, selection: Selection) -> Ints:
+    """The indices in the order shown. Without scores, that is the split's order."""
+    passing, by = matches(samples, selection), sort_column(samples, selection)
     if by is None:
         return np.flatnonzero(passing)
     # Ranks tell samples apart where the score's value has rounded to the same float.
@@ -138,7 +140,7 @@ def selected(samples: Samples, selection: Selection) -> Ints:
     return order[passing[order]][:: -1 if selection.order == "high" else 1]
 
 
-@memoized(8, by_samples)
+@memoized(8, samples_key)
 def _bins_of_both(samples: Samples, a: str | None, b: str | None) -> list[Ints]:
     rankings = rankings_of(samples)
     if a not in rankings or b not in rankings:
@@ -146,12 +148,12 @@ def _bins_of_both(samples: Samples, a: str | None, b: str | None) -> list[Ints]:
     return bins_of_both(rankings[a], rankings[b])
 
 
-@memoized(16, by_samples)
-def _holding(samples: Samples, words: str) -> Array:
-    if samples.texts is None:
+@memoized(16, samples_key)
+def _contains_words(samples: Samples, words: str) -> Array:
+    if not samples.modality.has_text:
         raise InputError("Only texts can be searched for words.")
     wanted = " ".join(words.casefold().split())
-    texts = (samples.texts[sample].decode() for sample in samples.data.ids)
+    texts = (samples.reader.text(sample) or "" for sample in samples.data.ids)
     return np.array([wanted in text.casefold() for text in texts])
 
 

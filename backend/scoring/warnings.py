@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from stepwell.backend.cache import memoized
-from stepwell.backend.datasets.samples import Samples, by_samples
-from stepwell.backend.db.tables import Json
+from stepwell.backend.datasets.samples import Samples, samples_key
+from stepwell.backend.schemas import WarningMessage
 from stepwell.curriculum.types import Array, Ints
 
 NEARLY_ABSENT = 0.25
@@ -18,37 +18,39 @@ MEMORISED = 0.99
 MOST_NAMED = 4
 
 
-def caution(kind: str, text: str) -> Json:
+def caution(kind: str, text: str) -> WarningMessage:
     return {"kind": kind, "text": text}
 
 
 def advice(remedies: Mapping[str, bool]) -> str:
-    """A sentence that offers those remedies that are true, being not yet in use."""
+    """A sentence that suggests each remedy whose value is true, meaning not yet in use."""
     *others, last = (remedy for remedy, unused in remedies.items() if unused)
     return f" Try {', '.join(others)} or {last}." if others else f" Try {last}."
 
 
-@memoized(32, by_samples)
-def dataset_cautions(train: Samples, score: str | None, bins: int) -> list[Json]:
-    found, classes = [], train.dataset.classes
+@memoized(32, samples_key)
+def dataset_cautions(train: Samples, score: str | None, bins: int) -> list[WarningMessage]:
+    warnings, classes = [], train.dataset.classes
     if len(classes) == 2 and score in ("confusion-aware", "miss"):
         text = "With two classes the confusion-aware score is 0 for every sample."
-        found.append(caution("two-classes", f"{text} Samples are ranked by miss, 1 − p(true)."))
+        warnings.append(caution("two-classes", f"{text} Samples are ranked by miss, 1 − p(true)."))
     copies, test = train.files.load(train.dataset.extras["copies"]), train.of_split("test")
     if leaked := int(np.isin(copies[test.data.ids], copies[train.data.ids]).sum()):
         tested = f"{len(test.data.ids):,} test {train.snapshot.kind}"
         text = f"{leaked:,} of the {tested} also stand in the training set"
-        found.append(caution("leak", f"{text}, which flatters every accuracy."))
+        warnings.append(caution("leak", f"{text}, which flatters every accuracy."))
     sizes = np.bincount(train.data.labels, minlength=len(classes))
     if rare := [f"{classes[c]} ({sizes[c]})" for c in np.flatnonzero(sizes < bins)]:
-        text = f"Some classes have fewer training samples than the {bins} bins: {_some(rare)}."
-        found.append(caution("rare-class", text))
-    return found
+        text = (
+            f"Some classes have fewer training samples than the {bins} bins: {_list_names(rare)}."
+        )
+        warnings.append(caution("rare-class", text))
+    return warnings
 
 
-@memoized(32, by_samples)
-def teacher_cautions(train: Samples) -> list[Json]:
-    found, accuracy = [], train.result.get("accuracy", {})
+@memoized(32, samples_key)
+def teacher_cautions(train: Samples) -> list[WarningMessage]:
+    warnings, accuracy = [], train.result.get("accuracy", {})
     if accuracy:
         split = "test" if "test" in accuracy else "train"
         labels = train.of_split(split).data.labels
@@ -58,18 +60,18 @@ def teacher_cautions(train: Samples) -> list[Json]:
                 f"The teacher is near chance: {accuracy[split]:.1%} on the {split} split, where "
                 f"always answering one class gives {chance:.1%}. Its scores may say little."
             )
-            found.append(caution("near-chance", text))
+            warnings.append(caution("near-chance", text))
         if accuracy["train"] >= MEMORISED and not train.result.get("out_of_fold"):
             text = (
                 f"The teacher has memorised its training set ({accuracy['train']:.1%} right), so "
                 "its scores cannot find wrong labels. Out-of-fold teachers and probes can."
             )
-            found.append(caution("memorised", text))
+            warnings.append(caution("memorised", text))
     tied = tied_share(train.columns[train.spec["score"]], train.columns["rank"])
     if tied >= MANY_TIED:
         text = f"{tied:.0%} of the training samples tie with another, and are ordered by index."
-        found.append(caution("ties", f"{text} Bins may follow the file order, not difficulty."))
-    return found
+        warnings.append(caution("ties", f"{text} Bins may follow the file order, not difficulty."))
+    return warnings
 
 
 def tied_share(values: Array, ranks: Ints) -> float:
@@ -86,9 +88,9 @@ def tied_share(values: Array, ranks: Ints) -> float:
 
 def absent_classes(
     labels: Ints, bins: Ints, first_bins: Iterable[int], classes: Sequence[str]
-) -> list[Json]:
+) -> list[WarningMessage]:
     """For each bin that some arm starts with, the classes that it nearly lacks."""
-    found, sizes = [], np.bincount(labels, minlength=len(classes))
+    warnings, sizes = [], np.bincount(labels, minlength=len(classes))
     for number in first_bins:
         held = np.bincount(labels[bins == number], minlength=len(classes))
         expected = sizes * held.sum() / len(labels)
@@ -96,13 +98,13 @@ def absent_classes(
         if len(scarce):
             names = [f"{classes[c]} ({held[c]:,})" for c in scarce[np.argsort(held[scarce])]]
             text = (
-                f"Among its {held.sum():,} samples, B{number} nearly lacks {_some(names)}, so an "
-                "arm that starts there hardly sees them. Class-balanced bins avoid that."
+                f"Among its {held.sum():,} samples, B{number} nearly lacks {_list_names(names)}, "
+                "so an arm that starts there hardly sees them. Class-balanced bins avoid that."
             )
-            found.append(caution("absent-class", text))
-    return found
+            warnings.append(caution("absent-class", text))
+    return warnings
 
 
-def _some(names: Sequence[str]) -> str:
+def _list_names(names: Sequence[str]) -> str:
     more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
     return ", ".join(names[:MOST_NAMED]) + more
