@@ -3,21 +3,24 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
+from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.middleware.gzip import GZipMiddleware
 from prometheus_client import CollectorRegistry, generate_latest
 
-from stepwell import __version__
+from stepwell import __version__, frontend
 from stepwell.backend import errors, static
 from stepwell.backend.admin.metrics import MetricsMiddleware, QueueCollector
 from stepwell.backend.dependencies import AppState, AppStateDep, authorise
 from stepwell.backend.middleware import SecurityMiddleware
 from stepwell.backend.permissions import ANYONE, allows
 from stepwell.backend.queue.sweeper import Sweeper
+from stepwell.backend.schemas import ErrorReply, Health
 from stepwell.backend.services import Services
 from stepwell.backend.studies.new_study import routes as new_study
 
+STATIC = Path(frontend.__file__).parent / "static"
 FEATURES = (
     "studies",
     "runs",
@@ -47,6 +50,7 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
     app = FastAPI(
         title="Stepwell", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None,
         dependencies=[Depends(authorise), Depends(errors.check_json), Depends(_wake_workers)],
+        responses={"default": {"model": ErrorReply, "description": "The request failed."}},
     )  # fmt: skip
     app.state.stepwell = AppState(services, sweeper, local)
     # These come first, as /studies/new must not be read as a study's id.
@@ -58,7 +62,7 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
         )
         app.include_router(routes.router, prefix="/api")
         app.include_router(pages.router, include_in_schema=False)
-    app.mount("/static", static.static_files())
+    app.mount("/static", static.RevalidatedStaticFiles(directory=STATIC))
     app.get("/healthz")(healthz)
 
     @app.get("/metrics")
@@ -73,12 +77,12 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
 
 
 @allows(ANYONE)
-async def healthz() -> dict[str, str]:
+async def healthz() -> Health:
     return {"status": "ok", "version": __version__}
 
 
 async def _wake_workers(request: Request, app_state: AppStateDep) -> AsyncIterator[None]:
-    """After any change."""
+    """Any change may have queued a job."""
     yield
     if request.method != "GET":
         app_state.sweeper.nudge()

@@ -1,6 +1,6 @@
-"""Keeps what is slow to work out. A key names all that the value depends on, so none goes stale.
+"""An LRU cache for slow views. A key names all that the value depends on, so none goes stale.
 
-A kept value is shared between requests, and must not be changed.
+A cached value is shared between requests, and must not be changed.
 """
 
 from collections.abc import Callable, Hashable
@@ -12,10 +12,10 @@ from cachetools import LRUCache, cached
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def memoized(most: int, key: Callable[..., Hashable]) -> Callable[[Function], Function]:
+def memoized(maxsize: int, key: Callable[..., Hashable]) -> Callable[[Function], Function]:
     """`key` takes the function's arguments. Requests for a value under way wait for it."""
 
-    def keeping(function: Function) -> Function:
-        return cast(Function, cached(LRUCache(most), key, condition=Condition())(function))
+    def decorator(function: Function) -> Function:
+        return cast(Function, cached(LRUCache(maxsize), key, condition=Condition())(function))
 
-    return keeping
+    return decorator

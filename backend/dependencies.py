@@ -20,6 +20,10 @@ from stepwell.backend.services import Services
 from stepwell.errors import RefusedError
 
 COOKIE = "stepwell_session"
+Offset = Annotated[int, Query(ge=0, le=10**7)]
+Find = Annotated[str, Query(max_length=200, description="Words that narrow a long list.")]
+Number = Annotated[int | None, Query(ge=0, le=2**31 - 1)]
+Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
 
 
 @dataclass(frozen=True)
@@ -52,33 +56,40 @@ async def _files(services: ServicesDep) -> Files:
 FilesDep = Annotated[Files, Depends(_files)]
 
 
-def address_of(request: Request, app_state: AppState, path: str) -> str:
-    """A link for other people."""
-    return str(app_state.services.config.public_url or request.base_url).rstrip("/") + path
-
-
-def _session(app_state: AppStateDep) -> Iterator[Session]:
-    with app_state.services.database.read() as session:
+def _session(services: ServicesDep) -> Iterator[Session]:
+    with services.database.read() as session:
         yield session
 
 
 SessionDep = Annotated[Session, Depends(_session)]
-Offset = Annotated[int, Query(ge=0, le=10**7)]
-Find = Annotated[str, Query(max_length=200, description="Words that narrow a long list.")]
+
+
+async def _current_user(request: Request) -> Person:
+    person: Person = request.state.person
+    return person
+
+
+CurrentUser = Annotated[Person, Depends(_current_user)]
+
+
+def address_of(request: Request, app_state: AppState, path: str) -> str:
+    """The full URL of a path, for other people to open."""
+    return str(app_state.services.config.public_url or request.base_url).rstrip("/") + path
 
 
 def authorise(request: Request, app_state: AppStateDep) -> None:
+    """Runs before every route: finds the current user, and checks the route's permission."""
     permission = permission_for(request.scope["endpoint"], request.method)
     if permission.role == ANYONE:
         return
     with app_state.services.database.read() as session:
-        person = request.state.person = _identified(request, app_state, session)
+        person = request.state.person = _authenticate(request, app_state, session)
         if person is None:
             raise RefusedError(_how_to_sign_in(request), 401)
         parameters = {**request.query_params, **request.path_params}
         if refusal := permission.refusal(session, person, parameters):
             raise RefusedError(refusal)
-    # The guard has refused another site's Origin. A browser always sends one with a change.
+    # The middleware has refused another site's Origin. A browser always sends one with a change.
     by_cookie = person.id is not None and _bearer(request) is None
     if by_cookie and request.method not in ("GET", "HEAD") and "origin" not in request.headers:
         raise RefusedError("A change by cookie needs an Origin header. Scripts use an API token.")
@@ -96,15 +107,15 @@ def may(request: Request, session: Session, method: str, address: object) -> boo
     raise LookupError(f"A page offers {method} {address}, which no route answers.")
 
 
-def _identified(request: Request, app_state: AppState, session: Session) -> Person | None:
+def _authenticate(request: Request, app_state: AppState, session: Session) -> Person | None:
     if app_state.local and not auth_queries.has_users(session):
         return Person.local()
     token = _bearer(request)
     kind, secret = (SESSION, request.cookies.get(COOKIE, "")) if token is None else (TOKEN, token)
-    found = auth_queries.credential_of(session, kind, secret)
-    if found is None or found.user is None:
+    credential = auth_queries.credential_of(session, kind, secret)
+    if credential is None or credential.user is None:
         return None
-    return Person(found.user.name, found.user.role, found.user.id, found.id)
+    return Person(credential.user.name, credential.user.role, credential.user.id, credential.id)
 
 
 def _how_to_sign_in(request: Request) -> str:
@@ -118,13 +129,3 @@ def _how_to_sign_in(request: Request) -> str:
 def _bearer(request: Request) -> str | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
-
-
-async def _current_user(request: Request) -> Person:
-    person: Person = request.state.person
-    return person
-
-
-CurrentUser = Annotated[Person, Depends(_current_user)]
-Number = Annotated[int | None, Query(ge=0, le=2**31 - 1)]
-Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]

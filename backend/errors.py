@@ -11,14 +11,15 @@ from starlette.exceptions import HTTPException
 
 from stepwell.backend.db.errors import DISK_FULL, database_trouble, is_disk_full
 from stepwell.backend.responses import page
+from stepwell.backend.schemas import ErrorReply
 from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError, StorageError
 from stepwell.frontend.links import url
 from stepwell.study.labels import field_label
 
-DEEPEST = 32
-LONGEST_NUMBER = 100
-TOO_DEEP = f"The request's JSON is nested more than {DEEPEST} levels deep."
-TOO_LONG = f"The request's JSON holds a number of more than {LONGEST_NUMBER} digits."
+MAX_DEPTH = 32
+MAX_DIGITS = 100
+TOO_DEEP = f"The request's JSON is nested more than {MAX_DEPTH} levels deep."
+TOO_LONG = f"The request's JSON holds a number of more than {MAX_DIGITS} digits."
 NOT_TEXT = "The request holds a broken character, such as half of an emoji. Type that text again."
 LONG_WORD = re.compile(r"(\S{100})\S{100,}(\S{100})")
 """Such as a huge number that a message quotes."""
@@ -34,12 +35,12 @@ async def check_json(request: Request) -> None:
     except (ValueError, RecursionError):
         # It was not sent as JSON, which the route's own checks will say.
         return
-    for _ in range(DEEPEST + 1):
+    for _ in range(MAX_DEPTH + 1):
         below: list[Any] = []
         for value in level:
             if isinstance(value, str) and SURROGATE.search(value):
                 raise InputError(NOT_TEXT)
-            if isinstance(value, int) and abs(value) >= 10**LONGEST_NUMBER:
+            if isinstance(value, int) and abs(value) >= 10**MAX_DIGITS:
                 raise InputError(TOO_LONG)
             if isinstance(value, dict | list):
                 below += [*value, *value.values()] if isinstance(value, dict) else value
@@ -51,31 +52,31 @@ async def check_json(request: Request) -> None:
 def add_exception_handlers(app: FastAPI) -> None:
     known = (InputError, RequestValidationError, HTTPException, OperationalError, StorageError)
     for kind in (*known, Exception):
-        app.add_exception_handler(kind, _reply)
-    app.add_exception_handler(OSError, _reply_if_disk_full)
+        app.add_exception_handler(kind, _handle_error)
+    app.add_exception_handler(OSError, _handle_disk_full)
 
 
-def _reply_if_disk_full(request: Request, error: Exception) -> Response:
-    """Any other goes on to the log, with its traceback."""
+def _handle_disk_full(request: Request, error: Exception) -> Response:
+    """Any other OSError goes on to the log, with its traceback."""
     if not is_disk_full(error):
         raise error
-    return _reply(request, error)
+    return _handle_error(request, error)
 
 
-def _reply(request: Request, error: Exception) -> Response:
-    status, found = _explained(error)
-    fields = found.fields if isinstance(found, FieldError) else {}
-    message = found.worded(field_label) if isinstance(found, FieldError) else str(found)
-    text, message = (LONG_WORD.sub(r"\1…\2", each) for each in (str(found), message))
+def _handle_error(request: Request, error: Exception) -> Response:
+    status, reason = _status_and_reason(error)
+    fields = reason.fields if isinstance(reason, FieldError) else {}
+    message = reason.worded(field_label) if isinstance(reason, FieldError) else str(reason)
+    text, message = (LONG_WORD.sub(r"\1…\2", each) for each in (str(reason), message))
     if request.url.path.startswith("/api/"):
-        return JSONResponse({"error": text, "fields": fields, "message": message}, status)
+        return JSONResponse(ErrorReply(error=text, fields=fields, message=message), status)
     if status == 401 and request.url.path != "/metrics":
         back = request.url.path + f"?{request.url.query}" * bool(request.url.query)
         return RedirectResponse(str(url("/login", next=back)), 303)
     return page(request, "error", {"status": status, "message": message}, status)
 
 
-def _explained(error: Exception) -> tuple[int, InputError | str]:
+def _status_and_reason(error: Exception) -> tuple[int, InputError | str]:
     match error:
         case _ if is_disk_full(error):
             return 507, DISK_FULL

@@ -8,6 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from stepwell.backend.schemas import ErrorReply
+
 # Plotly writes inline styles, and saves charts through blob and data URLs.
 POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -47,18 +49,18 @@ class SecurityMiddleware:
                 raise HTTPException(413, "That request is too large.")
             return message
 
-        reason = self._objection(scope) if scope["type"] == "http" else None
-        app = JSONResponse({"error": reason}, 403) if reason else self._app
+        reason = self._refusal(scope) if scope["type"] == "http" else None
+        app = JSONResponse(ErrorReply(error=reason), 403) if reason else self._app
         await app(scope, receive_within_limit, send_with_policy)
 
-    def _objection(self, scope: Scope) -> str | None:
+    def _refusal(self, scope: Scope) -> str | None:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
         name = host if host.endswith("]") else host.rsplit(":", 1)[0]
         # Another site can point its own name at 127.0.0.1.
         if self._local and not is_loopback(name):
             return "This server answers only as localhost or 127.0.0.1."
-        changes, own = scope["method"] not in ("GET", "HEAD"), (host, self._public or host)
-        if origin is not None and changes and urlsplit(origin).netloc not in own:
+        changes, hosts = scope["method"] not in ("GET", "HEAD"), (host, self._public or host)
+        if origin is not None and changes and urlsplit(origin).netloc not in hosts:
             return "Requests from other sites are refused."
         return None

@@ -76,11 +76,11 @@ _PERMISSIONS: dict[Callable[..., Any], Permission] = {}
 
 
 def allows(role: str, ownership: Ownership | None = None) -> Callable[[Endpoint], Endpoint]:
-    def mark(endpoint: Endpoint) -> Endpoint:
+    def decorator(endpoint: Endpoint) -> Endpoint:
         _PERMISSIONS[endpoint] = Permission(role, ownership)
         return endpoint
 
-    return mark
+    return decorator
 
 
 def allows_author(

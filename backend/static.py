@@ -2,30 +2,24 @@
 
 import gzip
 from functools import cache
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
 from fastapi.staticfiles import StaticFiles
 
-from stepwell import frontend
 from stepwell.backend.permissions import ANYONE, allows
 from stepwell.frontend.reports import plotly_script, report_script
 
 router = APIRouter()
 
 
-class Revalidated(StaticFiles):
+class RevalidatedStaticFiles(StaticFiles):
     """Checked on each use, so that no browser mixes the scripts of two releases."""
 
     def file_response(self, *args: Any, **kwargs: Any) -> Response:
         response = super().file_response(*args, **kwargs)
         response.headers["Cache-Control"] = "no-cache"
         return response
-
-
-def static_files() -> StaticFiles:
-    return Revalidated(directory=Path(frontend.__file__).parent / "static")
 
 
 @router.get("/plotly-{version}.min.js")

@@ -2,13 +2,13 @@
 
 from fastapi import APIRouter
 
+from stepwell.backend.admin.schemas import Workers
 from stepwell.backend.admin.workers import workers_view
-from stepwell.backend.db.tables import Json
 from stepwell.backend.dependencies import AppStateDep, SessionDep
 
 router = APIRouter(tags=["admin"])
 
 
 @router.get("/workers")
-def workers(app_state: AppStateDep, session: SessionDep) -> Json:
+def workers(app_state: AppStateDep, session: SessionDep) -> Workers:
     return workers_view(session, app_state.sweeper.troubles)

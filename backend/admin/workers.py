@@ -1,28 +1,30 @@
-"""Workers and the queue."""
+"""The Workers page: the workers that are up, and why each queued job waits."""
 
 from collections.abc import Mapping
 
+from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
-from stepwell.backend.db.tables import RUNNING, Job, Json
-from stepwell.backend.queue import queries as queue_queries
+from stepwell.backend.admin.schemas import QueuedJob, Workers, WorkerStatus
+from stepwell.backend.db.tables import RUNNING, Job
+from stepwell.backend.queue import queries
 from stepwell.backend.queue.progress import job_title, no_worker_for
-from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.runs.queries import run_ids_by_job
 from stepwell.backend.studies.queries import arms_of_jobs
 
 MOST_SHOWN = 200
+_WORKERS = TypeAdapter(list[WorkerStatus])
 
 
-def workers_view(session: Session, troubles: Mapping[str, str]) -> Json:
-    workers, queue = live_workers(session), queue_queries.active_jobs(session, MOST_SHOWN)
+def workers_view(session: Session, troubles: Mapping[str, str]) -> Workers:
+    workers, queue = queries.live_workers(session), queries.active_jobs(session, MOST_SHOWN)
     ids = [job.id for job in queue]
-    runs, studies = run_ids_by_job(session, ids), queue_queries.studies_wanting(session, ids)
+    runs, studies = run_ids_by_job(session, ids), queries.studies_wanting(session, ids)
     titles = {
         job: f"{arm}, seed {seed}" + f", cell {cell + 1}" * (cell > 0)
         for job, arm, seed, cell in arms_of_jobs(session, ids)
     }
-    unmet, active = queue_queries.unmet_needs(session, ids), {job.key for job in queue}
+    unmet, active = queries.unmet_needs(session, ids), {job.key for job in queue}
     busy = {job.worker for job in queue if job.state == RUNNING}
 
     def reason(job: Job) -> str | None:
@@ -38,7 +40,7 @@ def workers_view(session: Session, troubles: Mapping[str, str]) -> Json:
             return "Every worker that could take it is busy."
         return "The broker cannot be reached." if "broker" in troubles else "It is about to start."
 
-    rows = [
+    rows: list[QueuedJob] = [
         {
             "id": job.id,
             "title": titles.get(job.id) or job_title(job),
@@ -53,9 +55,10 @@ def workers_view(session: Session, troubles: Mapping[str, str]) -> Json:
         for job in queue
     ]
     doing = {row["worker"]: row for row in rows}
+    statuses = [{"name": w.name, **w.environment, "job": doing.get(w.name)} for w in workers]
     return {
-        "workers": [{"name": w.name, **w.environment, "job": doing.get(w.name)} for w in workers],
+        "workers": _WORKERS.validate_python(statuses),
         "queue": rows,
-        "queued": queue_queries.count_active(session),
+        "queued": queries.count_active(session),
         "troubles": dict(troubles),
     }

@@ -33,16 +33,16 @@ HASHER = PasswordHasher()
 
 
 def add_user(services: Services, name: str, password: str, role: str) -> None:
-    hashed = _hashed(password)
+    hashed = _hash_password(password)
     with services.database.plan() as session:
         _new_user(session, name, hashed, role)
 
 
 def set_password(services: Services, name: str, password: str, revoke_tokens: bool) -> int:
     """Returns the number of API tokens that the account had."""
-    hashed = _hashed(password)
+    hashed = _hash_password(password)
     with services.database.plan() as session:
-        if (user := queries.user_with_login(session, _login(name))) is None:
+        if (user := queries.user_with_login(session, _normalise_login(name))) is None:
             raise NotFoundError(f"There is no account “{name}”.")
         tokens = len(queries.credentials(session, TOKEN, user.id))
         _replace_password(session, user, hashed, revoke_tokens)
@@ -51,7 +51,7 @@ def set_password(services: Services, name: str, password: str, revoke_tokens: bo
 
 def sign_in(services: Services, name: str, password: str, address: str) -> str:
     """Returns a session's secret. An attempt is counted first, so that parallel ones count too."""
-    login = _login(name)
+    login = _normalise_login(name)
     with services.database.plan() as session:
         recent = queries.recent_attempts(session, ATTEMPT_SECONDS)
         from_there = [each.login for each in recent if each.address == address]
@@ -64,10 +64,14 @@ def sign_in(services: Services, name: str, password: str, address: str) -> str:
         session.add(LoginAttempt(login=login, address=address))
         user = queries.user_with_login(session, login)
     # An unknown name takes as long as a known one.
-    if not _matches(user.password if user else _decoy(), password) or not user or user.disabled:
+    if (
+        not _verify_password(user.password if user else _dummy_hash(), password)
+        or not user
+        or user.disabled
+    ):
         raise RefusedError("That name and password do not match an account.", 401)
     with services.database.write() as session:
-        queries.forget_attempts(session, login, address)
+        queries.delete_attempts(session, login, address)
         return queries.issue(session, SESSION, user.id, "", SESSION_SECONDS)
 
 
@@ -78,25 +82,25 @@ def invite(services: Services, author_id: int, role: str, user_id: int | None = 
             raise RefusedError("Only an admin can make this link.")
         if user_id is not None:
             role = get(session, User, user_id).role
-            queries.withdraw(session, user_id, INVITATION)
+            queries.delete_credentials(session, user_id, INVITATION)
         return queries.issue(session, INVITATION, user_id, role, INVITATION_SECONDS, author_id)
 
 
-def invitation(session: Session, secret: str) -> Credential:
-    if found := queries.credential_of(session, INVITATION, secret):
-        return found
+def get_invitation(session: Session, secret: str) -> Credential:
+    if invitation := queries.credential_of(session, INVITATION, secret):
+        return invitation
     raise NotFoundError("This link has been used, withdrawn or has expired. Ask for a new one.")
 
 
 def join(services: Services, secret: str, name: str, password: str) -> str:
     """Returns a session's secret."""
     with services.database.read() as session:
-        invitation(session, secret)
-    hashed = _hashed(password)
+        get_invitation(session, secret)
+    hashed = _hash_password(password)
     with services.database.plan() as session:
-        found = invitation(session, secret)
-        user = found.user or _new_user(session, name, hashed, found.label)
-        session.delete(found)
+        invitation = get_invitation(session, secret)
+        user = invitation.user or _new_user(session, name, hashed, invitation.label)
+        session.delete(invitation)
         _replace_password(session, user, hashed, revoke_tokens=True)
         return queries.issue(session, SESSION, user.id, "", SESSION_SECONDS)
 
@@ -108,26 +112,24 @@ def add_token(services: Services, user_id: int, name: str) -> str:
 
 def revoke(services: Services, credential_id: int, kind: str, user_id: int | None = None) -> None:
     with services.database.write() as session:
-        own = {each.id: each for each in queries.credentials(session, kind, user_id)}
-        if credential_id not in own:
+        by_id = {each.id: each for each in queries.credentials(session, kind, user_id)}
+        if credential_id not in by_id:
             raise NotFoundError(f"There is no {kind} {credential_id}.")
-        session.delete(own[credential_id])
+        session.delete(by_id[credential_id])
 
 
 def change_user(services: Services, user_id: int, role: str | None, disabled: bool | None) -> None:
     with services.database.plan() as session:
         user = get(session, User, user_id)
         was_admin = _is_active_admin(user)
-        user.role, user.disabled = (
-            role or user.role,
-            user.disabled if disabled is None else disabled,
-        )
+        user.role = role or user.role
+        user.disabled = user.disabled if disabled is None else disabled
         if not any(map(_is_active_admin, queries.all_users(session))):
             raise InputError("That would leave no admin. Make someone else one first.")
         if user.disabled:
-            queries.withdraw(session, user.id, SESSION, TOKEN, INVITATION)
+            queries.delete_credentials(session, user.id, SESSION, TOKEN, INVITATION)
         if was_admin and not _is_active_admin(user):
-            queries.withdraw_invitations_by(session, user.id)
+            queries.delete_invitations_by(session, user.id)
 
 
 def _is_active_admin(user: User) -> bool:
@@ -136,9 +138,9 @@ def _is_active_admin(user: User) -> bool:
 
 def _new_user(session: Session, name: str, hashed: str, role: str) -> User:
     name = named("name", name)
-    if queries.user_with_login(session, _login(name)):
+    if queries.user_with_login(session, _normalise_login(name)):
         raise FieldError({"name": f"There is already an account “{name}”."})
-    session.add(user := User(name=name, login=_login(name), password=hashed, role=role))
+    session.add(user := User(name=name, login=_normalise_login(name), password=hashed, role=role))
     session.flush()
     return user
 
@@ -146,36 +148,36 @@ def _new_user(session: Session, name: str, hashed: str, role: str) -> User:
 def _replace_password(session: Session, user: User, hashed: str, revoke_tokens: bool) -> None:
     """Whoever knew the old one may have made tokens, and an admin's invitations."""
     user.password = hashed
-    queries.withdraw(session, user.id, SESSION, INVITATION, *[TOKEN] * revoke_tokens)
+    queries.delete_credentials(session, user.id, SESSION, INVITATION, *[TOKEN] * revoke_tokens)
     if revoke_tokens:
         session.execute(delete(Credential).where(Credential.author_id == user.id))
-    queries.forget_attempts(session, user.login)
+    queries.delete_attempts(session, user.login)
 
 
-def _login(name: str) -> str:
+def _normalise_login(name: str) -> str:
     plain = unicodedata.normalize("NFKC", name.replace("\0", "")).casefold()
     return " ".join(plain.encode(errors="replace").decode().split())[:LONGEST_NAME]
 
 
-def _hashed(password: str) -> str:
+def _hash_password(password: str) -> str:
     if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
         reason = f"A password has from {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters."
         raise FieldError({"password": reason})
-    return HASHER.hash(_typed(password))
+    return HASHER.hash(_normalise_password(password))
 
 
-def _matches(hashed: str, password: str) -> bool:
+def _verify_password(hashed: str, password: str) -> bool:
     try:
-        return HASHER.verify(hashed, _typed(password))
+        return HASHER.verify(hashed, _normalise_password(password))
     except VerificationError:
         return False
 
 
-def _typed(password: str) -> bytes:
+def _normalise_password(password: str) -> bytes:
     """Keyboards differ in how they send an accent."""
     return unicodedata.normalize("NFKC", password).encode(errors="replace")
 
 
 @cache
-def _decoy() -> str:
+def _dummy_hash() -> str:
     return HASHER.hash("no account has this hash")

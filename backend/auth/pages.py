@@ -25,14 +25,13 @@ def login(
     request: Request, session: SessionDep, then: Annotated[str, Query(alias="next")] = "/"
 ) -> HTMLResponse:
     then = quote(then, safe="/?=&%:+,")
-    own = re.match(r"/(?!/)", then)
-    return page(
-        request, "auth/login", {"next": then if own else "/", "empty": not has_users(session)}
-    )
+    on_this_site = re.match(r"/(?!/)", then)
+    view = {"next": then if on_this_site else "/", "empty": not has_users(session)}
+    return page(request, "auth/login", view)
 
 
 @router.get("/join/{secret}")
 @allows(ANYONE)
 def join(request: Request, session: SessionDep, secret: str) -> HTMLResponse:
-    found = actions.invitation(session, secret)
-    return page(request, "auth/join", {"role": found.label, "name": found.user and found.user.name})
+    link = actions.get_invitation(session, secret)
+    return page(request, "auth/join", {"role": link.label, "name": link.user and link.user.name})

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from stepwell.backend.db.database import Now
 from stepwell.backend.db.tables import INVITATION, Credential, LoginAttempt, User
 
-CURRENT = or_(Credential.expires.is_(None), Credential.expires > Now())
+UNEXPIRED = or_(Credential.expires.is_(None), Credential.expires > Now())
 
 
 def all_users(session: Session) -> Sequence[User]:
@@ -29,31 +29,31 @@ def issue(
     session: Session, kind: str, user_id: int | None, label: str, seconds: float | None,
     author_id: int | None = None,
 ) -> str:  # fmt: skip
-    """A new secret, which cannot be had again."""
+    """Returns a new credential's secret. Only its hash is stored."""
     secret, expires = secrets.token_urlsafe(32), None if seconds is None else Now() + seconds
     session.execute(delete(Credential).where(Credential.expires < Now()))
-    own = {"user_id": user_id, "author_id": author_id, "label": label, "expires": expires}
-    session.add(Credential(kind=kind, digest=_digest(secret), **own))
+    fields = {"user_id": user_id, "author_id": author_id, "label": label, "expires": expires}
+    session.add(Credential(kind=kind, digest=_digest(secret), **fields))
     return secret
 
 
 def credential_of(session: Session, kind: str, secret: str) -> Credential | None:
-    own = select(Credential).where(Credential.kind == kind, Credential.digest == _digest(secret))
-    found = session.scalar(own.where(CURRENT))
-    return None if found and found.user and found.user.disabled else found
+    query = select(Credential).where(Credential.kind == kind, Credential.digest == _digest(secret))
+    row = session.scalar(query.where(UNEXPIRED))
+    return None if row and row.user and row.user.disabled else row
 
 
 def credentials(session: Session, kind: str, user_id: int | None = None) -> Sequence[Credential]:
-    found = select(Credential).where(Credential.kind == kind, CURRENT).order_by(Credential.id)
-    return session.scalars(found.where(Credential.user_id == user_id) if user_id else found).all()
+    query = select(Credential).where(Credential.kind == kind, UNEXPIRED).order_by(Credential.id)
+    return session.scalars(query.where(Credential.user_id == user_id) if user_id else query).all()
 
 
-def withdraw(session: Session, user_id: int, *kinds: str) -> None:
-    own = delete(Credential).where(Credential.user_id == user_id, Credential.kind.in_(kinds))
-    session.execute(own)
+def delete_credentials(session: Session, user_id: int, *kinds: str) -> None:
+    query = delete(Credential).where(Credential.user_id == user_id, Credential.kind.in_(kinds))
+    session.execute(query)
 
 
-def withdraw_invitations_by(session: Session, user_id: int) -> None:
+def delete_invitations_by(session: Session, user_id: int) -> None:
     """And those of an unknown author, who may be this one."""
     authored = or_(Credential.author_id == user_id, Credential.author_id.is_(None))
     session.execute(delete(Credential).where(Credential.kind == INVITATION, authored))
@@ -64,9 +64,9 @@ def recent_attempts(session: Session, seconds: float) -> Sequence[LoginAttempt]:
     return session.scalars(select(LoginAttempt)).all()
 
 
-def forget_attempts(session: Session, login: str, address: str | None = None) -> None:
-    own = delete(LoginAttempt).where(LoginAttempt.login == login)
-    session.execute(own.where(LoginAttempt.address == address) if address else own)
+def delete_attempts(session: Session, login: str, address: str | None = None) -> None:
+    query = delete(LoginAttempt).where(LoginAttempt.login == login)
+    session.execute(query.where(LoginAttempt.address == address) if address else query)
 
 
 def _digest(secret: str) -> str:

@@ -32,12 +32,12 @@ PROGRESS = select(
 def progress_rows(session: Session, study_id: int) -> Sequence[Job]:
     """Only a running job has its spec."""
     spec = case((Job.state == RUNNING, Job.spec)).label("spec")
-    own = PROGRESS.add_columns(spec).join(StudyJob).where(StudyJob.study_id == study_id)
-    return plain_rows(session, Job, own.order_by(Job.id))
+    query = PROGRESS.add_columns(spec).join(StudyJob).where(StudyJob.study_id == study_id)
+    return plain_rows(session, Job, query.order_by(Job.id))
 
 
 def queue_up_to(session: Session, turn: float, limit: int) -> Sequence[Job]:
-    """The PROGRESS of the running jobs, then of the waiting ones by turn."""
+    """The PROGRESS of the running jobs, then of the waiting ones by priority."""
     ahead = PROGRESS.add_columns(Job.spec).where(Job.state.in_(ACTIVE), Job.turn <= turn)
     return plain_rows(session, Job, ahead.order_by(*QUEUE_ORDER).limit(limit))
 
@@ -57,17 +57,17 @@ def need_links(session: Session, job_ids: Sequence[int]) -> dict[int, list[int]]
 
 def all_needs(session: Session, job_ids: Sequence[int]) -> list[Job]:
     """All that these jobs need, however indirectly, oldest first."""
-    found: dict[int, Job] = {}
+    jobs: dict[int, Job] = {}
     while job_ids:
         needed = select(Job).join(Need, Need.needed_id == Job.id).where(Need.job_id.in_(job_ids))
-        layer = {job.id: job for job in session.scalars(needed) if job.id not in found}
-        found |= layer
+        layer = {job.id: job for job in session.scalars(needed) if job.id not in jobs}
+        jobs |= layer
         job_ids = list(layer)
-    return [found[job_id] for job_id in sorted(found)]
+    return [jobs[job_id] for job_id in sorted(jobs)]
 
 
 def active_jobs(session: Session, limit: int) -> Sequence[Job]:
-    """The running jobs, then the waiting ones by turn."""
+    """The running jobs, then the waiting ones by priority."""
     active = select(Job).where(Job.state.in_(ACTIVE))
     return session.scalars(active.order_by(*QUEUE_ORDER).limit(limit)).all()
 
@@ -80,14 +80,14 @@ def studies_wanting(session: Session, job_ids: Sequence[int]) -> dict[int, Study
     """For each job that a study wants, the newest such study."""
     links = select(StudyJob.job_id, func.max(Study.id)).join(Study).group_by(StudyJob.job_id)
     newest = session.execute(links.where(StudyJob.job_id.in_(job_ids), ~Study.cancelled)).all()
-    found = session.scalars(select(Study).where(Study.id.in_({study for _, study in newest})))
-    by_id = {study.id: study for study in found}
+    studies = session.scalars(select(Study).where(Study.id.in_({study for _, study in newest})))
+    by_id = {study.id: study for study in studies}
     return {job_id: by_id[study_id] for job_id, study_id in newest}
 
 
 def unfinished_imports(session: Session) -> Sequence[Job]:
-    found = select(Job).where(Job.kind == "import", Job.state.in_((*ACTIVE, FAILED)))
-    return session.scalars(found.order_by(Job.id.desc())).all()
+    query = select(Job).where(Job.kind == "import", Job.state.in_((*ACTIVE, FAILED)))
+    return session.scalars(query.order_by(Job.id.desc())).all()
 
 
 def unmet_needs(session: Session, job_ids: Sequence[int]) -> dict[int, Job]:
