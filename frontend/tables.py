@@ -1,13 +1,13 @@
 """Results as tables to take away. CSV has fractions at full precision; the others, percent."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 from stepwell.errors import NotFoundError, suggest
 from stepwell.spreadsheets import csv_chunks
 
-Json = dict[str, Any]
+Json = Mapping[str, Any]
 TextFormat = Literal["csv", "md", "tex"]
 TEXT_FORMATS: tuple[str, ...] = get_args(TextFormat)
 OTHER_TESTS = ("validation", "in_distribution", "published")

@@ -1,5 +1,6 @@
 """Saving comparisons and commenting on them. One keeps its items, so it follows their studies."""
 
+from stepwell.backend.comparisons.schemas import ComparisonText
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Comment, Comparison
 from stepwell.backend.permissions import Person
@@ -14,9 +15,8 @@ CONFLICT = (
 
 
 def save(
-    services: Services, who: Person, saved_id: int | None, items: list[str], title: str, notes: str,
-    revision: int | None,
-) -> int:  # fmt: skip
+    services: Services, who: Person, saved_id: int | None, items: list[str], text: ComparisonText
+) -> int:
     """With a `revision`, the saved comparison is changed only if that is still its own."""
     if len(items) < 2:
         raise InputError("A comparison needs at least two arms or runs.")
@@ -25,10 +25,11 @@ def save(
             saved = Comparison(author=who.name, author_id=who.id)
         else:
             saved = get(session, Comparison, saved_id)
-            if revision not in (None, saved.revision):
+            if text.revision not in (None, saved.revision):
                 raise RefusedError(CONFLICT, 409)
             saved.revision += 1
-        saved.items, saved.title, saved.notes = items, named("title", title), _prose(notes)
+        saved.items, saved.title = items, named("title", text.title)
+        saved.notes = _prose(text.notes)
         session.add(saved)
     return saved.id
 

@@ -19,5 +19,6 @@ add_page(router, "/differences", "comparisons/differences", routes.differences)
 def compare(
     request: Request, session: SessionDep, view: routes.Compared, find: Find = ""
 ) -> HTMLResponse:
-    choices = choices_view(session, {arm["study"] for arm in view["arms"]}, find, MOST_CHOICES)
+    studies = {arm["study"] for arm in view["arms"] if arm["study"]}
+    choices = choices_view(session, studies, find, MOST_CHOICES)
     return page(request, "comparisons/compare", view, choices=choices)

@@ -3,55 +3,42 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Query, Response
-from pydantic import BaseModel, ConfigDict, Field
 
 from stepwell.backend.comparisons import actions
 from stepwell.backend.comparisons.differences import differences_view
-from stepwell.backend.comparisons.views import (
-    choices_view,
-    comment_records,
-    compare_view,
-    saved_record,
+from stepwell.backend.comparisons.schemas import (
+    ITEM,
+    Choices,
+    ComparisonDetail,
+    ComparisonText,
+    Differences,
 )
-from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import Comment, Comparison, Json
-from stepwell.backend.dependencies import AppStateDep, CurrentUser, Offset, SessionDep
+from stepwell.backend.comparisons.views import choices_view, compare_view
+from stepwell.backend.db.tables import Comment, Comparison
+from stepwell.backend.dependencies import CurrentUser, FilesDep, Offset, ServicesDep, SessionDep
 from stepwell.backend.permissions import allows_author
 from stepwell.backend.responses import text_download
-from stepwell.backend.runs.run_groups import Side
+from stepwell.backend.runs.run_groups import RunGroup
+from stepwell.backend.schemas import Created
 from stepwell.frontend.reports import report_file
 from stepwell.frontend.tables import TextFormat, comparison_table, written
 
 router = APIRouter(tags=["comparisons"])
-ITEM = "An arm as `<study>:<cell>:<arm>`, or a run as `run:<id>`."
 Item = Annotated[str, Query(description=ITEM)]
-
-
-class Wording(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    title: str = ""
-    notes: str = Field("", max_length=20_000)
-    revision: int | None = Field(None, description="As last read. An older one gets a 409.")
+Items = Annotated[list[str] | None, Query(description=f"{ITEM} The first is the control.")]
 
 
 @router.get("/compare")
 def compare(
-    app_state: AppStateDep,
+    files: FilesDep,
     session: SessionDep,
-    item: Annotated[
-        list[str] | None, Query(description=f"{ITEM} The first is the control.")
-    ] = None,
+    item: Items = None,
     saved: Annotated[int | None, Query(description="A saved comparison, for its items.")] = None,
-) -> Json:
-    row = None if saved is None else get(session, Comparison, saved)
-    found = saved_record(row) | {"revision": row.revision} if row else None
-    items = item or (row.items if row else [])
-    own = {"saved": found, "comments": comment_records(session, saved) if saved else []}
-    return compare_view(session, app_state.services.files, items) | own
+) -> ComparisonDetail:
+    return compare_view(session, files, item, saved)
 
 
-Compared = Annotated[Json, Depends(compare)]
+Compared = Annotated[ComparisonDetail, Depends(compare)]
 
 
 @router.get("/compare/report.html")
@@ -67,46 +54,45 @@ def table(view: Compared, table: str, kind: TextFormat) -> Response:
 
 
 @router.get("/comparisons")
-def choices(session: SessionDep) -> Json:
+def choices(session: SessionDep) -> Choices:
     return choices_view(session)
 
 
 @router.post("/comparisons", status_code=201)
 @allows_author(Comparison.id, "saved", "change a comparison")
 def save_comparison(
-    app_state: AppStateDep, current_user: CurrentUser, view: Compared, wording: Wording
-) -> Json:
+    services: ServicesDep, current_user: CurrentUser, view: Compared, text: ComparisonText
+) -> Created:
     """With `saved`, that comparison is changed."""
     saved = view["saved"]["id"] if view["saved"] else None
-    own = wording.title, wording.notes, wording.revision
-    return {"id": actions.save(app_state.services, current_user, saved, view["items"], *own)}
+    return {"id": actions.save(services, current_user, saved, view["items"], text)}
 
 
 @router.delete("/comparisons/{comparison_id}", status_code=204)
 @allows_author(Comparison.id, "comparison_id", "delete a comparison")
-def delete_comparison(app_state: AppStateDep, comparison_id: int) -> None:
-    actions.delete(app_state.services, comparison_id)
+def delete_comparison(services: ServicesDep, comparison_id: int) -> None:
+    actions.delete(services, comparison_id)
 
 
 @router.post("/comparisons/{comparison_id}/comments", status_code=201)
 def comment(
-    app_state: AppStateDep,
+    services: ServicesDep,
     current_user: CurrentUser,
     comparison_id: int,
     text: Annotated[str, Body(embed=True, max_length=20_000)] = "",
-) -> Json:
-    return {"id": actions.comment(app_state.services, current_user, comparison_id, text)}
+) -> Created:
+    return {"id": actions.comment(services, current_user, comparison_id, text)}
 
 
 @router.delete("/comments/{comment_id}", status_code=204)
 @allows_author(Comment.id, "comment_id", "delete a comment")
-def delete_comment(app_state: AppStateDep, comment_id: int) -> None:
-    actions.delete_comment(app_state.services, comment_id)
+def delete_comment(services: ServicesDep, comment_id: int) -> None:
+    actions.delete_comment(services, comment_id)
 
 
 @router.get("/differences")
 def differences(
-    app_state: AppStateDep,
+    files: FilesDep,
     session: SessionDep,
     a: Item,
     b: Item,
@@ -114,7 +100,7 @@ def differences(
     label: Annotated[int | None, Query(ge=0, le=10**7)] = None,
     epoch: Annotated[int | None, Query(ge=1, description="By default, the last.")] = None,
     page: Offset = 0,
-) -> Json:
+) -> Differences:
     """The test samples that one side gets right more often than the other."""
-    sides = Side.open(session, a), Side.open(session, b)
-    return differences_view(session, app_state.services.files, *sides, level, label, epoch, page)
+    sides = RunGroup.load(session, a), RunGroup.load(session, b)
+    return differences_view(session, files, *sides, level, label, epoch, page)

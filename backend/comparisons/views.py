@@ -1,4 +1,4 @@
-"""Any arms or runs side by side, across studies. The first is the control."""
+"""The Compare page: any arms or runs side by side, across studies. The first is the control."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -7,7 +7,8 @@ from itertools import product
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
-from stepwell.backend.comparisons.differences import differences_view
+from stepwell.backend.comparisons import schemas
+from stepwell.backend.comparisons.differences import GLIMPSE, differences_view
 from stepwell.backend.comparisons.queries import all_comparisons, comments_on
 from stepwell.backend.comparisons.verdicts import pair_verdicts
 from stepwell.backend.db.broken_rows import intact
@@ -15,9 +16,10 @@ from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import ACTIVE, Comparison, Json, Study
 from stepwell.backend.runs.curves import curves_of
 from stepwell.backend.runs.epochs import Levels
-from stepwell.backend.runs.run_groups import Side, item_name, labels_for
+from stepwell.backend.runs.run_groups import RunGroup, item_name, labels_for
 from stepwell.backend.studies.headlines import headline
-from stepwell.backend.studies.queries import Search, design_of, place_rows, recent_studies
+from stepwell.backend.studies.queries import Search, design_of, recent_studies, study_run_rows
+from stepwell.backend.studies.schemas import ComparedVerdict
 from stepwell.backend.studies.verdicts import final_accuracy
 from stepwell.curriculum.statistics import ACCURACIES, estimate
 from stepwell.errors import InputError, NotFoundError
@@ -25,18 +27,20 @@ from stepwell.study.design import Design, label_of
 
 MOST_ITEMS = 12
 OFFERED_STUDIES = 30
-GLIMPSE = 12
 
 
-def compare_view(session: Session, files: Files, items: Sequence[str]) -> Json:
-    """An item whose study has been deleted is listed under `gone`."""
-    items = list(dict.fromkeys(items))
+def compare_view(
+    session: Session, files: Files, items: Sequence[str] | None, saved_id: int | None = None
+) -> schemas.ComparisonDetail:
+    """With no `items`, those of the saved comparison. A deleted one is listed under `gone`."""
+    saved = None if saved_id is None else get(session, Comparison, saved_id)
+    items = list(dict.fromkeys(items or (saved.items if saved else [])))
     if len(items) > MOST_ITEMS:
         raise InputError(f"At most {MOST_ITEMS} arms or runs can be compared at once.")
     sides = []
     for item in items:
         with suppress(NotFoundError):
-            sides.append(Side.open(session, item))
+            sides.append(RunGroup.load(session, item))
     names, settings = labels_for(sides), [side.settings(session) for side in sides]
     keys = dict.fromkeys(key for own in settings for key in own)
     table = {key: [own.get(key) for own in settings] for key in keys}
@@ -57,12 +61,17 @@ def compare_view(session: Session, files: Files, items: Sequence[str]) -> Json:
         "headline": headline(verdicts),
         "verdicts": verdicts,
         "images": images,
+        "saved": {**_saved(saved), "revision": saved.revision} if saved else None,
+        "comments": [
+            {"id": each.id, "author": each.author, "text": each.text, "created": each.created}
+            for each in (comments_on(session, saved.id) if saved else [])
+        ],
     }
 
 
 def choices_view(
     session: Session, involved: Collection[int] = (), find: str = "", most: int | None = None
-) -> Json:
+) -> schemas.Choices:
     """The saved comparisons, and what can be added: arms, and the runs of `involved` studies.
 
     Each study offers the first `most` of those that have every word of `find`, and counts the rest.
@@ -70,10 +79,10 @@ def choices_view(
     words = find.casefold().split()
     offered = {*recent_studies(session, OFFERED_STUDIES)}
     offered |= {*recent_studies(session, OFFERED_STUDIES, search=Search(find))} if words else set()
-    offered |= {get(session, Study, each) for each in involved if each}
-    places = place_rows(session, [each for each in involved if each])
+    offered |= {get(session, Study, each) for each in involved}
+    study_runs = study_run_rows(session, list(involved))
 
-    def offer(study: Study) -> Json:
+    def offer(study: Study) -> schemas.StudyChoices:
         design = design_of(study)
         labels, named = _cell_labels(design), f"{study.name} {study.dataset.name} {study.author}"
         arms = [
@@ -83,16 +92,16 @@ def choices_view(
         ]
         arms += [
             (f"run:{p.run_id}", f"run {p.run_id}: {p.arm}, seed {p.seed} {labels[p.cell]}".strip())
-            for p in (places if study.id in involved else ())
+            for p in study_runs
             if p.study_id == study.id
         ]
         for word in (word for word in words if word not in named.casefold()):
             arms = [each for each in arms if word in each[1].casefold()]
-        shown = [{"item": item, "label": label} for item, label in arms[:most]]
+        shown = [schemas.Choice(item=item, label=label) for item, label in arms[:most]]
         return {"id": study.id, "name": study.name, "arms": shown, "more": len(arms) - len(shown)}
 
     studies = intact(sorted(offered, key=lambda s: (s.id not in involved, -s.id)), offer)
-    return {"studies": studies, "comparisons": list(map(saved_record, all_comparisons(session)))}
+    return {"studies": studies, "comparisons": list(map(_saved, all_comparisons(session)))}
 
 
 def _cell_labels(design: Design) -> list[str]:
@@ -100,17 +109,20 @@ def _cell_labels(design: Design) -> list[str]:
     return [label_of(dict(zip(varying, own, strict=True))) for own in product(*varying.values())]
 
 
-def saved_record(saved: Comparison) -> Json:
-    keys = ("id", "title", "notes", "items", "author", "created")
-    return {key: getattr(saved, key) for key in keys}
+def _saved(saved: Comparison) -> schemas.SavedComparison:
+    return {
+        "id": saved.id,
+        "title": saved.title,
+        "notes": saved.notes,
+        "items": saved.items,
+        "author": saved.author,
+        "created": saved.created,
+    }
 
 
-def comment_records(session: Session, comparison_id: int) -> list[Json]:
-    keys, found = ("id", "author", "text", "created"), comments_on(session, comparison_id)
-    return [{key: getattr(comment, key) for key in keys} for comment in found]
-
-
-def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -> Json:
+def _arm(
+    session: Session, files: Files, side: RunGroup, name: str, control: RunGroup
+) -> schemas.ComparedArm:
     """On the control's levels, if it has the same test set."""
     same_test = side.shares_test_set(control, files)
     levels = Levels(files, control.scoring, control.snapshot) if same_test else Levels(files, None)
@@ -118,7 +130,8 @@ def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -
     accuracy = final_accuracy(side.runs)
     found = estimate(list(accuracy.values()), ACCURACIES) if accuracy else None
     return {
-        **{key: getattr(side, key) for key in ("item", "address")},
+        "item": side.item,
+        "address": side.address,
         "arm": name,
         "like": side.arm,
         "study": side.study_id,
@@ -129,20 +142,20 @@ def _arm(session: Session, files: Files, side: Side, name: str, control: Side) -
         "updates": next(iter(last["updates"]), None),
         "levels": [level["mean"][0] for level in last["levels"]] or None,
         "level_names": levels.names,
-        "curves": {"arm": name} | curves,
+        "curves": {"arm": name, **curves},
     }
 
 
 def _verdicts(
-    session: Session, files: Files, sides: list[Side], names: list[str], settings: list[Json]
-) -> list[Json]:
-    found = pair_verdicts(session, sides, names) if len(sides) > 1 else []
-    for record, side, own in zip(found, sides[1:], settings[1:], strict=True):
+    session: Session, files: Files, sides: list[RunGroup], names: list[str], settings: list[Json]
+) -> list[ComparedVerdict]:
+    found = list(pair_verdicts(session, sides, names)) if len(sides) > 1 else []
+    for verdict, side, own in zip(found, sides[1:], settings[1:], strict=True):
         # What only one side has, such as a teacher, comes with its way of choosing samples.
         differing = [key for key in own if own[key] != settings[0].get(key, own[key])]
         if len(differing) > 1:
-            told = ", ".join(differing).replace("_", " ")
-            record["notes"].insert(0, f"More than one thing differs: {told}.")
+            listed = ", ".join(differing).replace("_", " ")
+            verdict["notes"].insert(0, f"More than one thing differs: {listed}.")
         if not side.shares_test_set(sides[0], files):
-            record["notes"].insert(0, "They were tested on different samples or labels.")
+            verdict["notes"].insert(0, "They were tested on different samples or labels.")
     return found

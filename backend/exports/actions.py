@@ -2,35 +2,34 @@
 
 import secrets
 
-from stepwell.backend.comparisons.views import compare_view, saved_record
+from stepwell.backend.comparisons.views import compare_view
 from stepwell.backend.db.database import Now
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Comparison, Share
+from stepwell.backend.exports.schemas import NewShare
 from stepwell.backend.exports.views import report_context
 from stepwell.backend.services import Services
 from stepwell.frontend.reports import report_body
 
 
-def share(
-    services: Services, kind: str, subject_id: int, images: bool, days: float | None, author: str,
-    items: list[str] | None = None,
-) -> str:  # fmt: skip
-    """`kind` is `study` or `comparison`, whose saved arms `items` replace. Returns the token."""
+def share(services: Services, new: NewShare, author: str, items: list[str] | None = None) -> str:
+    """`items` replace a comparison's saved ones. Returns the link's token."""
     with services.database.read() as session:
-        if kind == "study":
-            context = report_context(session, services.files, subject_id, images)
+        if new.kind == "study":
+            context = report_context(session, services.files, new.id, new.images)
         else:
-            saved = saved_record(get(session, Comparison, subject_id))
-            view = compare_view(session, services.files, items or saved["items"]) | {"saved": saved}
-            context = {"title": saved["title"], "view": view | ({} if images else {"images": None})}
+            title = get(session, Comparison, new.id).title
+            view = compare_view(session, services.files, items, new.id)
+            view |= {"comments": [], "images": view["images"] if new.images else None}
+            context = {"title": title, "view": view}
     made = Share(
         token=secrets.token_urlsafe(24),
         title=context["title"],
-        page=report_body(kind, context),
-        images=images,
+        page=report_body(new.kind, context),
+        images=new.images,
         author=author,
-        expires=None if days is None else Now() + days * 24 * 3600,
-        **{f"{kind}_id": subject_id},
+        expires=None if new.days is None else Now() + new.days * 24 * 3600,
+        **{f"{new.kind}_id": new.id},
     )
     with services.database.write() as session:
         session.add(made)

@@ -3,12 +3,11 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from stepwell.backend.dependencies import AppStateDep, SessionDep
+from stepwell.backend.dependencies import FilesDep, SessionDep
 from stepwell.backend.exports import routes
 from stepwell.backend.exports.queries import share_with_token
 from stepwell.backend.permissions import ANYONE, allows
 from stepwell.backend.responses import add_page, page
-from stepwell.backend.studies.bin_orders import cell_of
 from stepwell.backend.studies.views import study_view
 
 router = APIRouter()
@@ -17,14 +16,9 @@ add_page(router, "/shares", "exports/shares", routes.shares)
 
 
 @router.get("/studies/{study_id}/export")
-def export(
-    request: Request, app_state: AppStateDep, session: SessionDep, study_id: int
-) -> HTMLResponse:
-    view, record = (
-        study_view(session, app_state.services.files, study_id),
-        routes.record(session, study_id),
-    )
-    return page(request, "exports/export", view, cell=cell_of(view, 0), record=record)
+def export(request: Request, files: FilesDep, session: SessionDep, study_id: int) -> HTMLResponse:
+    view, record = study_view(session, files, study_id), routes.export(session, study_id)
+    return page(request, "exports/export", view, cell=view["cells"][0], record=record)
 
 
 @router.get("/shared/{token}")

@@ -3,32 +3,36 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
 
-from stepwell.backend.db.tables import MEMBER, Comparison, Json
-from stepwell.backend.dependencies import AppStateDep, CurrentUser, SessionDep, address_of
+from stepwell.backend.db.tables import MEMBER, Comparison
+from stepwell.backend.dependencies import AppStateDep, CurrentUser, FilesDep, SessionDep, address_of
 from stepwell.backend.exports import actions
 from stepwell.backend.exports.queries import shares_of
-from stepwell.backend.exports.views import EXPORT_FILES, export_file, record_view, share_record
+from stepwell.backend.exports.schemas import (
+    CreatedShare,
+    NewShare,
+    ShareKind,
+    ShareList,
+    StudyExport,
+)
+from stepwell.backend.exports.views import export_file, export_view, share_record
 from stepwell.backend.permissions import allows
 from stepwell.backend.responses import text_download
 from stepwell.study.writing import preset_file
 
 router = APIRouter(tags=["exports"])
+Items = Annotated[list[str] | None, Query(description="In place of a comparison's saved ones.")]
 
 
 @router.get("/studies/{study_id}/export")
-def record(session: SessionDep, study_id: int) -> Json:
-    return record_view(session, study_id) | {"files": EXPORT_FILES}
+def export(session: SessionDep, study_id: int) -> StudyExport:
+    return export_view(session, study_id)
 
 
 @router.get("/studies/{study_id}/export/{name}")
-def export(app_state: AppStateDep, session: SessionDep, study_id: int, name: str) -> Response:
-    """One of the `files` that the route above lists."""
-    text, (what, _, kind) = (
-        export_file(session, app_state.services.files, study_id, name),
-        name.partition("."),
-    )
+def download(files: FilesDep, session: SessionDep, study_id: int, name: str) -> Response:
+    """One of the `files` that the study's export lists."""
+    text, (what, _, kind) = export_file(session, files, study_id, name), name.partition(".")
     return text_download(text, f"study-{study_id}" + f"-{what}" * (what != "study"), kind)
 
 
@@ -37,29 +41,16 @@ def preset(name: str, dataset: str, scale: Literal["laptop", "paper"] = "laptop"
     return text_download(preset_file(name, scale, dataset), name, "toml")
 
 
-Kind = Literal["study", "comparison"]
-Items = Annotated[list[str] | None, Query(description="In place of a comparison's saved ones.")]
-
-
-class NewShare(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    kind: Kind
-    id: int
-    images: bool = Field(False, description="Also show some test images or questions.")
-    days: float | None = Field(None, gt=0, le=3650, description="By default it does not expire.")
-
-
 @router.get("/shares")
 @allows(MEMBER)
 def shares(
     request: Request,
     app_state: AppStateDep,
     session: SessionDep,
-    kind: Kind,
+    kind: ShareKind,
     subject: Annotated[int, Query(alias="id", ge=0, le=2**31 - 1)],
     item: Items = None,
-) -> Json:
+) -> ShareList:
     links = [share_record(request, app_state, each) for each in shares_of(session, kind, subject)]
     saved = session.get(Comparison, subject) if kind == "comparison" else None
     changed = bool(saved and item and item != saved.items)
@@ -68,15 +59,9 @@ def shares(
 
 @router.post("/shares", status_code=201)
 def share(
-    request: Request,
-    app_state: AppStateDep,
-    current_user: CurrentUser,
-    new: NewShare,
-    item: Items = None,
-) -> Json:
-    token = actions.share(
-        app_state.services, new.kind, new.id, new.images, new.days, current_user.name, item
-    )
+    request: Request, app_state: AppStateDep, user: CurrentUser, new: NewShare, item: Items = None
+) -> CreatedShare:
+    token = actions.share(app_state.services, new, user.name, item)
     return {"link": address_of(request, app_state, f"/shared/{token}")}
 
 

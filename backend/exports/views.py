@@ -1,4 +1,4 @@
-"""A study as a file to take away, for the API and the command line alike."""
+"""A study's exports and share links, for the API and the command line alike."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,17 +8,17 @@ from sqlalchemy.orm import Session
 
 from stepwell import __version__
 from stepwell.arrays.files import Files
-from stepwell.backend.comparisons.differences import differences_view
-from stepwell.backend.comparisons.views import GLIMPSE
+from stepwell.backend.comparisons.differences import GLIMPSE, differences_view
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, UNLOGGED, Json, Share, Study, StudyRun
 from stepwell.backend.dependencies import AppState, address_of
+from stepwell.backend.exports.schemas import ShareLink, StudyExport
 from stepwell.backend.runs.curves import curves_view
-from stepwell.backend.runs.run_groups import Side
+from stepwell.backend.runs.run_groups import RunGroup
 from stepwell.backend.studies.bin_orders import orders_view
 from stepwell.backend.studies.confirmations import confirmations
 from stepwell.backend.studies.efficiency import efficiency_view
-from stepwell.backend.studies.queries import design_of, places_of
+from stepwell.backend.studies.queries import design_of, runs_of_studies
 from stepwell.backend.studies.tasks import tasks_view
 from stepwell.backend.studies.views import study_view
 from stepwell.errors import NotFoundError, suggest
@@ -43,8 +43,8 @@ def export_file(session: Session, files: Files, study_id: int, name: str) -> str
         raise NotFoundError(f"A study has no “{name}”. {suggest(name, EXPORT_FILES)}")
     what, _, kind = name.partition(".")
     if what in ("study", "methods"):
-        text: str = record_view(session, study_id)["study_file" if what == "study" else what]
-        return text.rstrip() + "\n"
+        export = export_view(session, study_id)
+        return (export["study_file"] if what == "study" else export["methods"]).rstrip() + "\n"
     if what in STUDY_TABLES:
         return written(STUDY_TABLES[what](study_view(session, files, study_id)), kind)
     return report_file("study", report_context(session, files, study_id))
@@ -54,53 +54,52 @@ def report_context(session: Session, files: Files, study_id: int, images: bool =
     """With `images`, some on which the two sides of the first verdict differ."""
     study, differing = study_view(session, files, study_id), None
     if images and (verdict := next((v for v in study["verdicts"] if v["seeds"]), None)):
-        a, b = (Side.open(session, item) for item in verdict["sides"])
+        a, b = (RunGroup.load(session, item) for item in verdict["sides"])
         differing = differences_view(session, files, a, b, size=GLIMPSE)
+    has_tasks = study["subject"] != SAMPLES
     details = [
         {
             "curves": curves_view(session, files, study_id, number, [])["arms"],
             "efficiency": efficiency_view(session, study_id, number, None),
-            "tasks": None
-            if study["subject"] == SAMPLES
-            else tasks_view(session, files, study_id, number, None, None, None),
+            "tasks": tasks_view(session, files, study_id, number) if has_tasks else None,
             "ranking": orders_view(study, number),
         }
         for number in range(len(study["cells"]))
     ]
-    own = {"details": details, "record": record_view(session, study_id), "images": differing}
+    own = {"details": details, "record": export_view(session, study_id), "images": differing}
     return {"title": study["name"], "view": study} | own
 
 
-def record_view(session: Session, study_id: int) -> Json:
+def export_view(session: Session, study_id: int) -> StudyExport:
     study = get(session, Study, study_id)
     design, snapshot = design_of(study), study.dataset.snapshot.value
-    places = places_of(session, [study_id])
+    study_runs = runs_of_studies(session, [study_id])
     recorded: Json = {"data": snapshot.key, "stepwell": __version__, "recipe": RECIPE_VERSION}
-    recorded |= _merged(place.run.environment for place in places)
+    recorded |= _merged(each.run.environment for each in study_runs)
     if logged := [arm for arm in design.arms if design.arm(arm).like == LOGGED]:
-        recorded["logged"] = {arm: _logged_settings(places, arm) for arm in logged}
-    states = Counter({place.run_id: place.run.job.state for place in places}.values())
-    scorings = [place.scoring.job for place in places if place.scoring]
+        recorded["logged"] = {arm: _logged_settings(study_runs, arm) for arm in logged}
+    states = Counter({each.run_id: each.run.job.state for each in study_runs}.values())
+    scorings = [each.scoring.job for each in study_runs if each.scoring]
+    tried = confirmations(session, [study_id])
     history = History(
         scores=list(dict.fromkeys(job.spec["score"] for job in scorings)),
         has_levels=any("test" in job.result.get("columns", {}) for job in scorings),
         unfinished=states.total() - states[FINISHED] - states[UNLOGGED],
         unlogged=states[UNLOGGED],
         looks=study.seeds_added,
-        confirmations=[
-            each["text"] for own in confirmations(session, [study_id]).values() for each in own
-        ],
+        confirmations=[each["text"] for own in tried.values() for each in own],
     )
     return {
         "recorded": recorded,
         "study_file": study_file(design, recorded),
         "methods": methods_paragraph(design, snapshot, recorded, history),
+        "files": list(EXPORT_FILES),
     }
 
 
-def _logged_settings(places: Sequence[StudyRun], arm: str) -> Json | str:
+def _logged_settings(study_runs: Sequence[StudyRun], arm: str) -> Json | str:
     """A setting that only some of the arm's runs gave is not recorded for the rest."""
-    jobs = (place.run.job for place in places if place.arm == arm)
+    jobs = (each.run.job for each in study_runs if each.arm == arm)
     given = [job.result["settings"] for job in jobs if job.state == FINISHED]
     missing = {name: NOT_RECORDED for own in given for name in own}
     return _merged(missing | own for own in given) or NOT_RECORDED
@@ -116,7 +115,13 @@ def _merged(records: Iterable[Json]) -> Json:
     return {name: own[0] if len(own) == 1 else own for name, own in seen.items()}
 
 
-def share_record(request: Request, app_state: AppState, share: Share) -> Json:
-    keys = ("id", "title", "images", "author", "created", "expires")
-    link = address_of(request, app_state, f"/shared/{share.token}")
-    return {key: getattr(share, key) for key in keys} | {"link": link}
+def share_record(request: Request, app_state: AppState, share: Share) -> ShareLink:
+    return {
+        "id": share.id,
+        "title": share.title,
+        "images": share.images,
+        "author": share.author,
+        "created": share.created,
+        "expires": share.expires,
+        "link": address_of(request, app_state, f"/shared/{share.token}"),
+    }

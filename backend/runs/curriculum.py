@@ -6,23 +6,21 @@ from sqlalchemy.orm import Session
 from stepwell.arrays.files import Files
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import FINISHED, Json, Run, SnapshotRow
+from stepwell.backend.db.tables import FINISHED, Run, SnapshotRow
 from stepwell.backend.queue.queries import needs_of
 from stepwell.backend.runs.queries import epochs_of
-from stepwell.backend.runs.run_groups import Side
+from stepwell.backend.runs.run_groups import RunGroup
+from stepwell.backend.runs.schemas import CurriculumFile
 from stepwell.errors import InputError
 from stepwell.study.plans import Plan
 
 FORMAT = 1
 
 
-def curriculum_view(session: Session, files: Files, run_id: int) -> Json:
-    """`index` is a sample's place in the training split before any `[data]` setting."""
-    job, side = get(session, Run, run_id).job, Side.open(session, f"run:{run_id}")
-    plan, train = (
-        Plan.from_json(job.spec),
-        Samples(files, side.dataset, "train", None, side.snapshot),
-    )
+def curriculum_view(session: Session, files: Files, run_id: int) -> CurriculumFile:
+    job, group = get(session, Run, run_id).job, RunGroup.load(session, f"run:{run_id}")
+    plan = Plan.from_json(job.spec)
+    train = Samples(files, group.dataset, "train", None, group.snapshot)
     if plan.logged:
         raise InputError(f"Run {run_id} is trained elsewhere, so its curriculum is not known here.")
     ranks = rankings = None
@@ -38,10 +36,10 @@ def curriculum_view(session: Session, files: Files, run_id: int) -> Json:
     whole = session.get_one(SnapshotRow, job.snapshot.base_id or job.snapshot_id).value
     return {
         "stepwell_curriculum": FORMAT,
-        "dataset": side.dataset.name,
-        "arm": side.arm,
+        "dataset": group.dataset.name,
+        "arm": group.arm,
         "plan": job.spec,
-        "data": side.snapshot.derived,
+        "data": group.snapshot.derived,
         "files": [train.names[sample].decode() for sample in train.data.ids],
         "index": np.searchsorted(files.load(whole.splits["train"]), train.data.ids).tolist(),
         "labels": train.data.labels.tolist(),

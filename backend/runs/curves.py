@@ -1,79 +1,75 @@
-"""The curves of one cell of a study: for each arm and epoch, the mean and range over seeds."""
+"""Training curves: for each epoch, the mean and range over seeds."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from itertools import zip_longest
 from statistics import fmean
-from typing import Any
 
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.backend.cache import memoized
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import FINISHED, Json, Run, Study
-from stepwell.backend.runs.epochs import Levels, epoch_records
+from stepwell.backend.db.tables import FINISHED, Run, Study
+from stepwell.backend.runs.epochs import Levels, epoch_metrics
 from stepwell.backend.runs.queries import epochs_of
-from stepwell.backend.studies.queries import places_in_cell
+from stepwell.backend.runs.schemas import ArmCurves, Band, Curves, EpochMetrics, StudyCurves
+from stepwell.backend.studies.queries import runs_in_cell
 
-METRICS = ("accuracy", "test_loss", "train_loss", "train_accuracy")
 DEFAULT_ARMS = 8
 
 
 def curves_view(
     session: Session, files: Files, study_id: int, cell: int, wanted: Sequence[str]
-) -> Json:
+) -> StudyCurves:
     """With no arms `wanted`, the study's first few."""
     every = get(session, Study, study_id).document["arms"]
     arms = [arm for arm in every if arm in wanted] or every[:DEFAULT_ARMS]
-    places = places_in_cell(session, study_id, cell, arms)
-    levels = Levels(files, places[0].scoring, places[0].data)
-    return {
-        "cell": cell,
-        "arms": [
-            {"arm": arm, "level_names": levels.names}
-            | curves_of(session, levels, [place.run for place in places if place.arm == arm])[0]
-            for arm in arms
-        ],
-    }
+    study_runs = runs_in_cell(session, study_id, cell, arms)
+    levels = Levels(files, study_runs[0].scoring, study_runs[0].data)
+
+    def of_arm(arm: str) -> ArmCurves:
+        curves, _ = curves_of(session, levels, [each.run for each in study_runs if each.arm == arm])
+        return {"arm": arm, "level_names": levels.names, **curves}
+
+    return {"cell": cell, "arms": list(map(of_arm, arms))}
 
 
-def _as_far_as_they_are(_: Session, levels: Levels, runs: Sequence[Run]) -> Hashable:
+def _cache_key(_: Session, levels: Levels, runs: Sequence[Run]) -> Hashable:
     return levels.key, *((run.id, run.job.state, run.job.attempt, run.job.done) for run in runs)
 
 
-@memoized(256, _as_far_as_they_are)
-def curves_of(session: Session, levels: Levels, runs: Sequence[Run]) -> tuple[Json, Json]:
+@memoized(256, _cache_key)
+def curves_of(session: Session, levels: Levels, runs: Sequence[Run]) -> tuple[Curves, Curves]:
     """Over all their epochs, and over the last of each finished run."""
     rows = epochs_of(session, [run.id for run in runs])
-    epochs = [epoch_records(rows[run.id], levels) for run in runs]
+    epochs = [epoch_metrics(rows[run.id], levels) for run in runs]
     ends = [own[-1:] for run, own in zip(runs, epochs, strict=True) if run.job.state == FINISHED]
     return mean_curves(epochs), mean_curves(ends)
 
 
-def mean_curves(runs: Sequence[Sequence[Json]]) -> Json:
-    """An epoch's figures are over the seeds that have reached it."""
-    epochs = [[record for record in seeds if record] for seeds in zip_longest(*runs)]
-    count = len(epochs[0][0]["levels"] or []) if epochs else 0
+def mean_curves(runs: Sequence[Sequence[EpochMetrics]]) -> Curves:
+    """Where losses or chance choose the tasks, even samples and updates differ between seeds."""
+    epochs = [[seed for seed in seeds if seed] for seeds in zip_longest(*runs)]
+    by_level = (zip(*(seed["levels"] or [] for seed in seeds), strict=True) for seeds in epochs)
     return {
-        **{key: [seeds[0][key] for seeds in epochs] for key in ("epoch", "lr")},
-        **{key: [mean_count(seeds, key) for seeds in epochs] for key in ("updates", "samples")},
+        "epoch": [seeds[0]["epoch"] for seeds in epochs],
+        "lr": [seeds[0]["lr"] for seeds in epochs],
+        "updates": [round(fmean([s["updates"] for s in seeds])) for seeds in epochs],
+        "samples": [round(fmean([s["samples"] for s in seeds])) for seeds in epochs],
         "seeds": [len(seeds) for seeds in epochs],
-        **{key: _band([[seed[key] for seed in seeds] for seeds in epochs]) for key in METRICS},
-        "levels": [
-            _band([[seed["levels"][level] for seed in seeds] for seeds in epochs])
-            for level in range(count)
-        ],
+        "accuracy": _band([[s["accuracy"] for s in seeds] for seeds in epochs]),
+        "test_loss": _band([[s["test_loss"] for s in seeds] for seeds in epochs]),
+        "train_loss": _optional_band([[s["train_loss"] for s in seeds] for seeds in epochs]),
+        "train_accuracy": _optional_band([[s["train_accuracy"] for s in own] for own in epochs]),
+        "levels": [_band(level) for level in zip(*by_level, strict=True)],
     }
 
 
-def mean_count(seeds: Sequence[Json], key: str) -> int:
-    """Where losses or chance choose the tasks, samples and updates differ from seed to seed."""
-    return round(fmean([seed[key] for seed in seeds]))
+def _band(values: Sequence[Sequence[float]]) -> Band:
+    return {"mean": [*map(fmean, values)], "low": [*map(min, values)], "high": [*map(max, values)]}
 
 
-def _band(values: Sequence[Sequence[Any]]) -> Json | None:
-    """None for a figure that a run from elsewhere has left out."""
-    if any(None in seeds for seeds in values):
-        return None
-    ways: dict[str, Callable[[Sequence[float]], float]] = {"mean": fmean, "low": min, "high": max}
-    return {name: [way(seeds) for seeds in values] for name, way in ways.items()}
+def _optional_band(values: list[list[float | None]]) -> Band | None:
+    """None for a metric that an external run has left out."""
+    given = [[value for value in seeds if value is not None] for seeds in values]
+    return _band(given) if given == values else None

@@ -1,4 +1,4 @@
-"""One side of a comparison: an arm, written `<study>:<cell>:<arm>`, or a run, `run:<id>`."""
+"""The runs that an item names: an arm, `<study>:<cell>:<arm>`, or a single run, `run:<id>`."""
 
 import re
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.backend.datasets.queries import dataset_of_snapshot
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import Dataset, Json, Run, Scoring, Study, StudyRun
+from stepwell.backend.db.tables import Dataset, Json, Run, Scoring, Study
 from stepwell.backend.queue.queries import needs_of
-from stepwell.backend.studies.queries import places_in_cell, places_of_run
+from stepwell.backend.studies.queries import runs_in_cell, studies_of_run
 from stepwell.errors import InputError, NotFoundError
 from stepwell.study.describing import describe_data, describe_teacher, plan_settings, teacher_of
 from stepwell.study.plans import Plan
@@ -22,7 +22,7 @@ ARM = re.compile(r"([0-9]{1,9}):([0-9]{1,9}):(.+)")
 
 
 @dataclass(frozen=True)
-class Side:
+class RunGroup:
     item: str
     arm: str
     origin: str
@@ -38,28 +38,24 @@ class Side:
     """That of an arm. A single run has none."""
 
     @classmethod
-    def open(cls, session: Session, item: str) -> "Side":
+    def load(cls, session: Session, item: str) -> "RunGroup":
         if match := RUN.fullmatch(item):
             run = get(session, Run, int(match[1]))
             named, runs = (f"run {run.id}", f"/runs/{run.id}"), {run.job.spec["seed"]: run}
-            for place, study in places_by_age(session, run.id):
-                return cls(item, place.arm, *named, runs, study.dataset, place.scoring, study.id)
-            return cls(
-                item, "teacher", *named, runs, dataset_of_snapshot(session, run.job.snapshot), None
-            )
+            for first, study in studies_of_run(session, run.id):
+                return cls(item, first.arm, *named, runs, study.dataset, first.scoring, study.id)
+            dataset = dataset_of_snapshot(session, run.job.snapshot)
+            return cls(item, "teacher", *named, runs, dataset, None)
         if not (match := ARM.fullmatch(item)):
             raise InputError(f"“{item}” is neither <study>:<cell>:<arm> nor run:<id>.")
         study, cell, arm = get(session, Study, int(match[1])), int(match[2]), match[3]
+        origin, address = _origin(study.id, cell), f"/studies/{study.id}?cell={cell}"
         try:
-            places = places_in_cell(session, study.id, cell, [arm.replace("\0", "?")])
+            study_runs = runs_in_cell(session, study.id, cell, [arm.replace("\0", "?")])
         except NotFoundError as error:
-            reason = f"There is no arm “{arm}” in {_origin(study.id, cell)}."
-            raise NotFoundError(reason) from error
-        origin = _origin(study.id, cell)
-        address, runs = f"/studies/{study.id}?cell={cell}", {p.seed: p.run for p in places}
-        return cls(
-            item, arm, origin, address, runs, study.dataset, places[0].scoring, study.id, cell
-        )
+            raise NotFoundError(f"There is no arm “{arm}” in {origin}.") from error
+        runs, scoring = {each.seed: each.run for each in study_runs}, study_runs[0].scoring
+        return cls(item, arm, origin, address, runs, study.dataset, scoring, study.id, cell)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -68,37 +64,26 @@ class Side:
     def settings(self, session: Session) -> Json:
         job, snapshot = next(iter(self.runs.values())).job, self.snapshot
         earlier = self.dataset.snapshot.key not in (snapshot.key, snapshot.base)
-        found = {"dataset": self.dataset.name + ", before its review" * earlier}
-        found |= {"data": describe_data(snapshot.derived) or "as imported"}
+        settings = {"dataset": self.dataset.name + ", before its review" * earlier}
+        settings |= {"data": describe_data(snapshot.derived) or "as imported"}
         for spec in (need.spec for need in needs_of(session, job.id)):
             if "teacher" in spec:
-                found |= {"teacher": describe_teacher(teacher_of(spec["teacher"]))}
-                found |= {"score": spec["score"]}
+                settings |= {"teacher": describe_teacher(teacher_of(spec["teacher"]))}
+                settings |= {"score": spec["score"]}
             else:
-                found |= {"backbone": f"{spec['backbone']} at {spec['size']} px"}
+                settings |= {"backbone": f"{spec['backbone']} at {spec['size']} px"}
         own: Json = job.result.get("settings", {})
-        return own | found | plan_settings(Plan.from_json(job.spec))
+        return own | settings | plan_settings(Plan.from_json(job.spec))
 
-    def shares_runs(self, other: "Side") -> bool:
+    def shares_runs(self, other: "RunGroup") -> bool:
         return any(other.runs.get(seed) is run for seed, run in self.runs.items())
 
-    def shares_test_set(self, other: "Side", files: Files) -> bool:
+    def shares_test_set(self, other: "RunGroup", files: Files) -> bool:
         a, b = self.snapshot, other.snapshot
-        mine, theirs = (
-            (data.inputs, data.questions, data.texts, data.splits["test"]) for data in (a, b)
-        )
+        mine, theirs = ((data.input_files, data.splits["test"]) for data in (a, b))
         return mine == theirs and np.array_equal(
             a.open(files, "test").labels, b.open(files, "test").labels
         )
-
-
-def places_by_age(session: Session, run_id: int) -> list[tuple[StudyRun, Study]]:
-    """The first names the run, so that a later study that reuses it never renames it."""
-
-    def age(place: StudyRun, study: Study) -> tuple[int, int, int]:
-        return study.id, place.cell, study.document["arms"].index(place.arm)
-
-    return sorted(places_of_run(session, run_id), key=lambda found: age(*found))
 
 
 def item_name(item: str) -> str:
@@ -112,7 +97,7 @@ def _origin(study_id: int, cell: int) -> str:
     return f"study {study_id}" + f", cell {cell + 1}" * (cell > 0)
 
 
-def labels_for(sides: list[Side]) -> list[str]:
+def labels_for(groups: list[RunGroup]) -> list[str]:
     """The arms' names, with their origin where that is not the same for all."""
-    alike = len({side.origin for side in sides}) == 1
-    return [side.arm if alike else f"{side.arm} ({side.origin})" for side in sides]
+    alike = len({group.origin for group in groups}) == 1
+    return [group.arm if alike else f"{group.arm} ({group.origin})" for group in groups]

@@ -1,22 +1,15 @@
-"""The bin orders of one cell of a study: ranked, chosen on validation, and confirmed."""
+"""The Bin orders tab: one cell's orders, ranked, chosen on validation, and confirmed."""
 
-import numpy as np
+from typing import Literal
 
-from stepwell.backend.db.tables import ACTIVE, Json
-from stepwell.errors import NotFoundError
+from stepwell.backend.db.tables import ACTIVE
+from stepwell.backend.studies.results import mean_of_all
+from stepwell.backend.studies.schemas import ArmSummary, BinOrders, RankedOrder, StudyDetail
+from stepwell.backend.studies.views import cell_of
 from stepwell.study.arms import CONTROLS, order_of
 
-SHOWN = ("arm", "seeds", "by_seed", "accuracy", "interval", "updates", "validation", "published")
 
-
-def cell_of(study: Json, number: int) -> Json:
-    if not 0 <= number < len(study["cells"]):
-        raise NotFoundError(f"Study {study['id']} has no cell {number}.")
-    cell: Json = study["cells"][number]
-    return cell
-
-
-def orders_view(study: Json, number: int) -> Json:
+def orders_view(study: StudyDetail, number: int) -> BinOrders:
     """Ranked on validation where the study has it.
 
     Only then is an order `chosen`, and only if all have finished the same seeds: a seed's luck is
@@ -29,15 +22,15 @@ def orders_view(study: Json, number: int) -> Json:
         v["arm"]: v for v in study["verdicts"] if v["cell"] == number and v["against"] == control
     }
     names = set(cell["orders"])
-    orders: list[Json] = [
-        {key: arm[key] for key in SHOWN}
-        | {"order": list(order_of(arm["like"], bins)), "verdict": verdicts.get(arm["arm"])}
-        for arm in arms
-        if arm["arm"] in names
+    orders: list[RankedOrder] = [
+        {**_summary(a), "order": list(order_of(a["like"], bins)), "verdict": verdicts.get(a["arm"])}
+        for a in arms
+        if a["arm"] in names
     ]
+    by: Literal["validation", "accuracy"]
     by = "validation" if "validation" in cell["sizes"] else "accuracy"
-    ranked = sorted((order for order in orders if order["seeds"]), key=lambda order: -order[by])
-    placed = [
+    ranked = sorted((o for o in orders if o["seeds"]), key=lambda order: -(order[by] or 0))
+    by_position = [
         [[o["accuracy"] for o in ranked if o["order"][stage] == bin_] for stage in range(bins)]
         for bin_ in range(1, bins + 1)
     ]
@@ -49,18 +42,28 @@ def orders_view(study: Json, number: int) -> Json:
         "ranked_by": by,
         "orders": ranked,
         "unfinished": [order["arm"] for order in orders if not order["seeds"]],
-        "controls": [
-            {key: arm[key] for key in SHOWN}
-            for arm in arms
-            if arm["arm"] in CONTROLS and arm["seeds"]
-        ],
+        "controls": [_summary(arm) for arm in arms if arm["arm"] in CONTROLS and arm["seeds"]],
         "positions": {
             "names": [g["name"] for g in cell["groups"]] or [f"B{n + 1}" for n in range(bins)],
-            "accuracy": [[float(np.mean(own)) if own else None for own in row] for row in placed],
-            "orders": [[len(own) for own in row] for row in placed],
+            "accuracy": [[mean_of_all(own) for own in row] for row in by_position],
+            "orders": [[len(own) for own in row] for row in by_position],
         },
         "spreads": cell["spreads"],
         "equal_seeds": even,
         "chosen": ranked[0]["arm"] if settled else None,
         "confirmation": next(reversed(cell["confirmations"]), None),
+    }
+
+
+def _summary(arm: ArmSummary) -> ArmSummary:
+    """Without the other keys of a full result."""
+    return {
+        "arm": arm["arm"],
+        "seeds": arm["seeds"],
+        "by_seed": arm["by_seed"],
+        "accuracy": arm["accuracy"],
+        "interval": arm["interval"],
+        "updates": arm["updates"],
+        "validation": arm["validation"],
+        "published": arm["published"],
     }

@@ -1,4 +1,4 @@
-"""What fresh seeds made of a chosen order, told wherever its first study's answer is."""
+"""What fresh seeds found about a chosen order. It is told wherever the first study's answer is."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from sqlalchemy.orm import Session
 
 from stepwell.backend.db.broken_rows import intact
-from stepwell.backend.db.tables import ACTIVE, Json, Study
+from stepwell.backend.db.tables import ACTIVE, Study
 from stepwell.backend.queue.progress import state_of
-from stepwell.backend.studies.queries import confirming_studies, design_of, places_in_cell
-from stepwell.backend.studies.verdicts import Comparisons, added_seeds_notes
+from stepwell.backend.studies.queries import confirming_studies
+from stepwell.backend.studies.schemas import Confirmation, FinalVerdict
+from stepwell.backend.studies.verdicts import CellRuns, added_seeds_notes
 
 OUTCOME_WORDS = {
     "better": "was confirmed as better than {} on fresh seeds",
@@ -19,43 +20,38 @@ OUTCOME_WORDS = {
 }
 
 
-def confirmations(session: Session, study_ids: Sequence[int]) -> dict[tuple[int, int], list[Json]]:
-    """By study and cell, the oldest first, whatever came of them."""
-    found: dict[tuple[int, int], list[Json]] = defaultdict(list)
-
-    def placed(study: Study) -> tuple[tuple[int, int], Json]:
-        return (study.confirms_id or 0, study.confirms_cell or 0), _record(session, study)
-
-    for cell, record in intact(confirming_studies(session, study_ids), placed):
-        found[cell].append(record)
+def confirmations(
+    session: Session, ids: Sequence[int]
+) -> dict[tuple[int, int], list[Confirmation]]:
+    """Of these studies, by study and cell, the oldest first, whatever came of them."""
+    found: dict[tuple[int, int], list[Confirmation]] = defaultdict(list)
+    studies = confirming_studies(session, ids)
+    for study, confirmation in intact(studies, lambda each: (each, _confirmation(session, each))):
+        found[study.confirms_id or 0, study.confirms_cell or 0].append(confirmation)
     return found
 
 
-def _record(session: Session, study: Study) -> Json:
-    design, places = design_of(study), places_in_cell(session, study.id, 0)
-    control, order = design.arms[:2]
-    verdicts = Comparisons(design, next(design.cells()), places).verdicts()
-    verdict = next(v for v in verdicts if (v["arm"], v["against"]) == (order, control))
-    states = (place.run.job.state for place in places if place.arm in (control, order))
+def _confirmation(session: Session, study: Study) -> Confirmation:
+    runs = CellRuns.load(session, study, 0)
+    control, order = runs.design.arms[:2]
+    verdict = next(v for v in runs.verdicts() if (v["arm"], v["against"]) == (order, control))
+    states = (each.run.job.state for each in runs.study_runs if each.arm in (control, order))
     state = state_of(states, study.cancelled)
     if state in ACTIVE:
-        outcome, told = "is being tried on fresh seeds", []
+        outcome, details = "is being tried on fresh seeds", []
     else:
         outcome = OUTCOME_WORDS[verdict["outcome"]].format(control)
-        told = [verdict["text"], *added_seeds_notes(study)]
+        details = [verdict["text"], *added_seeds_notes(study)]
     summary = f"The chosen order, {order}, {outcome}."
-    text = " ".join([f"{summary[:-1]} (study {study.id}).", *told])
+    text = " ".join([f"{summary[:-1]} (study {study.id}).", *details])
     return {"id": study.id, "state": state, "verdict": verdict, "summary": summary, "text": text}
 
 
-def with_confirmations(headline: str | None, tried: Sequence[Json]) -> str | None:
+def with_confirmations(headline: str | None, tried: Sequence[Confirmation]) -> str | None:
     return " ".join(filter(None, [headline, *(each["summary"] for each in tried)])) or None
 
 
-def with_confirmation(verdict: Json, tried: Sequence[Json]) -> Json:
-    """The verdict of a pair that fresh seeds have judged too says what they found."""
-    for each in tried:
-        fresh = each["verdict"]
-        if {fresh["arm"], fresh["against"]} == {verdict["arm"], verdict["against"]}:
-            return verdict | {"notes": [each["text"], *verdict["notes"]], "confirmation": each}
-    return verdict
+def confirmation_of(verdict: FinalVerdict, tried: Sequence[Confirmation]) -> Confirmation | None:
+    """The first that has judged the same pair."""
+    pair = {verdict["arm"], verdict["against"]}
+    return next((c for c in tried if {c["verdict"]["arm"], c["verdict"]["against"]} == pair), None)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from stepwell.backend.db.tables import Json
+from stepwell.backend.studies.schemas import FinalVerdict, Spreads
 from stepwell.curriculum.statistics import ALPHA
 
 OUTCOME_WORDS = {
@@ -21,7 +21,7 @@ MOST_NAMED = 2
 
 
 def headline(
-    verdicts: Sequence[Json], spreads: Json | None = None, many_orders: bool = False
+    verdicts: Sequence[FinalVerdict], spreads: Spreads | None = None, many_orders: bool = False
 ) -> str | None:
     """It leaves out no difference that a verdict, or the F test between the orders, has found.
 
@@ -29,57 +29,57 @@ def headline(
     one among them.
     """
     judged = [verdict for verdict in verdicts if verdict["outcome"] != "no-verdict"]
-    p = spreads["p"] if spreads else None
+    p, orders = (spreads["p"], spreads["orders"]) if spreads else (None, 0)
     differ = p is not None and p < ALPHA
-    between = _between_orders(spreads) if spreads and p is not None else None
+    between = None if p is None else _between_orders(orders, p)
     effects = {v["effect"]: v for v in verdicts if v["effect"] and v["seeds"]}
     parts = [effects[name] for name in ("ordering", "pacing") if name in effects]
     if many_orders:
-        told = [between, _summary(judged)]
+        sentences = [between, _summary(judged)]
     elif len(parts) == 2 and any(part in judged for part in parts):
         others = [v for v in judged if v not in parts and v["outcome"] in DIFFERENT]
         # The whole effect is news only where neither of its parts shows.
         if any(part["outcome"] in DIFFERENT for part in parts):
             others = [verdict for verdict in others if verdict["effect"] != "whole"]
-        told = [_effects(parts[0], parts[1], alone=not (others or differ)), *_found(others)]
-        told += [between] * (differ and not others)
+        sentences = [
+            _effects(parts[0], parts[1], alone=not (others or differ)),
+            *_other_differences(others),
+        ]
+        sentences += [between] * (differ and not others)
     else:
         silent = all(verdict["outcome"] not in DIFFERENT for verdict in judged)
-        told = [_summary(judged), *[between] * (differ and silent)]
-    if text := " ".join(filter(None, told)):
+        sentences = [_summary(judged), *[between] * (differ and silent)]
+    if text := " ".join(filter(None, sentences)):
         return text
     paired = any(verdict["seeds"] for verdict in verdicts)
     return "A verdict takes at least two seeds that differ." if paired else None
 
 
-def _between_orders(spreads: Json) -> str:
-    count, test = spreads["orders"], f"F test, p = {spreads['p']:.2g}"
-    if spreads["p"] < ALPHA:
-        return f"The {count} orders differ from each other ({test})."
-    return f"These seeds do not show that the {count} orders differ from each other ({test})."
+def _between_orders(count: int, p: float) -> str:
+    claim = f"{count} orders differ from each other (F test, p = {p:.2g})."
+    return f"The {claim}" if p < ALPHA else f"These seeds do not show that the {claim}"
 
 
-def _effects(ordering: Json, pacing: Json, alone: bool) -> str:
+def _effects(ordering: FinalVerdict, pacing: FinalVerdict, alone: bool) -> str:
     """Where other differences follow, "the order" says which one it means."""
     order, pace = ordering["outcome"], pacing["outcome"]
     which = "" if alone else f" of {ordering['arm']}"
     if order == pace == "no-difference":
-        return (
-            f"Neither the order{which} nor the pacing made a difference that these seeds can show."
-        )
+        both = f"Neither the order{which} nor the pacing"
+        return f"{both} made a difference that these seeds can show."
     return f"The order{which} {OUTCOME_WORDS[order]}. The pacing {OUTCOME_WORDS[pace]}."
 
 
-def _found(others: Sequence[Json]) -> list[str]:
+def _other_differences(others: Sequence[FinalVerdict]) -> list[str]:
     if len(others) > MOST_NAMED:
         return [f"Of the other comparisons, {_counted(others)}."]
     return [f"Against {v['against']}, {v['arm']} {OUTCOME_WORDS[v['outcome']]}." for v in others]
 
 
-def _summary(judged: Sequence[Json]) -> str | None:
+def _summary(judged: Sequence[FinalVerdict]) -> str | None:
     if len(judged) == 1:
         (only,) = judged
-        subject = SUBJECTS.get(only["effect"], f"Against {only['against']}, {only['arm']}")
+        subject = SUBJECTS.get(only["effect"] or "", f"Against {only['against']}, {only['arm']}")
         return f"{subject} {OUTCOME_WORDS[only['outcome']]}."
     if not judged:
         return None
@@ -90,7 +90,7 @@ def _summary(judged: Sequence[Json]) -> str | None:
     return f"None of the {comparisons} shows a difference with these seeds."
 
 
-def _counted(verdicts: Sequence[Json]) -> str:
-    counts = Counter(verdict["outcome"] for verdict in verdicts)
-    told = [f"{counts[outcome]} {word}" for outcome, word in DIFFERENT.items() if counts[outcome]]
-    return " and ".join(told).replace(" ", " came out ", 1)
+def _counted(verdicts: Sequence[FinalVerdict]) -> str:
+    counts = Counter[str](verdict["outcome"] for verdict in verdicts)
+    parts = [f"{counts[outcome]} {word}" for outcome, word in DIFFERENT.items() if counts[outcome]]
+    return " and ".join(parts).replace(" ", " came out ", 1)

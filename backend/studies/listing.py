@@ -1,4 +1,4 @@
-"""The list of studies."""
+"""The Studies page: the newest studies, each with the answer of its first cell."""
 
 from collections.abc import Hashable
 
@@ -6,70 +6,58 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.cache import memoized
 from stepwell.backend.db.broken_rows import intact
-from stepwell.backend.db.tables import FAILED, Json, Study
+from stepwell.backend.db.tables import FAILED, Study
 from stepwell.backend.queue.progress import state_of
 from stepwell.backend.studies import queries
 from stepwell.backend.studies.confirmations import confirmations, with_confirmations
-from stepwell.backend.studies.queries import design_of
-from stepwell.backend.studies.verdicts import Comparisons
+from stepwell.backend.studies.queries import JobStates, Search
+from stepwell.backend.studies.schemas import StudyList, StudyRow, StudySummary
+from stepwell.backend.studies.verdicts import CellRuns
 from stepwell.backend.studies.views import cache_key, heading_of
 
 PAGE = 25
+DAMAGED: StudySummary = {
+    "state": FAILED,
+    "runs": 0,
+    "finished": 0,
+    "cells": 0,
+    "headline": None,
+    "verdicts": [],
+    "broken": "Its record is damaged. Delete it, or restore a backup that has it.",
+}
 
 
 def studies_view(
-    session: Session,
-    page: int = 0,
-    dataset_id: int | None = None,
-    search: queries.Search | None = None,
-) -> Json:
-    """The newest studies, each with the answer of its first cell."""
+    session: Session, page: int = 0, dataset_id: int | None = None, search: Search | None = None
+) -> StudyList:
     found = queries.recent_studies(session, PAGE + 1, page * PAGE, dataset_id, search)
     ids = [study.id for study in found[:PAGE]]
-    job_states, tried = queries.job_states(session, ids), confirmations(session, ids)
+    states, tried = queries.job_states(session, ids), confirmations(session, ids)
 
-    def listed(study: Study) -> Json:
-        row = heading_of(study) | _answer(session, study, job_states[study.id])
-        return row | {"headline": with_confirmations(row["headline"], tried[study.id, 0])}
+    def row(study: Study) -> StudyRow:
+        summary = _answer(session, study, states[study.id])
+        headline = with_confirmations(summary["headline"], tried[study.id, 0])
+        return {**heading_of(study, study.document["view"]), **summary, "headline": headline}
 
-    rows = intact(found[:PAGE], listed, _as_broken)
+    rows = intact(found[:PAGE], row, lambda s: StudyRow({**heading_of(s, "results"), **DAMAGED}))
+    tags = queries.all_tags(session)
+    return {"studies": rows, "page": page, "more": len(found) > PAGE, "tags": tags}
+
+
+def _cache_key(session: Session, study: Study, states: JobStates) -> Hashable:
+    return session.get_bind().engine.pool, cache_key(study, states)
+
+
+@memoized(1024, _cache_key)
+def _answer(session: Session, study: Study, states: JobStates) -> StudySummary:
+    first = CellRuns.load(session, study, 0)
+    verdicts = first.verdicts()
     return {
-        "studies": rows,
-        "page": page,
-        "more": len(found) > PAGE,
-        "tags": queries.all_tags(session),
-    }
-
-
-def _as_broken(study: Study) -> Json:
-    kept = ("id", "name", "author", "archived", "created")
-    return {key: getattr(study, key) for key in kept} | {
-        "view": "results",
-        "tags": [tag.name for tag in study.tags],
-        "dataset": {"id": study.dataset_id, "name": study.dataset.name},
-        "state": FAILED,
-        **dict.fromkeys(("runs", "finished", "cells"), 0),
-        "headline": None,
-        "verdicts": [],
-        "broken": "Its record is damaged. Delete it, or restore a backup that has it.",
-    }
-
-
-def _key(session: Session, study: Study, standing: queries.JobStates) -> Hashable:
-    return session.get_bind().engine.pool, cache_key(study, standing)
-
-
-@memoized(1024, _key)
-def _answer(session: Session, study: Study, standing: queries.JobStates) -> Json:
-    design, first = design_of(study), queries.places_in_cell(session, study.id, 0)
-    comparisons = Comparisons(design, next(design.cells()), first)
-    verdicts = comparisons.verdicts()
-    return {
-        "state": state_of((state for state, *_ in standing), study.cancelled),
-        "runs": design.run_count,
+        "state": state_of((state for state, *_ in states), study.cancelled),
+        "runs": first.design.run_count,
         "finished": queries.count_finished(session, study.id),
-        "cells": design.run_count // len(first),
-        "headline": comparisons.headline(verdicts),
+        "cells": first.design.run_count // len(first.study_runs),
+        "headline": first.headline(verdicts),
         "verdicts": [v for v in verdicts if v["effect"] not in (None, "whole")],
         "broken": None,
     }

@@ -67,12 +67,12 @@ def recent_studies(
     return session.scalars(chosen).all()
 
 
-def all_tags(session: Session) -> Sequence[str]:
-    return session.scalars(select(Tag.name).distinct().order_by(Tag.name)).all()
+def all_tags(session: Session) -> list[str]:
+    return list(session.scalars(select(Tag.name).distinct().order_by(Tag.name)))
 
 
-def link(session: Session, study: Study, slots: Sequence[PlannedRun], jobs: dict[str, Job]) -> None:
-    """Tie the study to these jobs and fill its slots. Links that exist stay as they are."""
+def link(session: Session, study: Study, runs: Sequence[PlannedRun], jobs: dict[str, Job]) -> None:
+    """Link the study to these jobs and to its planned runs. Links that exist stay as they are."""
     wanted = set(session.scalars(select(StudyJob.job_id).where(StudyJob.study_id == study.id)))
     session.add_all(
         StudyJob(study_id=study.id, job_id=job.id, reused=job.state == "finished")
@@ -80,80 +80,69 @@ def link(session: Session, study: Study, slots: Sequence[PlannedRun], jobs: dict
         if job.id not in wanted
     )
     ids = [job.id for job in jobs.values()]
-    runs, scorings = (
+    run_ids, scorings = (
         dict(session.execute(select(table.job_id, table.id).where(table.job_id.in_(ids))).all())
         for table in (Run, Scoring)
     )
-    filled = {(place.cell, place.arm, place.seed) for place in places_of(session, [study.id])}
+    filled = {(r.cell, r.arm, r.seed) for r in runs_of_studies(session, [study.id])}
     session.add_all([
         StudyRun(
-            study_id=study.id, cell=slot.cell, arm=slot.arm, seed=slot.seed,
-            run_id=runs[jobs[slot.run.key].id] if slot.run.key else _unlogged(session, slot.run),
-            scoring_id=scorings[jobs[slot.scoring.key].id] if slot.scoring else None,
+            study_id=study.id, cell=each.cell, arm=each.arm, seed=each.seed,
+            run_id=run_ids[jobs[each.run.key].id] if each.run.key else _unlogged(session, each.run),
+            scoring_id=scorings[jobs[each.scoring.key].id] if each.scoring else None,
         )
-        for slot in slots
-        if (slot.cell, slot.arm, slot.seed) not in filled
+        for each in runs
+        if (each.cell, each.arm, each.seed) not in filled
     ])  # fmt: skip
 
 
-def _unlogged(session: Session, work: JobSpec) -> int:
-    """A run's place until it is logged. It is this study's alone, so its key is random."""
-    data = snapshot_row(session, work.snapshot)
-    job = Job(
-        kind="run",
-        key=uuid4().hex,
-        spec=work.spec,
-        snapshot=data,
-        state=UNLOGGED,
-        queue="",
-        cost=0,
-        turn=0,
-    )
+def _unlogged(session: Session, spec: JobSpec) -> int:
+    """An external run's placeholder. It is this study's alone, so its key is random."""
+    job = Job(kind="run", key=uuid4().hex, spec=spec.spec, state=UNLOGGED, queue="", cost=0, turn=0)
+    job.snapshot = snapshot_row(session, spec.snapshot)
     session.add(run := Run(job=job))
     session.flush()
     return run.id
 
 
 def reserve(session: Session, study: Study, design: Design, arm: str) -> None:
-    """Give an arm that is trained elsewhere a place beside each of the first arm's."""
+    """Give an external arm a placeholder beside each run of the first arm."""
     cells = list(design.cells())
-    for place in [p for p in places_of(session, [study.id]) if p.arm == design.arms[0]]:
-        plan = Plan.of_student(cells[place.cell].under(design.arm(arm)), LOGGED, place.seed)
-        run_id = _unlogged(session, JobSpec(LOGGED, "", plan.to_json(), place.data))
-        own = {"cell": place.cell, "seed": place.seed, "scoring_id": place.scoring_id}
+    for first in [r for r in runs_of_studies(session, [study.id]) if r.arm == design.arms[0]]:
+        plan = Plan.of_student(cells[first.cell].under(design.arm(arm)), LOGGED, first.seed)
+        run_id = _unlogged(session, JobSpec(LOGGED, "", plan.to_json(), first.data))
+        own = {"cell": first.cell, "seed": first.seed, "scoring_id": first.scoring_id}
         session.add(StudyRun(study_id=study.id, arm=arm, run_id=run_id, **own))
 
 
 def unlink_arm(session: Session, study_id: int, arm: str) -> None:
-    """Delete the runs of an arm that was trained elsewhere."""
-    own = (
-        select(Run.job_id).join(StudyRun).where(StudyRun.study_id == study_id, StudyRun.arm == arm)
-    )
-    delete_jobs(session, session.scalars(own).all())
+    """Delete the runs of an external arm."""
+    own = select(Run.job_id).join(StudyRun).where(StudyRun.study_id == study_id)
+    delete_jobs(session, session.scalars(own.where(StudyRun.arm == arm)).all())
 
 
-def places_of(session: Session, study_ids: Sequence[int]) -> Sequence[StudyRun]:
-    places = select(StudyRun).where(StudyRun.study_id.in_(study_ids))
-    return session.scalars(places.order_by(StudyRun.cell, StudyRun.seed)).all()
+def runs_of_studies(session: Session, study_ids: Sequence[int]) -> Sequence[StudyRun]:
+    query = select(StudyRun).where(StudyRun.study_id.in_(study_ids))
+    return session.scalars(query.order_by(StudyRun.cell, StudyRun.seed)).all()
 
 
-def places_in_cell(
+def runs_in_cell(
     session: Session, study_id: int, cell: int, arms: Sequence[str] | None = None
 ) -> Sequence[StudyRun]:
-    places = select(StudyRun).where(StudyRun.study_id == study_id, StudyRun.cell == cell)
-    places = places if arms is None else places.where(StudyRun.arm.in_(arms))
-    if found := session.scalars(places.order_by(StudyRun.seed)).all():
+    query = select(StudyRun).where(StudyRun.study_id == study_id, StudyRun.cell == cell)
+    query = query if arms is None else query.where(StudyRun.arm.in_(arms))
+    if found := session.scalars(query.order_by(StudyRun.seed)).all():
         return found
     raise NotFoundError(f"Study {study_id} has no cell {cell}.")
 
 
-def running_places(session: Session, study_id: int) -> Sequence[StudyRun]:
+def running_runs(session: Session, study_id: int) -> Sequence[StudyRun]:
     running = select(Run.id).join(Job).where(Job.state == RUNNING)
     own = select(StudyRun).where(StudyRun.study_id == study_id, StudyRun.run_id.in_(running))
     return session.scalars(own).all()
 
 
-def place_rows(session: Session, study_ids: Sequence[int]) -> Sequence[StudyRun]:
+def study_run_rows(session: Session, study_ids: Sequence[int]) -> Sequence[StudyRun]:
     """Without their runs and scorings."""
     own = select(StudyRun.__table__).where(StudyRun.study_id.in_(study_ids))
     return plain_rows(session, StudyRun, own.order_by(StudyRun.cell, StudyRun.seed))
@@ -164,9 +153,11 @@ def count_finished(session: Session, study_id: int) -> int:
     return session.scalars(own.where(StudyRun.study_id == study_id, Job.state == FINISHED)).one()
 
 
-def places_of_run(session: Session, run_id: int) -> list[tuple[StudyRun, Study]]:
-    places = select(StudyRun, Study).join(Study).where(StudyRun.run_id == run_id)
-    return [(place, study) for place, study in session.execute(places.order_by(Study.id.desc()))]
+def studies_of_run(session: Session, run_id: int) -> list[tuple[StudyRun, Study]]:
+    """The oldest first. That one names the run, so a study that reuses it never renames it."""
+    rows = session.execute(select(StudyRun, Study).join(Study).where(StudyRun.run_id == run_id))
+    uses = [(study_run, study) for study_run, study in rows]
+    return sorted(uses, key=lambda u: (u[1].id, u[0].cell, u[1].document["arms"].index(u[0].arm)))
 
 
 def jobs_of(session: Session, study_id: int) -> list[tuple[Job, bool]]:
@@ -179,15 +170,10 @@ def job_states(session: Session, study_ids: Sequence[int]) -> dict[int, JobState
     """A finished job never changes. Any other changes its state or attempt before its result."""
     at_rest = case((Job.state == RUNNING, 0), else_=Job.done)
     sums = (func.count(), *map(func.sum, (Job.id, Job.attempt, at_rest)))
-    own = (
-        select(StudyJob.study_id, Job.state, *sums)
-        .join(Job)
-        .where(StudyJob.study_id.in_(study_ids))
-    )
+    own = select(StudyJob.study_id, Job.state, *sums).join(Job)
+    own = own.where(StudyJob.study_id.in_(study_ids)).group_by(StudyJob.study_id, Job.state)
     found: dict[int, JobStates] = defaultdict(tuple)
-    for study_id, *rest in session.execute(
-        own.group_by(StudyJob.study_id, Job.state).order_by(Job.state)
-    ):
+    for study_id, *rest in session.execute(own.order_by(Job.state)):
         found[study_id] += (tuple(rest),)
     return found
 
@@ -204,9 +190,9 @@ def unfinished_studies(session: Session, name: str, author: str) -> Sequence[Stu
 
 
 def run_jobs(session: Session, study_id: int) -> dict[tuple[int, str, int], tuple[str, Json]]:
-    """By cell, arm and seed: the key and the spec of the job that fills that place."""
-    places = select(StudyRun.cell, StudyRun.arm, StudyRun.seed, Job.key, Job.spec)
-    own = places.join(Run, StudyRun.run_id == Run.id).join(Job).where(StudyRun.study_id == study_id)
+    """By cell, arm and seed: the key and the spec of the run's job."""
+    query = select(StudyRun.cell, StudyRun.arm, StudyRun.seed, Job.key, Job.spec)
+    own = query.join(Run, StudyRun.run_id == Run.id).join(Job).where(StudyRun.study_id == study_id)
     return {(cell, arm, seed): (key, spec) for cell, arm, seed, key, spec in session.execute(own)}
 
 
@@ -221,9 +207,9 @@ def study_named(session: Session, name: str) -> Study | None:
 
 
 def arms_of_jobs(session: Session, job_ids: Sequence[int]) -> list[tuple[int, str, int, int]]:
-    """Each job's id with the arm, seed and cell of every place that it has, the newest last."""
-    places = select(Run.job_id, StudyRun.arm, StudyRun.seed, StudyRun.cell).join(Run)
-    found = session.execute(places.where(Run.job_id.in_(job_ids)).order_by(StudyRun.study_id))
+    """Each job's id with the arm, seed and cell of each study's use of it, the newest last."""
+    query = select(Run.job_id, StudyRun.arm, StudyRun.seed, StudyRun.cell).join(Run)
+    found = session.execute(query.where(Run.job_id.in_(job_ids)).order_by(StudyRun.study_id))
     return [(job_id, arm, seed, cell) for job_id, arm, seed, cell in found]
 
 
@@ -234,11 +220,13 @@ def confirming_studies(session: Session, study_ids: Sequence[int]) -> Sequence[S
 
 
 def design_of(study: Study) -> Design:
-    return _stored_design(
-        json.dumps(study.document | {"name": study.name, "dataset": study.dataset.name})
-    )
+    document = study.document | {"name": study.name, "dataset": study.dataset.name}
+    return _stored_design(json.dumps(document))
 
 
 @lru_cache(maxsize=256)
 def _stored_design(document: str) -> Design:
     return read_design(json.loads(document))
+
+
+places_of = runs_of_studies

@@ -1,148 +1,162 @@
-"""One cell of a study: its runs, its arms and their verdicts."""
+"""The Results tab, for one cell of a study: its runs, its arms and their verdicts."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from itertools import islice
+from statistics import fmean
 
 import numpy as np
 
 from stepwell.arrays.files import Files
-from stepwell.arrays.questions import IN_DISTRIBUTION
-from stepwell.arrays.snapshot import Snapshot
+from stepwell.arrays.snapshot import IN_DISTRIBUTION
 from stepwell.backend.datasets.samples import scoring_summary
-from stepwell.backend.db.tables import FINISHED, EpochRow, Json, Study, StudyRun
-from stepwell.backend.runs.curves import mean_count
-from stepwell.backend.runs.epochs import Levels, epoch_records
-from stepwell.backend.studies.verdicts import Comparisons
-from stepwell.curriculum.levels import check_levels
+from stepwell.backend.db.tables import FINISHED, EpochRow, Study, StudyRun
+from stepwell.backend.runs.epochs import Levels, epoch_results
+from stepwell.backend.runs.schemas import EpochResult
+from stepwell.backend.scoring.difficulty import level_check
+from stepwell.backend.studies import schemas
+from stepwell.backend.studies.schemas import StudyRunResult
+from stepwell.backend.studies.verdicts import CellRuns
 from stepwell.curriculum.ramps import ramped
 from stepwell.curriculum.statistics import ACCURACIES, estimate
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.study.arms import LOGGED, Arm
-from stepwell.study.design import Cell, Design
+from stepwell.study.design import Cell
 from stepwell.study.plans import ramp_named
 from stepwell.study.published import published
 from stepwell.study.task_arms import group_names, groups_of, uses_groups
 
-ByArm = Mapping[str, Sequence[Json]]
-"""Each arm's finished runs."""
+Finished = Sequence[StudyRunResult]
+"""One arm's finished runs."""
 
 
 def cell_results(
-    files: Files, study: Study, design: Design, cell: Cell, places: Sequence[StudyRun],
-    epochs: Mapping[int, Sequence[EpochRow]], reused: Collection[int],
-) -> tuple[Json, list[Json], list[Json]]:  # fmt: skip
+    files: Files, study: Study, runs: CellRuns, epochs: Mapping[int, Sequence[EpochRow]],
+    reused: Collection[int],
+) -> tuple[schemas.CellResult, list[StudyRunResult], list[schemas.StudyVerdict]]:  # fmt: skip
     """The cell, its runs and its verdicts. `epochs` has at least those that end a stage."""
-    number, scoring, data = places[0].cell, places[0].scoring, places[0].data
-    levels, comparisons = Levels(files, scoring, data), Comparisons(design, cell, places)
-    ends = {arm: cell.under(design.arm(arm)).stage_ends for arm in design.arms}
-    turn = {arm: place for place, arm in enumerate(design.arms)}
-    places = sorted(places, key=lambda place: (turn[place.arm], place.seed))
-    rows = [[row for row in epochs[p.run_id] if row.epoch in ends[p.arm]] for p in places]
-    records = iter(epoch_records([row for own in rows for row in own], levels))
-    runs = [
-        run_record(place, [next(records) for _ in own], place.run.job_id in reused)
-        for place, own in zip(places, rows, strict=True)
+    design, cell, first = runs.design, runs.cell, runs.study_runs[0]
+    number, scoring, data = first.cell, first.scoring, first.data
+    levels, ends = Levels(files, scoring, data), runs.stage_ends()
+    position = {arm: index for index, arm in enumerate(design.arms)}
+    study_runs = sorted(runs.study_runs, key=lambda each: (position[each.arm], each.seed))
+    rows = [[row for row in epochs[r.run_id] if row.epoch in ends[r.arm]] for r in study_runs]
+    stages = iter(epoch_results([row for own in rows for row in own], levels))
+    results = [
+        run_result(each, list(islice(stages, len(own))), each.run.job_id in reused)
+        for each, own in zip(study_runs, rows, strict=True)
     ]
-    done: dict[str, list[Json]] = defaultdict(list)
-    for run in (run for run in runs if run["state"] == FINISHED):
-        done[run["arm"]].append(run)
-    verdicts = [
-        verdict
-        | {"cell": number, "by_level": _by_level(verdict, done)}
-        | {"sides": [f"{study.id}:{number}:{verdict[side]}" for side in ("arm", "against")]}
-        for verdict in comparisons.verdicts()
+    done: dict[str, list[StudyRunResult]] = defaultdict(list)
+    for result in (result for result in results if result["state"] == FINISHED):
+        done[result["arm"]].append(result)
+    verdicts: list[schemas.StudyVerdict] = [
+        {
+            **verdict,
+            **schemas.MaybeConfirmed(),
+            "cell": number,
+            "by_level": _difference_by_level(done[verdict["arm"]], done[verdict["against"]]),
+            "sides": [f"{study.id}:{number}:{arm}" for arm in (verdict["arm"], verdict["against"])],
+        }
+        for verdict in runs.verdicts()
     ]
-    figures = published(study.dataset.snapshot.key, cell)
-    record = {
+    in_paper = published(study.dataset.snapshot.key, cell)
+    baseline = [result["levels"] for result in done["baseline"] if result["levels"]]
+    labels = data.open(files, "train").labels if uses_groups(design) else None
+    summary: schemas.CellResult = {
         "number": number,
         "variant": cell.variant,
         "label": cell.label,
         "sizes": data.sizes,
         "bins": cell.bins,
         "level_names": levels.names,
-        "groups": group_records(files, design, cell, study.dataset.classes, data),
+        "groups": [] if labels is None else task_groups(cell, study.dataset.classes, labels),
         "pacing": cell.curriculum.pacing,
         "ramp": _ramp(cell, data.sizes["train"]),
         "scoring": scoring_summary(scoring) if scoring else None,
         "warm_up": cell.warms_up,
         "stage_ends": cell.stage_ends,
-        "headline": comparisons.headline(verdicts),
+        "headline": runs.headline(verdicts),
         "confirmations": [],
-        "orders": comparisons.orders,
-        "spreads": comparisons.spreads(),
+        "orders": runs.orders,
+        "spreads": runs.spreads(),
         "logged": all(design.arm(arm).like == LOGGED for arm in design.arms),
         "arms": [
-            _arm(design.arm(arm), same, done[arm]) | {"published": figures.get(arm)}
-            for arm, same in comparisons.same_as.items()
+            _arm(design.arm(arm), same, done[arm], in_paper.get(arm))
+            for arm, same in runs.same_as.items()
         ],
-        "check": _check(done, levels) if scoring else None,
+        "check": level_check(baseline, levels.sizes) if scoring and baseline else None,
     }
-    return record, runs, verdicts
+    return summary, results, verdicts
 
 
-def run_record(place: StudyRun, ends: Sequence[Json], reused: bool) -> Json:
-    job, shown = place.run.job, ("epoch", "samples", "updates", "accuracy", "levels")
-    stages = [{key: record[key] for key in shown} for record in ends]
-    last = stages[-1] if job.state == FINISHED else {}
+def run_result(study_run: StudyRun, stages: list[EpochResult], reused: bool) -> StudyRunResult:
+    job = study_run.run.job
+    last = stages[-1] if job.state == FINISHED else None
     return {
-        "id": place.run_id,
-        "cell": place.cell,
-        "arm": place.arm,
-        "seed": place.seed,
+        "id": study_run.run_id,
+        "cell": study_run.cell,
+        "arm": study_run.arm,
+        "seed": study_run.seed,
         "state": job.state,
         "reused": reused,
-        "scoring": place.scoring_id,
+        "scoring": study_run.scoring_id,
         "done": job.done,
         "total": job.total,
         "error": job.error,
-        "steps": last.get("updates"),
-        "accuracy": last.get("accuracy"),
-        "levels": last.get("levels"),
+        "steps": last["updates"] if last else None,
+        "accuracy": last["accuracy"] if last else None,
+        "levels": last["levels"] if last else None,
         "validation": job.result.get("validation"),
         "in_distribution": job.result.get(IN_DISTRIBUTION),
         "stages": stages,
     }
 
 
-def _arm(arm: Arm, same_as: str, done: Sequence[Json]) -> Json:
-    """Means over the seeds that have finished."""
-    stages = [
-        {"epoch": seeds[0]["epoch"]}
-        | {key: mean_count(seeds, key) for key in ("samples", "updates")}
-        | _means(seeds)
-        for seeds in zip(*(run["stages"] for run in done), strict=True)
-    ]
-    last = stages[-1] if stages else {}
-    others = {key: [run[key] for run in done] for key in ("validation", "in_distribution")}
+def _arm(arm: Arm, same_as: str, done: Finished, in_paper: float | None) -> schemas.ArmResult:
+    stages = [_stage(seeds) for seeds in zip(*(run["stages"] for run in done), strict=True)]
+    last = stages[-1] if stages else None
     return {
         "arm": arm.name,
         "like": arm.like,
         "changes": arm.changes,
         "same_as": None if same_as == arm.name else same_as,
-        **{
-            k: float(np.mean(own)) if own and None not in own else None for k, own in others.items()
-        },
+        "validation": mean_of_all([run["validation"] for run in done]),
+        "in_distribution": mean_of_all([run["in_distribution"] for run in done]),
         "seeds": len(done),
         "by_seed": {str(run["seed"]): run["accuracy"] for run in done},
-        **{key: last.get(key) for key in ("accuracy", "interval", "levels", "updates")},
+        "accuracy": last["accuracy"] if last else None,
+        "interval": last["interval"] if last else None,
+        "levels": last["levels"] if last else None,
+        "updates": last["updates"] if last else None,
         "stages": stages,
+        "published": in_paper,
     }
 
 
-def _means(seeds: Sequence[Json]) -> Json:
-    found = estimate([seed["accuracy"] for seed in seeds], ACCURACIES)
+def mean_of_all(values: Sequence[float | None]) -> float | None:
+    """None if there are no values, or if one is missing."""
+    given = [value for value in values if value is not None]
+    return float(np.mean(given)) if given and len(given) == len(values) else None
+
+
+def _stage(seeds: Sequence[EpochResult]) -> schemas.StageResult:
+    accuracy = estimate([seed["accuracy"] for seed in seeds], ACCURACIES)
     levels = [seed["levels"] for seed in seeds if seed["levels"]]
-    by_level = np.mean(levels, axis=0).tolist() if levels else None
-    return {"accuracy": found.mean, "interval": found.interval, "levels": by_level}
+    return {
+        "epoch": seeds[0]["epoch"],
+        "samples": round(fmean([seed["samples"] for seed in seeds])),
+        "updates": round(fmean([seed["updates"] for seed in seeds])),
+        "accuracy": accuracy.mean,
+        "interval": accuracy.interval,
+        "levels": np.mean(levels, axis=0).tolist() if levels else None,
+    }
 
 
-def _by_level(verdict: Json, done: ByArm) -> list[float] | None:
-    """The paired difference on each level."""
-    a, b = ({r["seed"]: r["levels"] for r in done[verdict[k]]} for k in ("arm", "against"))
-    paired = [np.subtract(a[seed], b[seed]) for seed in a if a[seed] and seed in b]
+def _difference_by_level(arm: Finished, control: Finished) -> list[float] | None:
+    a, b = ({run["seed"]: run["levels"] for run in own if run["levels"]} for own in (arm, control))
+    paired = [np.subtract(a[seed], b[seed]) for seed in a if seed in b]
     return np.mean(paired, axis=0).tolist() if paired else None
 
 
@@ -151,27 +165,13 @@ def _ramp(cell: Cell, count: int) -> list[int] | None:
     if rules.pacing != "stages":
         # Its plug-in may have gone since.
         with suppress(InputError):
-            return ramped(
-                ramp_named(rules.pacing), rules.start, rules.ramp, cell.student.epochs, count
-            )
+            ramp = ramp_named(rules.pacing)
+            return ramped(ramp, rules.start, rules.ramp, cell.student.epochs, count)
     return None
 
 
-def _check(done: ByArm, levels: Levels) -> Json | None:
-    by_seed = [run["levels"] for run in done["baseline"] if run["levels"]]
-    return asdict(check_levels(by_seed, levels.sizes)) if by_seed else None
-
-
-def group_records(
-    files: Files, design: Design, cell: Cell, names: Sequence[str], data: Snapshot
-) -> list[Json]:
-    if not uses_groups(design):
-        return []
-    return groups_with_sizes(cell, names, data.open(files, "train").labels)
-
-
-def groups_with_sizes(cell: Cell, names: Sequence[str], labels: Ints) -> list[Json]:
-    groups = zip(group_names(cell), groups_of(cell, names, labels), strict=True)
+def task_groups(cell: Cell, classes: Sequence[str], labels: Ints) -> list[schemas.TaskGroup]:
+    groups = zip(group_names(cell), groups_of(cell, classes, labels), strict=True)
     return [
         {"name": name, "tasks": len(own), "samples": int(np.isin(labels, own).sum())}
         for name, own in groups

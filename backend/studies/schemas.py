@@ -25,8 +25,8 @@ from stepwell.backend.schemas import (
     State,
     WarningMessage,
 )
+from stepwell.curriculum.verdicts import Outcome
 
-Outcome = Literal["better", "worse", "no-difference", "no-verdict", "identical", "unconfirmed"]
 Effect = Literal["ordering", "pacing", "whole", "review"]
 Interval = Annotated[
     tuple[float, float] | None, Field(description="At 95%. It takes two seeds that differ.")
@@ -80,11 +80,16 @@ class Confirmation(Reply):
     text: str
 
 
-class ComparedVerdict(FinalVerdict):
+class MaybeConfirmed(Reply):
+    """What a verdict gains once fresh seeds have judged its pair."""
+
+    confirmation: NotRequired[Confirmation]
+
+
+class ComparedVerdict(FinalVerdict, MaybeConfirmed):
     """A verdict that leads to its two sides, and to its confirmation if it has one."""
 
     sides: Sides
-    confirmation: NotRequired[Confirmation]
 
 
 class StudyVerdict(ComparedVerdict):
@@ -408,8 +413,15 @@ class TaskFilters(Reply):
     high: float | None
 
 
-class TaskSample(SamplePreview):
-    """A sample with a run's answer: a test sample has its mark, a training sample its loss."""
+class MarkOrLoss(Reply):
+    """A test sample has its mark, and a training sample its loss."""
+
+    mark: NotRequired[Annotated[float, Field(description="From 0 for wrong to 1 for right.")]]
+    loss: NotRequired[float]
+
+
+class TaskSample(SamplePreview, MarkOrLoss):
+    """A sample with a run's answer."""
 
     index: Annotated[int, Field(description="Its position in its split.")]
     split: str
@@ -417,8 +429,6 @@ class TaskSample(SamplePreview):
     score: NotRequired[Numeric | None]
     bin: NotRequired[int | None]
     predicted: Annotated[str, Field(description="The run's answer.")]
-    mark: NotRequired[Annotated[float, Field(description="From 0 for wrong to 1 for right.")]]
-    loss: NotRequired[float]
 
 
 class TaskSamples(Paginated):

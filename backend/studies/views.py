@@ -1,101 +1,107 @@
 """A study's results, worked out again only when one of its jobs has changed its state."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.backend.cache import memoized
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import ACTIVE, Json, Study
+from stepwell.backend.db.tables import ACTIVE, Study
 from stepwell.backend.queue.progress import progress_of
 from stepwell.backend.queue.queries import progress_rows
-from stepwell.backend.runs.epochs import Levels, epoch_records
+from stepwell.backend.runs.epochs import Levels, epoch_results
 from stepwell.backend.runs.queries import epochs_of, run_ids_by_job
-from stepwell.backend.studies import queries
+from stepwell.backend.studies import queries, schemas
 from stepwell.backend.studies.confirmations import (
+    confirmation_of,
     confirmations,
-    with_confirmation,
     with_confirmations,
 )
-from stepwell.backend.studies.queries import design_of
-from stepwell.backend.studies.results import cell_results, run_record
+from stepwell.backend.studies.queries import JobStates, design_of
+from stepwell.backend.studies.results import cell_results, run_result
+from stepwell.backend.studies.schemas import Confirmation, StudyResults
+from stepwell.backend.studies.verdicts import CellRuns
+from stepwell.errors import NotFoundError
 
-ARMS_A_PAGE = 24
 
-
-def study_view(session: Session, files: Files, study_id: int) -> Json:
-    study, standing = (
-        get(session, Study, study_id),
-        queries.job_states(session, [study_id])[study_id],
-    )
-    results, design = _results(session, files, study, standing), design_of(study)
-    if any(state in ACTIVE for state, *_ in standing):
-        results = results | _as_of_now(session, files, study, results)
+def study_view(session: Session, files: Files, study_id: int) -> schemas.StudyDetail:
+    study = get(session, Study, study_id)
+    states = queries.job_states(session, [study_id])[study_id]
+    results, design = _results(session, files, study, states), design_of(study)
+    if any(state in ACTIVE for state, *_ in states):
+        results = _with_progress(session, files, study, results)
+    # A confirmation is another study, so it changes while this one's jobs do not.
     if tried := confirmations(session, [study_id]):
-        results = results | _with_fresh_seeds(results, lambda cell: tried[study_id, cell])
-    return heading_of(study) | {
+        results = results | {
+            "cells": [_confirmed_cell(c, tried[study_id, c["number"]]) for c in results["cells"]],
+            "verdicts": [_confirmed(v, tried[study_id, v["cell"]]) for v in results["verdicts"]],
+        }
+    confirmed = study.confirms_id
+    return {
+        **heading_of(study, design.view),
         "state": results["progress"]["state"],
         "subject": design.subject,
         "document": design.document(),
         "seeds_added": study.seeds_added,
-        "confirms": study.confirms_id and {"id": study.confirms_id, "cell": study.confirms_cell},
+        "confirms": {"id": confirmed, "cell": study.confirms_cell} if confirmed else None,
         **results,
     }
 
 
-def heading_of(study: Study) -> Json:
-    dataset = {"id": study.dataset_id, "name": study.dataset.name}
-    named: Json = {"id": study.id, "name": study.name, "view": study.document["view"]}
-    named |= {"author": study.author, "archived": study.archived}
-    return named | {
+def heading_of(study: Study, view: str) -> schemas.StudyHeading:
+    return {
+        "id": study.id,
+        "name": study.name,
+        "view": view,
+        "author": study.author,
+        "archived": study.archived,
         "tags": [tag.name for tag in study.tags],
-        "dataset": dataset,
+        "dataset": {"id": study.dataset_id, "name": study.dataset.name},
         "created": study.created,
     }
 
 
-def arms_page(cell: Json, page: int, find: str) -> Json:
-    """The arms that a page lists, of those that have `find` in their name."""
-    found = [arm["arm"] for arm in cell["arms"] if find.strip().casefold() in arm["arm"]]
-    page = min(page, max(0, len(found) - 1) // ARMS_A_PAGE)
-    shown, more = found[page * ARMS_A_PAGE :][:ARMS_A_PAGE], len(found) > (page + 1) * ARMS_A_PAGE
-    return {"page": page, "more": more, "shown": shown}
+def cell_of(study: schemas.StudyDetail, number: int) -> schemas.CellResult:
+    if not 0 <= number < len(study["cells"]):
+        raise NotFoundError(f"Study {study['id']} has no cell {number}.")
+    return study["cells"][number]
 
 
-def cache_key(study: Study, standing: queries.JobStates) -> Hashable:
+def cache_key(study: Study, states: JobStates) -> Hashable:
     design = study.document
-    return study.id, study.created, study.cancelled, *design["seeds"], *design["arms"], standing
+    return study.id, study.created, study.cancelled, *design["seeds"], *design["arms"], states
 
 
-@memoized(16, lambda _, files, study, standing: (files, cache_key(study, standing)))
-def _results(session: Session, files: Files, study: Study, standing: queries.JobStates) -> Json:
+@memoized(16, lambda _, files, study, states: (files, cache_key(study, states)))
+def _results(session: Session, files: Files, study: Study, states: JobStates) -> StudyResults:
     design, jobs = design_of(study), queries.jobs_of(session, study.id)
     reused, cells = {job.id for job, was_reused in jobs if was_reused}, list(design.cells())
-    places, by_cell = queries.places_of(session, [study.id]), defaultdict(list)
-    for place in places:
-        by_cell[place.cell].append(place)
+    study_runs, by_cell = queries.runs_of_studies(session, [study.id]), defaultdict(list)
+    for each in study_runs:
+        by_cell[each.cell].append(each)
     arms = [design.arm("baseline"), *design.own_arms.values()]
     ends = {end for cell in cells for arm in arms for end in cell.under(arm).stage_ends}
-    epochs = epochs_of(session, {place.run_id for place in places}, only=ends)
+    epochs = epochs_of(session, {each.run_id for each in study_runs}, only=ends)
     found = [
-        cell_results(files, study, design, cell, by_cell[number], epochs, reused)
+        cell_results(files, study, CellRuns(design, cell, by_cell[number]), epochs, reused)
         for number, cell in enumerate(cells)
     ]
     teachers = [job for job, _ in jobs if job.spec.get("role") == "teacher"]
     teacher_runs = run_ids_by_job(session, [job.id for job in teachers])
-    at_rest = all(job.state not in ACTIVE for job, _ in jobs)
     return {
-        "progress": at_rest and progress_of(session, [job for job, _ in jobs], study.cancelled),
+        "progress": progress_of(session, [job for job, _ in jobs], study.cancelled),
         "teachers": [
             {
                 "id": teacher_runs[job.id],
                 "job": job.id,
                 "state": job.state,
                 "reused": job.id in reused,
+                "accuracy": job.result.get("accuracy"),
+                "done": job.done,
+                "total": job.total,
             }
-            | {"accuracy": job.result.get("accuracy"), "done": job.done, "total": job.total}
             for job in teachers
         ],
         "cells": [cell for cell, _, _ in found],
@@ -104,33 +110,32 @@ def _results(session: Session, files: Files, study: Study, standing: queries.Job
     }
 
 
-def _with_fresh_seeds(results: Json, tried: Callable[[int], list[Json]]) -> Json:
-    """A confirmation is another study, so it changes while this one's jobs do not."""
-    return {
-        "cells": [
-            cell | {"headline": with_confirmations(cell["headline"], own), "confirmations": own}
-            for cell, own in ((cell, tried(cell["number"])) for cell in results["cells"])
-        ],
-        "verdicts": [with_confirmation(v, tried(v["cell"])) for v in results["verdicts"]],
-    }
-
-
-def _as_of_now(session: Session, files: Files, study: Study, results: Json) -> Json:
-    """What changes while the jobs keep their states: the progress, and the running runs' epochs."""
+def _with_progress(session: Session, files: Files, study: Study, old: StudyResults) -> StudyResults:
+    """Updates what changes while the jobs keep their states: progress, and running runs' epochs."""
     jobs = {job.id: job for job in progress_rows(session, study.id)}
-    places, design, running = queries.running_places(session, study.id), design_of(study), {}
-    cells = list(design.cells()) if places else []
-    ends = {p: cells[p.cell].under(design.arm(p.arm)).stage_ends for p in places}
-    epochs = epochs_of(session, [p.run_id for p in places], only=set().union(*ends.values()))
-    for place in places:
-        rows = [row for row in epochs[place.run_id] if row.epoch in ends[place]]
-        stages = epoch_records(rows, Levels(files, place.scoring, place.data))
-        running[place.cell, place.arm, place.seed] = run_record(place, stages, reused=False)
-    return {
+    running, design, new = queries.running_runs(session, study.id), design_of(study), {}
+    cells = list(design.cells()) if running else []
+    ends = {each: cells[each.cell].under(design.arm(each.arm)).stage_ends for each in running}
+    epochs = epochs_of(session, [each.run_id for each in running], only=set().union(*ends.values()))
+    for each in running:
+        rows = [row for row in epochs[each.run_id] if row.epoch in ends[each]]
+        stages = epoch_results(rows, Levels(files, each.scoring, each.data))
+        new[each.cell, each.arm, each.seed] = run_result(each, stages, reused=False)
+    return old | {
         "progress": progress_of(session, list(jobs.values()), study.cancelled),
         "teachers": [
-            each | {"done": jobs[each["job"]].done, "total": jobs[each["job"]].total}
-            for each in results["teachers"]
+            teacher | {"done": jobs[teacher["job"]].done, "total": jobs[teacher["job"]].total}
+            for teacher in old["teachers"]
         ],
-        "runs": [running.get((r["cell"], r["arm"], r["seed"]), r) for r in results["runs"]],
+        "runs": [new.get((run["cell"], run["arm"], run["seed"]), run) for run in old["runs"]],
     }
+
+
+def _confirmed_cell(cell: schemas.CellResult, tried: list[Confirmation]) -> schemas.CellResult:
+    return cell | {"headline": with_confirmations(cell["headline"], tried), "confirmations": tried}
+
+
+def _confirmed(verdict: schemas.StudyVerdict, tried: list[Confirmation]) -> schemas.StudyVerdict:
+    if fresh := confirmation_of(verdict, tried):
+        return verdict | {"notes": [fresh["text"], *verdict["notes"]], "confirmation": fresh}
+    return verdict

@@ -16,6 +16,7 @@ from stepwell.frontend.figures.parts import (
     text,
 )
 from stepwell.frontend.figures.results import rows_layout
+from stepwell.modalities import MODALITIES
 
 MOST_ARMS = 8
 
@@ -150,8 +151,5 @@ def ramps(cells: Sequence[Json]) -> Json:
 
 
 def by_level(view: Json, link: object) -> Json:
-    names, title = (
-        ["", *view["level_names"]],
-        "Answer type" if view["kind"] == "questions" else "Level",
-    )
+    names, title = ["", *view["level_names"]], MODALITIES[view["kind"]].level_name.capitalize()
     return breakdown(view["by_level"], title, names, view["sides"], view["filters"]["level"], link)

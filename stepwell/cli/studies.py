@@ -1,5 +1,6 @@
 """`stepwell study`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -20,6 +21,7 @@ from stepwell.errors import FieldError, InputError
 
 if TYPE_CHECKING:
     from stepwell.backend.services import Services
+    from stepwell.backend.studies.schemas import CellResult
     from stepwell.study.design import Design
 
 app = typer.Typer(help="Run studies and read their verdicts.", no_args_is_help=True)
@@ -45,12 +47,12 @@ def run(
         # These fields are the file's keys, not the command's flags.
         raise InputError(str(error)) from error
 
-    def look(session: Any) -> tuple[list[Job], bool]:
+    def jobs_now(session: Any) -> tuple[list[Job], bool]:
         cancelled = get(session, Study, study_id).cancelled
         return [job for job, _ in jobs_of(session, study_id)], cancelled
 
     try:
-        progress = wait_for_jobs(services, f"Study {study_id}", look, device)
+        progress = wait_for_jobs(services, f"Study {study_id}", jobs_now, device)
     except KeyboardInterrupt:
         err.print(
             f"Study {study_id} stays queued. It carries on whenever a worker is up, "
@@ -59,7 +61,9 @@ def run(
         raise
     _show(services, study_id, as_json)
     if progress["state"] != FINISHED:
-        reasons = " ".join(each["error"] for each in progress["errors"]) or "It was cancelled."
+        reasons = (
+            " ".join(each["error"] or "" for each in progress["errors"]) or "It was cancelled."
+        )
         err.print(f"Error: study {study_id} did not finish. {reasons}")
         raise typer.Exit(1)
 
@@ -96,23 +100,21 @@ def mlflow(
     experiment: str = "Stepwell",
 ) -> None:
     """Copy a study's runs, curves and verdicts into MLflow, and print the parent run's id."""
-    from stepwell.backend.exports.views import record_view
+    from stepwell.backend.exports.views import export_view
     from stepwell.backend.runs.views import run_view
     from stepwell.backend.studies.views import study_view
     from stepwell.library.mlflow_export import export_study
 
     services = open_services()
 
-    def view_of(run: dict[str, Any]) -> dict[str, Any]:
+    def view_of(run: Mapping[str, Any]) -> Mapping[str, Any]:
         with services.database.read() as session:
             return run_view(session, services.files, run["id"], run["scoring"])
 
     with services.database.read() as session:
-        study, record = (
-            study_view(session, services.files, study_id),
-            record_view(session, study_id),
-        )
-    print(export_study(study, record["study_file"], view_of, tracking_uri, experiment))
+        study = study_view(session, services.files, study_id)
+        study_file = export_view(session, study_id)["study_file"]
+    print(export_study(study, study_file, view_of, tracking_uri, experiment))
 
 
 @app.command()
@@ -136,10 +138,10 @@ def _queued(services: "Services", design: "Design") -> int:
     from stepwell.backend.studies.new_study.preview import preview_view
 
     with services.database.read() as session:
-        cautions = preview_view(session, services, design)["cautions"]
-    for caution in cautions:
-        if caution["kind"] != "no-worker":
-            err.print(f"Note: {caution['text']}")
+        warnings = preview_view(session, services, design)["cautions"]
+    for warning in warnings:
+        if warning["kind"] != "no-worker":
+            err.print(f"Note: {warning['text']}")
     author = Person.local()
     if study_id := study_actions.unfinished(services, design, author):
         err.print(f"Carrying on with study {study_id}.")
@@ -174,10 +176,10 @@ def _show(services: "Services", study_id: int, as_json: bool) -> None:
             out.print(" ".join([verdict["text"], *verdict["notes"]]))
 
 
-def _arms_table(cell: dict[str, Any]) -> Table:
+def _arms_table(cell: "CellResult") -> Table:
     from stepwell.frontend.wording import interval, number, percent
 
-    count = len(cell["level_names"])
+    missing = [None] * len(cell["level_names"])
     table = Table("Arm", box=None, padding=(0, 0, 0, 1), pad_edge=False)
     for title in ("Accuracy", "95% interval", "Seeds", "Updates"):
         table.add_column(f" {title}", justify="right")
@@ -185,7 +187,7 @@ def _arms_table(cell: dict[str, Any]) -> Table:
     for title in [*cell["level_names"], *["In distribution"] * in_distribution]:
         table.add_column(title, justify="right")
     for arm in cell["arms"]:
-        levels = [percent(share, 1).rstrip("%") for share in arm["levels"] or [None] * count]
+        levels = [percent(share, 1).rstrip("%") for share in arm["levels"] or missing]
         levels += [percent(arm["in_distribution"])] * in_distribution
         figures = percent(arm["accuracy"]), interval(arm["interval"]), str(arm["seeds"])
         table.add_row(arm["arm"], *figures, number(arm["updates"]), *levels)

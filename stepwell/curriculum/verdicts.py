@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from stepwell.curriculum.statistics import (
     ALPHA,
@@ -15,6 +15,7 @@ from stepwell.curriculum.statistics import (
 )
 
 BySeed = Mapping[int, float]
+Outcome = Literal["better", "worse", "no-difference", "no-verdict", "identical", "unconfirmed"]
 SEEDS_TO_FORECAST = 3
 """Two seeds know their deviation only to within 0.45 to 32 times, and a forecast squares that."""
 
@@ -32,8 +33,7 @@ class Pair(NamedTuple):
 class Verdict:
     arm: str
     against: str
-    outcome: str
-    """`better`, `worse`, `no-difference`, `no-verdict`, `identical` or `unconfirmed`."""
+    outcome: Outcome
     text: str
     seeds: int
     missing_seeds: list[int] = field(default_factory=list)
@@ -97,7 +97,7 @@ def _verdict(
     evidence = f"95% interval {points(low)} to {points(high)}, {found.count} seeds"
     needed = None
     if p < ALPHA:
-        outcome = "better" if found.mean > 0 else "worse"
+        outcome: Outcome = "better" if found.mean > 0 else "worse"
         text = (
             f"{outcome.capitalize()}: {arm} is {abs(found.mean) * 100:.2f} points "
             f"{'above' if found.mean > 0 else 'below'} {against} ({evidence})."

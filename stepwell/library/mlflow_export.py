@@ -7,9 +7,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from stepwell.errors import InputError
-from stepwell.frontend.tables import STUDY_TABLES, written
+from stepwell.frontend.tables import STUDY_TABLES, Json, written
 
-Json = dict[str, Any]
 METRICS = ("accuracy", "test_loss", "train_loss", "train_accuracy", "lr", "samples", "updates")
 
 
@@ -26,39 +25,37 @@ def export_study(
     try:
         mlflow = MlflowClient(uri)
         known = mlflow.get_experiment_by_name(experiment)
-        place = known.experiment_id if known else mlflow.create_experiment(experiment)
-        parent = _parent(mlflow, place, study, study_file)
+        experiment_id = known.experiment_id if known else mlflow.create_experiment(experiment)
+        parent = _parent(mlflow, experiment_id, study, study_file)
         for run in (run for run in study["runs"] if run["state"] == "finished"):
-            _child(mlflow, place, parent, study["cells"][run["cell"]], run, view_of(run))
+            _child(mlflow, experiment_id, parent, study["cells"][run["cell"]], run, view_of(run))
         mlflow.set_terminated(parent)
     except MlflowException as error:
         raise InputError(f"MLflow refused: {error}") from error
     return parent
 
 
-def _parent(mlflow: Any, place: str, study: Json, study_file: str) -> str:
-    told = (
+def _parent(mlflow: Any, experiment_id: str, study: Json, study_file: str) -> str:
+    verdicts = (
         " ".join(filter(None, [study["cells"][v["cell"]]["label"], v["text"], *v["notes"]]))
         for v in study["verdicts"]
     )
     tags = {"stepwell.study": str(study["id"]), "stepwell.dataset": study["dataset"]["name"]}
-    tags["mlflow.note.content"] = "\n\n".join(told)[:5000]
-    parent: str = mlflow.create_run(place, tags=tags, run_name=study["name"]).info.run_id
+    tags["mlflow.note.content"] = "\n\n".join(verdicts)[:5000]
+    parent: str = mlflow.create_run(experiment_id, tags=tags, run_name=study["name"]).info.run_id
     mlflow.log_text(parent, study_file, "study.toml")
     for name, table in STUDY_TABLES.items():
         mlflow.log_text(parent, written(table(study), "csv"), f"{name}.csv")
     return parent
 
 
-def _child(mlflow: Any, place: str, parent: str, cell: Json, run: Json, view: Json) -> None:
+def _child(mlflow: Any, experiment_id: str, parent: str, cell: Json, run: Json, view: Json) -> None:
     from mlflow.entities import Metric, Param
 
     name = ", ".join(filter(None, [run["arm"], f"seed {run['seed']}", cell["label"]]))
     tags = {"mlflow.parentRunId": parent, "stepwell.run": str(run["id"])}
-    child, now = (
-        mlflow.create_run(place, tags=tags, run_name=name).info.run_id,
-        int(time.time() * 1000),
-    )
+    child = mlflow.create_run(experiment_id, tags=tags, run_name=name).info.run_id
+    now = int(time.time() * 1000)
     settings = view["settings"] | cell["variant"] | {"arm": run["arm"], "seed": run["seed"]}
     params = {_key(key): str(value) for key, value in settings.items()}
     metrics = [Metric(key, value, now, step) for key, value, step in _metrics(view, cell)]

@@ -2,21 +2,20 @@
 
 from stepwell.backend.db.tables import Dataset, Job, Json
 from stepwell.backend.studies.new_study.form import OWN, Values, document_of, own_rows, values_of
-from stepwell.study.about import QUESTIONS
+from stepwell.modalities import DEFAULT, MODALITIES, modality_of, modality_of_subject
+from stepwell.modalities.base import Modality
 from stepwell.study.arms import LOGGED
 from stepwell.study.presets import SCALES, Preset, preset_named, presets
 from stepwell.study.reading import DEFAULT_SEEDS
 
-TEXTS_NAME = "My own runs"
+EXTERNAL_NAME = "My own runs"
 COMMON_FIELDS = ("dataset", "seeds", "needs_gpu", "recorded.data", "scale")
 """The fields that mean the same for every kind of data."""
 
 
-def presets_for(kind: str) -> dict[str, Preset]:
-    """Those for a dataset of images, questions or texts."""
-    asks = kind == "questions"
-    fitting = {name: p for name, p in presets().items() if (p.subject == QUESTIONS) == asks}
-    return {} if kind == "texts" else fitting
+def presets_for(modality: Modality) -> dict[str, Preset]:
+    subjects = modality.subjects if modality.models else ()
+    return {name: preset for name, preset in presets().items() if preset.subject in subjects}
 
 
 def preset_values(name: str, scale: str) -> Values:
@@ -25,16 +24,17 @@ def preset_values(name: str, scale: str) -> Values:
 
 def first_values(dataset: Dataset | None, scale: str) -> Values:
     """The form as it opens for a dataset."""
-    if dataset and dataset.snapshot.value.texts:
-        return _for_texts(next(iter(dataset.extras.get("uploads", [])), ""))
-    kind = dataset.snapshot.value.kind if dataset else "images"
-    return preset_values(next(iter(presets_for(kind))), scale)
+    modality = modality_of(dataset.snapshot.value) if dataset else DEFAULT
+    uploads = dataset.extras.get("uploads", []) if dataset else []
+    return _first_values(modality, scale, next(iter(uploads), ""))
 
 
-def _for_texts(upload: str) -> Values:
-    """No model here reads them, so the arms are the user's to train and log."""
+def _first_values(modality: Modality, scale: str, upload: str) -> Values:
+    """Its first preset's. Where no model here reads the data, the user trains and logs the arms."""
+    if modality.models:
+        return preset_values(next(iter(presets_for(modality))), scale)
     arms = {"shuffled": {"like": LOGGED}, "ordered": {"like": LOGGED, "against": "shuffled"}}
-    own: Json = {"name": TEXTS_NAME, "seeds": DEFAULT_SEEDS, "arm": arms}
+    own: Json = {"name": EXTERNAL_NAME, "seeds": DEFAULT_SEEDS, "arm": arms}
     own |= {"teacher": {"kind": "uploaded", "upload": upload}, "student": {"epochs": 10}}
     return values_of(own) | {"preset": [], "scale": []}
 
@@ -44,18 +44,14 @@ def with_dataset(values: Values, dataset: Dataset) -> Values:
 
     Any other stays as it is, since it would lose what was chosen.
     """
-    scale = _scale(values)
-    opened = {
-        kind: preset_values(next(iter(presets_for(kind))), scale)
-        for kind in ("images", "questions")
-    } | {"texts": _for_texts(values.get("teacher.upload", [""])[0])}
-    del opened[dataset.snapshot.value.kind]
+    scale, upload = _scale(values), values.get("teacher.upload", [""])[0]
+    others = (each for each in MODALITIES.values() if each != modality_of(dataset.snapshot.value))
     own = {field: values[field] for field in ("name", *COMMON_FIELDS)}
 
     def choices(form: Values) -> tuple[list[str], Json]:
         return form["preset"], document_of(form | own | {"arms": sorted(form["arms"])}, {})
 
-    if choices(values) in map(choices, opened.values()):
+    if choices(values) in (choices(_first_values(each, scale, upload)) for each in others):
         return first_values(dataset, scale) | _common(values)
     return values
 
@@ -65,17 +61,10 @@ def with_preset(values: Values, name: str) -> Values:
     scale, subject = _scale(values), values["subject"]
     new = preset_values(name, scale)
     last = preset_values(values["preset"][0], scale) if values["preset"] else {}
-    named = {
-        "subject",
-        "view",
-        "arms",
-        "orders",
-        "name",
-        "preset",
-        *preset_named(name).paths(scale),
-    }
+    named = preset_named(name).paths(scale)
+    named |= {"subject", "view", "arms", "orders", "name", "preset"}
     if new["subject"] != subject:
-        other_data = [QUESTIONS] in (subject, new["subject"])
+        other_data = modality_of_subject(subject[0]) != modality_of_subject(new["subject"][0])
         students = (field for field in new if field.startswith("student."))
         named |= {*OWN, *(students if other_data else ["student.epochs"])}
     if new["own.name"] or (last and own_rows(last) == own_rows(values)):
@@ -125,6 +114,6 @@ def _scale(values: Values) -> str:
 
 def _common(values: Values) -> Values:
     """With the name, unless it is one that the form itself gave."""
-    given = {"", TEXTS_NAME, *(preset.written["name"] for preset in presets().values())}
+    given = {"", EXTERNAL_NAME, *(preset.written["name"] for preset in presets().values())}
     fields = (*COMMON_FIELDS, *["name"] * (" ".join(values["name"]) not in given))
     return {field: values[field] for field in fields if values[field]}

@@ -17,19 +17,9 @@ Values = dict[str, list[str]]
 
 OWN = ("own.name", "own.like", "own.changes", "own.against")
 """The columns of the rows that define arms of the user's own."""
-FIELDS = (
-    "name",
-    "dataset",
-    "seeds",
-    "arms",
-    "orders",
-    "needs_gpu",
-    "view",
-    "subject",
-    "recorded.data",
-    *OWN,
-    *(f"{section}.{name}" for section, settings in CATALOGUE.items() for name in settings),
-)
+SETTINGS = [f"{section}.{name}" for section, settings in CATALOGUE.items() for name in settings]
+GENERAL = ("name", "dataset", "seeds", "arms", "orders", "needs_gpu", "view", "subject")
+FIELDS = (*GENERAL, "recorded.data", *OWN, *SETTINGS)
 MOST_SEEDS_IN_RANGES = 10_000
 
 
@@ -53,21 +43,21 @@ def values_of(document: Json, subject: str | None = None) -> Values:
         "own.against": [table.get("against", "") for table in own.values()],
         "name": [document.get("name", "")],
         "dataset": [document.get("dataset", "")],
-        "seeds": [_listed(document.get("seeds", []))],
+        "seeds": [_joined(document.get("seeds", []))],
         "arms": [arm for arm in arms if arm in named],
-        "orders": [_listed(arm for arm in arms if arm not in named)],
+        "orders": [_joined(arm for arm in arms if arm not in named)],
         "needs_gpu": ["true"] if document.get("needs_gpu") else [],
     }
     for path, setting in _settings(subject).items():
         given = document.get(path.partition(".")[0], {}).get(setting.name, setting.default)
         each = given if isinstance(given, list) else ["" if given is None else given]
-        shown = list(map(str, each)) if setting.about.choices else [_listed(each)]
-        values |= taken_apart(path, setting, shown)
+        shown = list(map(str, each)) if setting.about.choices else [_joined(each)]
+        values |= _split_options(path, setting, shown)
     return values
 
 
-def document_of(values: Values, mistakes: dict[str, str]) -> Json:
-    """Adds to `mistakes` the text that could be read in two ways."""
+def document_of(values: Values, errors: dict[str, str]) -> Json:
+    """Adds to `errors` the text that could be read in two ways."""
     text = {name: " ".join(own) for name, own in values.items()}
     document: Json = {section: {} for section in catalogue_for(text["subject"])} | {
         "name": text["name"],
@@ -76,28 +66,24 @@ def document_of(values: Values, mistakes: dict[str, str]) -> Json:
         "arms": [*values["arms"], *_items(text["orders"])],
         "needs_gpu": bool(values["needs_gpu"]),
         "view": text["view"],
-        "arm": _own_arms(values, mistakes),
-        "recorded": {"data": text["recorded.data"].strip()}
-        if text["recorded.data"].strip()
-        else {},
+        "arm": _own_arms(values, errors),
+        "recorded": {"data": key} if (key := text["recorded.data"].strip()) else {},
     }
     for path, setting in _settings(text["subject"]).items():
         own = _items(text[path], setting.type is not str)
         if setting.about.choices or setting.name == "groups":
             own = [value for value in values[path] if value]
-        options = {f: s for chosen in own for f, s in options_of(path, setting, chosen).items()}
+        options = {f: s for chosen in own for f, s in _options_of(path, setting, chosen).items()}
         typed = {field: _items(text.get(field, "")) for field in options}
-        own = [value for chosen in own for value in put_together(path, setting, chosen, typed)]
-        if any(
-            _ambiguous(s, text.get(f, "").strip()) for f, s in (options | {path: setting}).items()
-        ):
-            mistakes[path] = (
+        own = [value for chosen in own for value in _join_options(path, setting, chosen, typed)]
+        fields = options | {path: setting}
+        if any(_ambiguous(each, text.get(field, "").strip()) for field, each in fields.items()):
+            errors[path] = (
                 "Is that one number or a list? Write decimals with a point, and put a space "
                 "after each comma of a list."
             )
-        if own or not (
-            setting.default is None or (setting.type is str and not setting.about.choices)
-        ):
+        optional = setting.default is None or (setting.type is str and not setting.about.choices)
+        if own or not optional:
             document[path.partition(".")[0]][setting.name] = own
     return document
 
@@ -108,7 +94,7 @@ def option_fields(values: Values) -> dict[str, list[tuple[str, Setting, list[str
         path: [
             (field, option, values.get(field) or [str(option.default).lower()])
             for chosen in dict.fromkeys(values[path])
-            for field, option in options_of(path, setting, chosen).items()
+            for field, option in _options_of(path, setting, chosen).items()
         ]
         for path, setting in _settings(values["subject"][0]).items()
     }
@@ -122,13 +108,11 @@ def own_rows(values: Values) -> list[tuple[str, ...]]:
 
 
 def _changes(table: Json) -> str:
-    sections = ((section, own) for section, own in table.items() if isinstance(own, dict))
-    return _listed(
-        f"{section}.{name} = {v}" for section, own in sections for name, v in own.items()
-    )
+    sections = ((key, own) for key, own in table.items() if isinstance(own, dict))
+    return _joined(f"{key}.{name} = {v}" for key, own in sections for name, v in own.items())
 
 
-def _own_arms(values: Values, mistakes: dict[str, str]) -> Json:
+def _own_arms(values: Values, errors: dict[str, str]) -> Json:
     """A row with neither a name nor changes is the form's spare one."""
     tables: Json = {}
     for name, like, changes, against in own_rows(values):
@@ -136,9 +120,9 @@ def _own_arms(values: Values, mistakes: dict[str, str]) -> Json:
         if not name and not pairs:
             continue
         if name in tables:
-            mistakes[f"arm.{name}"] = "Two arms have this name."
+            errors[f"arm.{name}"] = "Two arms have this name."
         if not all(equals for _, equals, _ in pairs):
-            mistakes[f"arm.{name}"] = "Write changes as: teacher.score = miss, student.lr = 0.05"
+            errors[f"arm.{name}"] = "Write changes as: teacher.score = miss, student.lr = 0.05"
         tables[name] = {"like": like, "against": against}
         tables[name] |= {path.strip(): value.strip(" \"'") for path, _, value in pairs}
     return tables
@@ -164,40 +148,34 @@ def _items(text: str, at_spaces: bool = True) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
 
-def _listed(values: Iterable[object]) -> str:
+def _joined(values: Iterable[object]) -> str:
     return ", ".join(map(str, values))
 
 
-def options_of(path: str, setting: Setting, chosen: str) -> dict[str, Setting]:
+def _options_of(path: str, setting: Setting, chosen: str) -> dict[str, Setting]:
     """By field. There are none unless `chosen` is the bare name of a plug-in."""
     options = plugin.options if (plugin := setting.about.added.get(chosen)) else {}
     return {f"{path}.{chosen}.{name}": option_setting(name, own) for name, own in options.items()}
 
 
-def taken_apart(path: str, setting: Setting, values: Sequence[str]) -> dict[str, list[str]]:
+def _split_options(path: str, setting: Setting, values: Sequence[str]) -> dict[str, list[str]]:
     """The setting's own field and its options'. What fields could not say exactly stays as text."""
     mentions, fields = [Mention.read(value) for value in values], {path: list(values)}
-    for place, mention in enumerate(mentions):
+    for index, mention in enumerate(mentions):
         if mention and (plugin := setting.about.added.get(mention.name)):
             alone = sum(bool(other and other.name == mention.name) for other in mentions) == 1
-            if (
-                alone
-                and mention.version == plugin.version
-                and {*mention.options} == {*plugin.options}
-            ):
-                fields[path][place] = mention.name
+            same = mention.version == plugin.version and {*mention.options} == {*plugin.options}
+            if alone and same:
+                fields[path][index] = mention.name
                 fields |= {f"{path}.{mention.name}.{n}": [v] for n, v in mention.options.items()}
     return fields
 
 
-def put_together(
+def _join_options(
     path: str, setting: Setting, chosen: str, typed: Mapping[str, list[str]]
 ) -> Iterator[str]:
     """Several values of an option make a grid, as those of any setting do."""
-    given = {
-        own.name: typed[field]
-        for field, own in options_of(path, setting, chosen).items()
-        if typed.get(field)
-    }
+    options = _options_of(path, setting, chosen)
+    given = {option.name: typed[field] for field, option in options.items() if typed.get(field)}
     for values in product(*given.values()):
         yield str(Mention(chosen, "", dict(zip(given, values, strict=True))))

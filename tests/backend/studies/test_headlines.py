@@ -1,4 +1,4 @@
-from stepwell.backend.studies.verdicts import headline
+from stepwell.backend.studies.headlines import headline
 
 PAIRS = {
     "ordering": ("curriculum", "pacing"),
