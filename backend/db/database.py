@@ -17,7 +17,7 @@ from sqlalchemy import (
     select,
     text,
 )
-from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.functions import FunctionElement
@@ -25,7 +25,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from stepwell import migrations
 from stepwell.errors import InputError
 
-PLANNING_LOCK = 0x57E9
+EXCLUSIVE_LOCK = 0x57E9
 
 
 class Now(FunctionElement[float]):
@@ -43,12 +43,6 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
 @compiles(Now, "postgresql")
 def _postgres_now(*_: Any, **__: Any) -> str:
     return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
-
-
-def is_outage(error: Exception) -> bool:
-    """Whether the database went away, or ended a transaction that had stalled."""
-    lost = isinstance(error, DBAPIError) and error.connection_invalidated
-    return lost or isinstance(error, OperationalError)
 
 
 class Database:
@@ -104,7 +98,7 @@ class Database:
         """
         with self.write() as session:
             if not self.is_sqlite:
-                session.execute(select(func.pg_advisory_xact_lock(PLANNING_LOCK)))
+                session.execute(select(func.pg_advisory_xact_lock(EXCLUSIVE_LOCK)))
             yield session
 
     def migrate(self) -> None:
@@ -112,11 +106,9 @@ class Database:
         folder = Path(migrations.__file__).parent
         latest = max(path.name[1:4] for path in folder.glob("versions/v*.py"))
         with self.engine.connect() as connection:
-            known = inspect(connection).has_table("alembic_version")
-            if (
-                known
-                and connection.scalar(text("SELECT version_num FROM alembic_version")) == latest
-            ):
+            version = text("SELECT version_num FROM alembic_version")
+            exists = inspect(connection).has_table("alembic_version")
+            if exists and connection.scalar(version) == latest:
                 return
         from alembic import command
         from alembic.config import Config

@@ -20,7 +20,7 @@ from stepwell.backend.storage.queries import add_to_trash, files_of_data, files_
 
 def own_snapshots(session: Session, dataset: Dataset) -> list[int]:
     """Those of the dataset's snapshots that no other dataset has, and those derived from them."""
-    own = [
+    unshared = [
         snapshot
         for snapshot in {dataset.snapshot_id, dataset.before_id or dataset.snapshot_id}
         if not session.scalar(
@@ -30,7 +30,8 @@ def own_snapshots(session: Session, dataset: Dataset) -> list[int]:
             )
         )
     ]
-    return [*own, *session.scalars(select(SnapshotRow.id).where(SnapshotRow.base_id.in_(own)))]
+    derived = select(SnapshotRow.id).where(SnapshotRow.base_id.in_(unshared))
+    return [*unshared, *session.scalars(derived)]
 
 
 def count_jobs(session: Session, snapshots: list[int], kind: str) -> int:
@@ -43,12 +44,12 @@ def delete_dataset(session: Session, dataset: Dataset) -> set[str]:
     snapshots = own_snapshots(session, dataset)
     add_to_trash(session, names := files_of_data(session, dataset, snapshots))
     # Versions share embeddings, so a job that another version needs moves to that version.
-    needing = aliased(Job)
+    dependent = aliased(Job)
     shared = (
-        select(Job.id, needing.snapshot_id)
+        select(Job.id, dependent.snapshot_id)
         .join(Need, Need.needed_id == Job.id)
-        .join(needing, Need.job_id == needing.id)
-        .where(Job.snapshot_id.in_(snapshots), needing.snapshot_id.not_in(snapshots))
+        .join(dependent, Need.job_id == dependent.id)
+        .where(Job.snapshot_id.in_(snapshots), dependent.snapshot_id.not_in(snapshots))
     )
     while moves := dict(session.execute(shared).all()):
         for job_id, snapshot_id in moves.items():

@@ -3,9 +3,8 @@
 import errno
 import os
 import sqlite3
-from collections.abc import Iterator
 
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from stepwell.errors import InputError
 
@@ -23,7 +22,13 @@ BUCKET_FULL = ("XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExce
 
 def is_disk_full(error: BaseException) -> bool:
     """Whether that, on the disk of the files or of the database, is the error or its cause."""
-    return any(map(_says_full, _causes(error)))
+    return _says_full(error) or (error.__cause__ is not None and is_disk_full(error.__cause__))
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether the database went away, or ended a transaction that had stalled."""
+    lost = isinstance(error, DBAPIError) and error.connection_invalidated
+    return lost or isinstance(error, OperationalError)
 
 
 def database_trouble(error: OperationalError) -> str:
@@ -31,12 +36,6 @@ def database_trouble(error: OperationalError) -> str:
         return DISK_FULL
     locked = getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCK"))
     return BUSY if locked or getattr(error.orig, "sqlstate", None) in POSTGRES_BUSY else UNREACHABLE
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
 
 
 def _says_full(error: BaseException) -> bool:

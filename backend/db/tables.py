@@ -20,7 +20,7 @@ from stepwell.backend.db.database import Now
 
 Json = dict[str, Any]
 NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
-"""An id stands in links and in fences, so that of a deleted row must not come back."""
+"""An id stands in links and in leases, so that of a deleted row must not come back."""
 
 WAITING, RUNNING, FINISHED = "waiting", "running", "finished"
 FAILED, CANCELLED = "failed", "cancelled"
@@ -51,8 +51,14 @@ class Table(DeclarativeBase):
     }
 
 
-def refers(column: str, **options: Any) -> Mapped[int]:
-    return mapped_column(ForeignKey(column, ondelete="CASCADE"), **options)
+class Entity(Table):
+    __abstract__ = True
+    __table_args__: Any = NEVER_REUSE_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+
+
+class Timestamped:
+    created: Mapped[float] = mapped_column(default=Now())
 
 
 class Authored:
@@ -60,17 +66,18 @@ class Authored:
     """The account that made it. None where there was no login, as on the command line."""
 
 
-class SnapshotRow(Table):
+def cascading_key(column: str, **options: Any) -> Mapped[Any]:
+    """A foreign key whose row is deleted with the one that it refers to."""
+    return mapped_column(ForeignKey(column, ondelete="CASCADE"), **options)
+
+
+class SnapshotRow(Entity):
     """The content of a dataset. Results hang on this, so a name is no part of them."""
 
     __tablename__ = "snapshots"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
     key: Mapped[str] = mapped_column(unique=True)
     content: Mapped[Json]
-    base_id: Mapped[int | None] = mapped_column(
-        ForeignKey("snapshots.id", ondelete="CASCADE"), index=True
-    )
+    base_id: Mapped[int | None] = cascading_key("snapshots.id", index=True)
     """For data that a study has derived, such as with label noise: the dataset's own."""
 
     @property
@@ -78,10 +85,8 @@ class SnapshotRow(Table):
         return Snapshot(**self.content)
 
 
-class Dataset(Table):
+class Dataset(Timestamped, Entity):
     __tablename__ = "datasets"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     snapshot_id: Mapped[int] = mapped_column(ForeignKey("snapshots.id"), index=True)
     classes: Mapped[list[str]]
@@ -92,20 +97,17 @@ class Dataset(Table):
     """The dataset whose review made this version."""
     before_id: Mapped[int | None] = mapped_column(ForeignKey("snapshots.id"))
     """For a version: its parent's training samples and labels, with its own test set."""
-    created: Mapped[float] = mapped_column(default=Now())
     snapshot: Mapped[SnapshotRow] = relationship(
         foreign_keys=snapshot_id, lazy="joined", innerjoin=True
     )
     before: Mapped[SnapshotRow | None] = relationship(foreign_keys=before_id)
 
 
-class Decision(Authored, Table):
+class Decision(Timestamped, Authored, Entity):
     """What someone decided about a sample's label. The latest that is not undone is in force."""
 
     __tablename__ = "decisions"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
-    dataset_id: Mapped[int] = refers("datasets.id", index=True)
+    dataset_id: Mapped[int] = cascading_key("datasets.id", index=True)
     sample: Mapped[int]
     """The sample's id, which stays the same in every version."""
     split: Mapped[str]
@@ -113,30 +115,26 @@ class Decision(Authored, Table):
     was: Mapped[int]
     label: Mapped[int]
     who: Mapped[str]
-    created: Mapped[float] = mapped_column(default=Now())
     undone: Mapped[float | None]
     applied: Mapped[bool] = mapped_column(default=False)
     """Made on an earlier version, and already part of this one."""
 
 
-class Job(Table):
+class Job(Timestamped, Entity):
     """A piece of work, unique by key. Once finished, it is the record of its result."""
 
     __tablename__ = "jobs"
     __table_args__ = (Index(None, "state", "turn"), NEVER_REUSE_IDS)
-    id: Mapped[int] = mapped_column(primary_key=True)
     kind: Mapped[str]
     key: Mapped[str] = mapped_column(unique=True)
-    snapshot_id: Mapped[int | None] = mapped_column(
-        ForeignKey("snapshots.id", ondelete="CASCADE"), index=True
-    )
+    snapshot_id: Mapped[int | None] = cascading_key("snapshots.id", index=True)
     spec: Mapped[Json]
     result: Mapped[Json] = mapped_column(default=dict)
     state: Mapped[str] = mapped_column(default=WAITING)
     queue: Mapped[str]
     cost: Mapped[float]
     turn: Mapped[float]
-    """Ready jobs start in this order: see `jobs.planning.enqueue`."""
+    """Ready jobs start in this order: see `queue.scheduling`."""
     pinned: Mapped[bool] = mapped_column(default=False)
     """Asked for on its own, so that no study's cancel stops it."""
     trunk: Mapped[str | None]
@@ -144,7 +142,7 @@ class Job(Table):
     shared_epochs: Mapped[int] = mapped_column(default=0, server_default="0")
     attempt: Mapped[int] = mapped_column(default=0)
     losses: Mapped[int] = mapped_column(default=0)
-    """Lapsed leases since the job last saved a checkpoint."""
+    """Leases that expired, or whose process died, since the job last saved a checkpoint."""
     lease_until: Mapped[float | None]
     worker: Mapped[str | None]
     done: Mapped[int] = mapped_column(default=0)
@@ -152,28 +150,25 @@ class Job(Table):
     checkpoint: Mapped[Json] = mapped_column(default=dict)
     error: Mapped[str | None]
     log: Mapped[str] = mapped_column(default="", deferred=True)
-    created: Mapped[float] = mapped_column(default=Now())
     started: Mapped[float | None] = mapped_column(index=True)
     ended: Mapped[float | None]
     snapshot: Mapped[SnapshotRow] = relationship()
 
 
 class Need(Table):
-    """A job is ready when all that it needs has finished."""
+    """A job is ready when all the jobs that it depends on have finished."""
 
     __tablename__ = "needs"
-    job_id: Mapped[int] = refers("jobs.id", primary_key=True)
+    job_id: Mapped[int] = cascading_key("jobs.id", primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
-    needed_id: Mapped[int] = refers("jobs.id", index=True)
+    needed_id: Mapped[int] = cascading_key("jobs.id", index=True)
 
 
-class Run(Table):
+class Run(Entity):
     """A teacher's or student's training. Its plan is its job's spec."""
 
     __tablename__ = "runs"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
-    job_id: Mapped[int] = refers("jobs.id", unique=True)
+    job_id: Mapped[int] = cascading_key("jobs.id", unique=True)
     environment: Mapped[Json] = mapped_column(default=dict)
     job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
 
@@ -182,7 +177,7 @@ class EpochRow(Table):
     """Only a run that was trained elsewhere leaves a figure out."""
 
     __tablename__ = "epochs"
-    run_id: Mapped[int] = refers("runs.id", primary_key=True)
+    run_id: Mapped[int] = cascading_key("runs.id", primary_key=True)
     epoch: Mapped[int] = mapped_column(primary_key=True)
     lr: Mapped[float | None]
     samples: Mapped[int]
@@ -193,27 +188,23 @@ class EpochRow(Table):
     accuracy: Mapped[float]
     seconds: Mapped[float | None]
     correct: Mapped[bytes]
-    """A mark for each test sample. Accuracy on any scoring's levels is derived from it."""
+    """Which test samples were right. Accuracy on any scoring's levels is derived from it."""
     tasks: Mapped[Json | None] = mapped_column(JSON(none_as_null=True))
     """The tasks `in_use`, and at the end of a stage what their losses showed."""
 
 
-class Scoring(Table):
+class Scoring(Entity):
     """One teacher's scores of a dataset, ranked by one of them and cut into bins and levels."""
 
     __tablename__ = "scorings"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
-    job_id: Mapped[int] = refers("jobs.id", unique=True)
+    job_id: Mapped[int] = cascading_key("jobs.id", unique=True)
     job: Mapped[Job] = relationship(lazy="joined", innerjoin=True)
 
 
-class Study(Authored, Table):
+class Study(Timestamped, Authored, Entity):
     __tablename__ = "studies"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
-    dataset_id: Mapped[int] = refers("datasets.id", index=True)
+    dataset_id: Mapped[int] = cascading_key("datasets.id", index=True)
     document: Mapped[Json]
     """The study file, with every setting spelled out."""
     cancelled: Mapped[bool] = mapped_column(default=False)
@@ -224,7 +215,6 @@ class Study(Authored, Table):
     """The study and cell whose chosen order this one tries on fresh seeds."""
     author: Mapped[str | None]
     archived: Mapped[bool] = mapped_column(default=False, server_default=false())
-    created: Mapped[float] = mapped_column(default=Now())
     dataset: Mapped[Dataset] = relationship(lazy="joined", innerjoin=True)
     tags: Mapped[list["Tag"]] = relationship(
         lazy="selectin", cascade="all, delete-orphan", order_by="Tag.name"
@@ -233,7 +223,7 @@ class Study(Authored, Table):
 
 class Tag(Table):
     __tablename__ = "tags"
-    study_id: Mapped[int] = refers("studies.id", primary_key=True)
+    study_id: Mapped[int] = cascading_key("studies.id", primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
 
 
@@ -241,24 +231,22 @@ class StudyJob(Table):
     """A study wants a job. Any number of studies may want the same one."""
 
     __tablename__ = "study_jobs"
-    study_id: Mapped[int] = refers("studies.id", primary_key=True)
-    job_id: Mapped[int] = refers("jobs.id", primary_key=True, index=True)
+    study_id: Mapped[int] = cascading_key("studies.id", primary_key=True)
+    job_id: Mapped[int] = cascading_key("jobs.id", primary_key=True, index=True)
     reused: Mapped[bool]
     """It had finished before the study asked for it."""
 
 
 class StudyRun(Table):
-    """A run's place in a study, and the scoring whose levels it is viewed on there."""
+    """A run's cell, arm and seed in a study, and the scoring whose levels it is viewed on there."""
 
     __tablename__ = "study_runs"
-    study_id: Mapped[int] = refers("studies.id", primary_key=True)
+    study_id: Mapped[int] = cascading_key("studies.id", primary_key=True)
     cell: Mapped[int] = mapped_column(primary_key=True)
     arm: Mapped[str] = mapped_column(primary_key=True)
     seed: Mapped[int] = mapped_column(primary_key=True)
-    run_id: Mapped[int] = refers("runs.id", index=True)
-    scoring_id: Mapped[int | None] = mapped_column(
-        ForeignKey("scorings.id", ondelete="CASCADE"), index=True
-    )
+    run_id: Mapped[int] = cascading_key("runs.id", index=True)
+    scoring_id: Mapped[int | None] = cascading_key("scorings.id", index=True)
     run: Mapped[Run] = relationship(lazy="joined", innerjoin=True)
     scoring: Mapped[Scoring | None] = relationship(lazy="selectin")
 
@@ -268,10 +256,8 @@ class StudyRun(Table):
         return (self.scoring or self.run).job.snapshot.value
 
 
-class Comparison(Authored, Table):
+class Comparison(Timestamped, Authored, Entity):
     __tablename__ = "comparisons"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
     title: Mapped[str]
     notes: Mapped[str]
     items: Mapped[list[str]]
@@ -279,7 +265,6 @@ class Comparison(Authored, Table):
     revision: Mapped[int] = mapped_column(default=0, server_default="0")
     """It rises with each save, which shows a save from an older copy."""
     author: Mapped[str | None]
-    created: Mapped[float] = mapped_column(default=Now())
 
 
 class WorkerRow(Table):
@@ -290,12 +275,10 @@ class WorkerRow(Table):
     alive_until: Mapped[float]
 
 
-class User(Table):
+class User(Timestamped, Entity):
     """An account is disabled and never deleted, so that its name stays its own on its work."""
 
     __tablename__ = "users"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     login: Mapped[str] = mapped_column(unique=True)
     """The name without its letter case."""
@@ -303,62 +286,49 @@ class User(Table):
     """An Argon2 hash."""
     role: Mapped[str]
     disabled: Mapped[bool] = mapped_column(default=False)
-    created: Mapped[float] = mapped_column(default=Now())
 
 
-class Credential(Authored, Table):
+class Credential(Timestamped, Authored, Entity):
     """A session, an API token or an invitation. Only the secret's hash is kept."""
 
     __tablename__ = "credentials"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
     kind: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
-    user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
+    user_id: Mapped[int | None] = cascading_key("users.id")
     """An invitation that has one sets that user's password."""
     label: Mapped[str]
     """A token's name, or the role that an invitation gives."""
-    created: Mapped[float] = mapped_column(default=Now())
     expires: Mapped[float | None]
     user: Mapped[User | None] = relationship(lazy="joined", foreign_keys=user_id)
     author: Mapped[User | None] = relationship(foreign_keys="Credential.author_id")
     """The admin who made an invitation."""
 
 
-class LoginAttempt(Table):
+class LoginAttempt(Timestamped, Table):
     __tablename__ = "login_attempts"
     id: Mapped[int] = mapped_column(primary_key=True)
     login: Mapped[str]
     address: Mapped[str]
-    created: Mapped[float] = mapped_column(default=Now())
 
 
-class Comment(Authored, Table):
+class Comment(Timestamped, Authored, Entity):
     __tablename__ = "comments"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
-    comparison_id: Mapped[int] = refers("comparisons.id", index=True)
+    comparison_id: Mapped[int] = cascading_key("comparisons.id", index=True)
     author: Mapped[str]
     text: Mapped[str]
-    created: Mapped[float] = mapped_column(default=Now())
 
 
-class Share(Table):
+class Share(Timestamped, Entity):
     """A read-only link. It holds its page as HTML, so it shows nothing else and nothing new."""
 
     __tablename__ = "shares"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
     token: Mapped[str] = mapped_column(unique=True)
-    study_id: Mapped[int | None] = mapped_column(ForeignKey("studies.id", ondelete="CASCADE"))
-    comparison_id: Mapped[int | None] = mapped_column(
-        ForeignKey("comparisons.id", ondelete="CASCADE")
-    )
+    study_id: Mapped[int | None] = cascading_key("studies.id")
+    comparison_id: Mapped[int | None] = cascading_key("comparisons.id")
     title: Mapped[str]
     page: Mapped[str] = mapped_column(deferred=True)
     images: Mapped[bool]
     author: Mapped[str]
-    created: Mapped[float] = mapped_column(default=Now())
     expires: Mapped[float | None]
 
 
@@ -375,12 +345,10 @@ class FileLock(Table):
     expires: Mapped[float | None]
 
 
-class Trash(Table):
+class Trash(Entity):
     """A stored file that goes once it is not locked, unless some row refers to it by then."""
 
     __tablename__ = "trash"
-    __table_args__ = NEVER_REUSE_IDS
-    id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     due: Mapped[float] = mapped_column(default=0.0)
     """After a failure, when to try again."""

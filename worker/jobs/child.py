@@ -1,6 +1,6 @@
 """The process that does a worker's jobs, one after another, with torch loaded ahead of time.
 
-It reads a JSON line for each job and answers with one when the job has ended. When its input
+It reads a JSON line for each job and replies with one when the job has ended. When its input
 closes, its worker is gone, and it exits at once.
 
 On Linux, a CPU's jobs run in a fork, so that the one after a crash or a cancel need not wait for
@@ -28,8 +28,7 @@ import torch
 
 from stepwell.arrays.files import close_mapped
 from stepwell.backend.config import read_config
-from stepwell.backend.db.database import is_outage
-from stepwell.backend.db.errors import DISK_FULL, is_disk_full
+from stepwell.backend.db.errors import DISK_FULL, is_disk_full, is_outage
 from stepwell.backend.queue.leases import Lease, LeaseLostError
 from stepwell.backend.services import Services
 from stepwell.errors import InputError
@@ -43,8 +42,8 @@ NICENESS = 10
 
 
 def main(device: str, threads: int, slot: int) -> None:
-    # Whatever a library prints must not get among the answers.
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    # Whatever a library prints must not get among the replies.
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     # Pages and leases come before training.
     os.nice(NICENESS)
@@ -58,40 +57,40 @@ def main(device: str, threads: int, slot: int) -> None:
         gc.enable()
         on_cpu = hardware.device.type == "cpu"
         forks = on_cpu and sys.platform == "linux" and not torch.cuda.is_initialized()
-        first = _fork_until_told_to_stop(answers) if forks else True
+        first = _fork_server(replies) if forks else True
         services = Services.unopened(read_config())
     except InputError as error:
-        print(json.dumps({"error": str(error)}), file=answers)
+        print(json.dumps({"error": str(error)}), file=replies)
         return
-    orders: SimpleQueue[str] = SimpleQueue()
-    threading.Thread(target=_listen, args=(orders,), daemon=True).start()
+    requests: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     measured = {"slowness": slowness(hardware)} if first and on_cpu else {}
-    print(json.dumps(hardware.describe() | measured | {"pid": os.getpid()}), file=answers)
+    print(json.dumps(hardware.describe() | measured | {"pid": os.getpid()}), file=replies)
     while True:
-        lease = Lease(services.database, *json.loads(orders.get()))
-        print(json.dumps(_outcome(services, hardware, lease)), file=answers)
+        lease = Lease(services.database, *json.loads(requests.get()))
+        print(json.dumps(_run_job(services, hardware, lease)), file=replies)
         hardware.free_memory()
         close_mapped()
 
 
-def _fork_until_told_to_stop(answers: TextIO) -> bool:
+def _fork_server(replies: TextIO) -> bool:
     """Returns only in a fork, with whether it is the first."""
     first = True
     while pid := os.fork():
         first, status = False, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         with suppress(BrokenPipeError):
-            print(json.dumps({"died": status}), file=answers)
-        # This also skips an order that the dead fork never read.
+            print(json.dumps({"died": status}), file=replies)
+        # This also skips a request that the dead fork never read.
         if FORK_AGAIN not in FileIO(0, closefd=False):
             os._exit(0)
     return first
 
 
-def _outcome(services: Services, hardware: Hardware, lease: Lease) -> dict[str, str]:
+def _run_job(services: Services, hardware: Hardware, lease: Lease) -> dict[str, str]:
     try:
         with suppress(LeaseLostError):
-            work = JobContext.load(services, hardware, lease)
-            HANDLERS[work.job.kind](work)
+            context = JobContext.load(services, hardware, lease)
+            HANDLERS[context.job.kind](context)
     except Exception as error:
         if is_disk_full(error):
             return {"reason": DISK_FULL}
@@ -114,10 +113,10 @@ def _explain(error: Exception) -> str:
     return f"Something unexpected went wrong: {type(error).__name__}: {first_line}"
 
 
-def _listen(orders: SimpleQueue[str]) -> None:
+def _listen(requests: SimpleQueue[str]) -> None:
     # Not sys.stdin, whose lock would stall the interpreter's own exit.
     for line in os.fdopen(os.dup(0)):
-        orders.put(line)
+        requests.put(line)
     os._exit(0)
 
 
