@@ -24,9 +24,9 @@ def is_ready() -> ColumnElement[bool]:
     unmet = exists().where(
         Need.job_id == Job.id, Need.needed_id == needed.id, needed.state != FINISHED
     )
-    # A run whose trunk has failed or was cancelled trains its first stages itself.
-    growing = exists().where(needed.key == Job.trunk, needed.state.in_(ACTIVE))
-    return and_(Job.state == WAITING, ~unmet, ~growing)
+    # A run whose parent has failed or was cancelled trains its first stages itself.
+    parent_active = exists().where(needed.key == Job.trunk, needed.state.in_(ACTIVE))
+    return and_(Job.state == WAITING, ~unmet, ~parent_active)
 
 
 def logged(line: str) -> ColumnElement[str]:
@@ -35,7 +35,7 @@ def logged(line: str) -> ColumnElement[str]:
     return Job.log + f"{stamp}  {line}\n".replace("\0", "")
 
 
-def after_a_loss(line: str, reason: str) -> dict[str, Any]:
+def requeue_or_fail(line: str, reason: str) -> dict[str, Any]:
     """For a job whose process is gone: it resumes, or fails with `reason` if that leads nowhere."""
     last = Job.losses + 1 >= MOST_LOSSES
     return {
@@ -87,10 +87,10 @@ class Lease:
         line = f"Failed: {reason}\n{details}".strip()
         self.update(state=FAILED, error=reason.replace("\0", ""), ended=Now(), log=logged(line))
 
-    def lose(self, cause: str) -> None:
-        """Its process has died."""
+    def expire(self, cause: str) -> None:
+        """End the lease at once, as its process has died."""
         reason = f"{cause} It was started {MOST_LOSSES} times without getting any further."
-        self.update(**after_a_loss(f"{cause} Back in the queue.", reason))
+        self.update(**requeue_or_fail(f"{cause} Back in the queue.", reason))
 
     def release(self) -> None:
         """Hand the job back, to be carried on from its checkpoint."""
@@ -98,7 +98,7 @@ class Lease:
 
 
 def claim(database: Database, worker: str, queues: Sequence[str], seconds: float) -> Lease | None:
-    """Take the ready job whose turn it is, with one conditional update."""
+    """Take the ready job that is first by priority, with one conditional update."""
     chosen = (
         select(Job.id)
         .where(is_ready(), Job.queue.in_(queues))

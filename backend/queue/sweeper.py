@@ -11,43 +11,43 @@ from sqlalchemy.orm import aliased
 from stepwell.backend.db.database import Database, Now
 from stepwell.backend.db.errors import DISK_FULL, is_disk_full
 from stepwell.backend.db.tables import FAILED, RUNNING, WAITING, Job, Need, WorkerRow
-from stepwell.backend.queue.leases import MOST_LOSSES, after_a_loss, is_ready
+from stepwell.backend.queue.leases import MOST_LOSSES, is_ready, requeue_or_fail
 from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.services import Services
 from stepwell.backend.storage.cleanup import sweep_files
 
-Chores = dict[str, Callable[[], None]]
+Steps = dict[str, Callable[[], None]]
 logger = logging.getLogger(__name__)
 
 
 def recover(database: Database) -> None:
-    """Requeue jobs whose lease has lapsed, and fail those that can never run."""
-    lapsed = (Job.state == RUNNING) & (Job.lease_until < Now())
+    """Requeue jobs whose lease has expired, and fail those that can never run."""
+    expired = (Job.state == RUNNING) & (Job.lease_until < Now())
     needed = aliased(Job)
-    its_failed_needs = (Need.job_id == Job.id, Need.needed_id == needed.id, needed.state == FAILED)
-    doomed = (Job.state == WAITING) & exists().where(*its_failed_needs)
+    failed_dependency = (Need.job_id == Job.id, Need.needed_id == needed.id, needed.state == FAILED)
+    blocked = (Job.state == WAITING) & exists().where(*failed_dependency)
     gone = WorkerRow.alive_until < Now()
     with database.read() as session:
-        checks = (select(Job.id).where(lapsed | doomed), select(WorkerRow.name).where(gone))
+        checks = (select(Job.id).where(expired | blocked), select(WorkerRow.name).where(gone))
         if not any(session.scalar(check.limit(1)) for check in checks):
             return
 
-    lost = after_a_loss(
+    requeued = requeue_or_fail(
         "Its worker vanished; back in the queue.",
         f"Its worker vanished {MOST_LOSSES} times, or could not write to the database, without the "
         "job getting any further.",
     )
-    cause = select(func.min(needed.error)).where(*its_failed_needs).scalar_subquery()
+    cause = select(func.min(needed.error)).where(*failed_dependency).scalar_subquery()
     change = update(Job).execution_options(synchronize_session=False)
     # A row that a frozen process has locked is left for a later sweep.
     free = Job.id.in_(
-        select(Job.id).where(lapsed).with_for_update(skip_locked=True).correlate(None)
+        select(Job.id).where(expired).with_for_update(skip_locked=True).correlate(None)
     )
     with database.plan() as session:
-        session.execute(change.where(free).values(lost))
+        session.execute(change.where(free).values(requeued))
         prefix = "An earlier step failed. "
         explained = prefix + func.replace(cause, prefix, "")
-        spread = change.where(doomed).values(state=FAILED, error=explained, ended=Now())
+        spread = change.where(blocked).values(state=FAILED, error=explained, ended=Now())
         while session.scalars(spread.returning(Job.id)).all():
             pass
         session.execute(delete(WorkerRow).where(gone))
@@ -71,15 +71,15 @@ class Sweeper:
     Files have a thread of their own, so that slow storage never holds up the queue.
     """
 
-    def __init__(self, services: Services, also: Callable[[], None] | None = None) -> None:
+    def __init__(self, services: Services, heartbeat: Callable[[], None] | None = None) -> None:
         self._beat = services.config.beat_seconds
-        queue: Chores = {"heartbeat": also} if also else {}
+        queue: Steps = {"heartbeat": heartbeat} if heartbeat else {}
         queue |= {"database": lambda: recover(services.database), "broker": lambda: wake(services)}
-        files: Chores = {"storage": lambda: sweep_files(services)}
+        files: Steps = {"storage": lambda: sweep_files(services)}
         self._nudged, self._stopped = threading.Event(), threading.Event()
         self._threads = [
-            threading.Thread(target=self._run, args=own, name="sweeper", daemon=True)
-            for own in ((queue, self._nudged), (files, self._stopped))
+            threading.Thread(target=self._run, args=args, name="sweeper", daemon=True)
+            for args in ((queue, self._nudged), (files, self._stopped))
         ]
         self.troubles: dict[str, str] = {}
         """What failed in the last sweep, and why."""
@@ -98,18 +98,18 @@ class Sweeper:
     def nudge(self) -> None:
         self._nudged.set()
 
-    def _run(self, chores: Chores, woken: threading.Event) -> None:
+    def _run(self, steps: Steps, woken: threading.Event) -> None:
         while not self._stopped.is_set():
             if woken is self._nudged:
                 woken.clear()
-            for name, chore in chores.items():
-                self._attempt(name, chore)
+            for name, step in steps.items():
+                self._attempt(name, step)
             woken.wait(self._beat)
 
-    def _attempt(self, name: str, chore: Callable[[], None]) -> None:
+    def _attempt(self, name: str, step: Callable[[], None]) -> None:
         """The sweeper must outlive any outage, and says so once, not every beat."""
         try:
-            chore()
+            step()
         except Exception as error:
             if name not in self.troubles:
                 logger.warning("Trouble with the %s, will keep trying: %s", name, error)

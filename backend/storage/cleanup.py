@@ -1,7 +1,7 @@
 """The one way by which stored files go: when no row refers to them and no work locks them."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from uuid import uuid4
 
@@ -13,11 +13,11 @@ from stepwell.backend.db.tables import FileLock, Trash
 from stepwell.backend.queue.queries import oldest_start
 from stepwell.backend.services import Services
 from stepwell.backend.storage.queries import (
-    UNIT,
+    LOCK_UNIT,
     add_to_trash,
-    clear_lapsed_locks,
+    clear_expired_locks,
     in_use_among,
-    lasting,
+    lock_is_held,
     locked_among,
 )
 from stepwell.errors import StorageError
@@ -35,17 +35,17 @@ def discard(services: Services, *names: str) -> None:
         with services.database.write() as session:
             add_to_trash(session, names)
         with suppress(StorageError):
-            empty_trash(services, names)
+            empty_trash(services, {*names})
 
 
-def empty_trash(services: Services, only: Collection[str] | None = None) -> None:
+def empty_trash(services: Services, only: set[str] | None = None) -> None:
     """Locked files stay in it. So do the rest, for a while, if the storage refuses one."""
     with services.database.read() as session:
         due = select(Trash.id, Trash.name).where(Trash.due <= Now())
         rows = session.execute(due.order_by(Trash.error.is_not(None), Trash.id)).all()
-        free = {name for _, name in rows}
-        free &= free if only is None else {*only}
-        free -= locked_among(session, free) if free else free
+        free = {name for _, name in rows if only is None or name in only}
+        if free:
+            free -= locked_among(session, free)
     ids = {row_id: name for row_id, name in rows if name in free}
     if not ids:
         return
@@ -69,10 +69,10 @@ def empty_trash(services: Services, only: Collection[str] | None = None) -> None
 def sweep_files(services: Services) -> None:
     """Raises for as long as a file that the storage has refused to remove is in the trash."""
     with services.database.read() as session:
-        lapsed = session.scalar(select(FileLock.id).where(~lasting()).limit(1))
-    if lapsed:
+        expired = session.scalar(select(FileLock.id).where(~lock_is_held()).limit(1))
+    if expired:
         with services.database.write() as session:
-            clear_lapsed_locks(session)
+            clear_expired_locks(session)
     empty_trash(services)
     with services.database.read() as session:
         if error := session.scalar(select(Trash.error).where(Trash.error.is_not(None)).limit(1)):
@@ -86,13 +86,13 @@ def clean(services: Services, dry_run: bool = False) -> tuple[int, int]:
         units: dict[str, list[int]] = {}
         with services.database.read() as session:
             before = min(time.time(), oldest_start(session) or time.time()) - GRACE_SECONDS
-        young = set()
+        recent = set()
         for name, stored in files.listing().items():
-            if match := UNIT.match(name):
+            if match := LOCK_UNIT.match(name):
                 units.setdefault(match[0], []).append(stored.size)
-                young |= {match[0]} if stored.written >= before else set()
+                recent |= {match[0]} if stored.written >= before else set()
         with services.database.read() as session:
-            unused = (old := {*units} - young) - in_use_among(session, old)
+            unused = (old := {*units} - recent) - in_use_among(session, old)
             unused -= locked_among(session, unused)
         if unused and not dry_run:
             unused = {*_remove(services.database, files, sorted(unused))}
@@ -110,7 +110,7 @@ class _RefusedError(StorageError):
 
 def _remove(database: Database, files: Files, names: list[str]) -> Iterator[str]:
     """Yields each name that needs no further look: its file is gone, or a row refers to it."""
-    with _exclusively(database, names) as renew:
+    with _exclusive_locks(database, names) as renew:
         with database.read() as session:
             used, locked = in_use_among(session, {*names}), locked_among(session, {*names})
         for name in (name for name in names if name not in locked):
@@ -124,8 +124,8 @@ def _remove(database: Database, files: Files, names: list[str]) -> Iterator[str]
 
 
 @contextmanager
-def _exclusively(database: Database, names: list[str]) -> Iterator[Callable[[], None]]:
-    """Yields a function that keeps the locks, or raises if they have lapsed."""
+def _exclusive_locks(database: Database, names: list[str]) -> Iterator[Callable[[], None]]:
+    """Yields a function that keeps the locks, or raises if they have expired."""
     owner, until, renewed = uuid4().hex, Now() + REMOVAL_SECONDS, time.time()
     own = FileLock.owner == owner
 
@@ -133,7 +133,7 @@ def _exclusively(database: Database, names: list[str]) -> Iterator[Callable[[], 
         nonlocal renewed
         if (now := time.time()) > renewed + REMOVAL_SECONDS / 4:
             with database.write() as session:
-                kept = update(FileLock).where(own, lasting()).values(expires=until)
+                kept = update(FileLock).where(own, lock_is_held()).values(expires=until)
                 if not session.connection().execute(kept).rowcount:
                     raise TimeoutError("its removal was held up for too long")
             renewed = now

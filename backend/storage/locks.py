@@ -21,26 +21,26 @@ from stepwell.backend.db.tables import FileLock
 from stepwell.backend.queue.leases import Lease
 from stepwell.backend.services import Services
 from stepwell.backend.storage.cleanup import GRACE_SECONDS, discard
-from stepwell.backend.storage.queries import EVERY_FILE, UNIT, is_being_removed
+from stepwell.backend.storage.queries import EVERY_FILE, LOCK_UNIT, is_being_removed
 
-LOOK_SECONDS = 0.1
+POLL_SECONDS = 0.1
 Transaction = Callable[[], AbstractContextManager[Session]]
 
 
-class _Locks:
-    def __init__(self, database: Database, write: Transaction, **lasting: Any) -> None:
-        self._database, self._write, self._lasting = database, write, lasting
+class _SharedLocks:
+    def __init__(self, database: Database, write: Transaction, **lifetime: Any) -> None:
+        self._database, self._write, self._lifetime = database, write, lifetime
         self.owner, self.names = uuid4().hex, set[str]()
 
-    def take(self, name: str) -> None:
-        name = unit[0] if (unit := UNIT.match(name)) else name
+    def acquire(self, name: str) -> None:
+        name = unit[0] if (unit := LOCK_UNIT.match(name)) else name
         if name in self.names:
             return
         with self._write() as session:
-            session.add(FileLock(name=name, owner=self.owner, exclusive=False, **self._lasting))
+            session.add(FileLock(name=name, owner=self.owner, exclusive=False, **self._lifetime))
         self.names.add(name)
         while self._is_being_removed(name):
-            time.sleep(LOOK_SECONDS)
+            time.sleep(POLL_SECONDS)
 
     def release(self) -> None:
         """Without the database, they last until they expire."""
@@ -60,11 +60,11 @@ def locked_files(services: Services, every: bool = False) -> Iterator[Files]:
     Save outside any write transaction, and commit the rows inside the block. If it fails, what it
     has saved is removed again.
     """
-    locks = _Locks(services.database, services.database.write, expires=Now() + GRACE_SECONDS)
+    locks = _SharedLocks(services.database, services.database.write, expires=Now() + GRACE_SECONDS)
     if every:
-        locks.take(EVERY_FILE)
+        locks.acquire(EVERY_FILE)
     try:
-        yield services.files.announcing(locks.take)
+        yield services.files.with_put_hook(locks.acquire)
     except BaseException:
         locks.release()
         with suppress(DBAPIError):
@@ -75,5 +75,5 @@ def locked_files(services: Services, every: bool = False) -> Iterator[Files]:
 
 def files_of_job(services: Services, lease: Lease) -> Files:
     """Files that lock what they save for as long as the job runs."""
-    locks = _Locks(services.database, lease.fenced, job_id=lease.job_id)
-    return services.files.announcing(locks.take)
+    locks = _SharedLocks(services.database, lease.fenced, job_id=lease.job_id)
+    return services.files.with_put_hook(locks.acquire)

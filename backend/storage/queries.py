@@ -23,7 +23,7 @@ from stepwell.backend.db.tables import (
 )
 
 STORED_NAME = re.compile(r'"(arrays/[0-9a-f]{64}\.\w+|checkpoints/[0-9a-f]{64})')
-UNIT = re.compile(r"arrays/[^/]+$|(checkpoints|uploads|scratch)/[^/]+")
+LOCK_UNIT = re.compile(r"arrays/[^/]+$|(checkpoints|uploads|scratch)/[^/]+")
 """What is locked or cleaned as one. Anything else in the folder is not Stepwell's."""
 EVERY_FILE = "*"
 
@@ -70,27 +70,26 @@ def in_use_among(session: Session, names: set[str]) -> set[str]:
     return names & used
 
 
-def lasting() -> ColumnElement[bool]:
-    """Of a lock."""
+def lock_is_held() -> ColumnElement[bool]:
     running = exists().where(Job.id == FileLock.job_id, Job.state == RUNNING)
     return running | (func.coalesce(FileLock.expires, 0) > Now())
 
 
 def locked_among(session: Session, names: set[str]) -> set[str]:
     """An import also locks the uploads that it will read."""
-    locked = {*session.scalars(select(FileLock.name).where(~FileLock.exclusive, lasting()))}
+    locked = {*session.scalars(select(FileLock.name).where(~FileLock.exclusive, lock_is_held()))}
     if EVERY_FILE in locked:
         locked |= {name for name in names if name.startswith("arrays/")}
     for spec in session.scalars(
         select(Job.spec).where(Job.kind == "import", Job.state.in_(ACTIVE))
     ):
         given = (spec["location"], spec["options"]["train_labels"] or "")
-        locked |= {match[0] for match in map(UNIT.match, given) if match}
+        locked |= {match[0] for match in map(LOCK_UNIT.match, given) if match}
     return names & locked
 
 
 def is_being_removed(session: Session, name: str) -> bool:
-    found = exists().where(FileLock.name == name, FileLock.exclusive, lasting())
+    found = exists().where(FileLock.name == name, FileLock.exclusive, lock_is_held())
     return bool(session.scalar(select(found)))
 
 
@@ -99,12 +98,12 @@ def add_to_trash(session: Session, names: Iterable[str]) -> None:
         session.execute(insert(Trash), rows)
 
 
-def clear_lapsed_locks(session: Session) -> None:
+def clear_expired_locks(session: Session) -> None:
     """What unfinished work has saved may be in no row, so it goes into the trash."""
-    lapsed = session.execute(
-        delete(FileLock).where(~lasting()).returning(FileLock.name, FileLock.job_id),
+    expired = session.execute(
+        delete(FileLock).where(~lock_is_held()).returning(FileLock.name, FileLock.job_id),
         execution_options={"synchronize_session": False},
     ).all()
-    jobs = {job_id for _, job_id in lapsed}
+    jobs = {job_id for _, job_id in expired}
     finished = {*session.scalars(select(Job.id).where(Job.id.in_(jobs), Job.state == FINISHED))}
-    add_to_trash(session, {name for name, job in lapsed if job not in finished} - {EVERY_FILE})
+    add_to_trash(session, {name for name, job in expired if job not in finished} - {EVERY_FILE})

@@ -42,7 +42,7 @@ def _npy(array: Array) -> memoryview:
     return file.getbuffer()
 
 
-class Stored(NamedTuple):
+class FileInfo(NamedTuple):
     size: int
     written: float
 
@@ -55,18 +55,18 @@ class Files:
     """
 
     def __init__(self, url: str, cache: Path) -> None:
-        self._fs, self._root = _opened(url)
+        self._fs, self._root = _open_filesystem(url)
         self._remote = not isinstance(self._fs, LocalFileSystem)
         self._folder = cache if self._remote else Path(self._root)
-        self._announce: Callable[[str], None] = lambda _: None
+        self._put_hook: Callable[[str], None] = lambda _: None
         self._in_bucket: set[str] = set()
         self._cache = Files(str(cache), cache) if self._remote else None
 
-    def announcing(self, announce: Callable[[str], None]) -> "Files":
+    def with_put_hook(self, hook: Callable[[str], None]) -> "Files":
         """The same files, which call that with each name before they store anything under it."""
-        own = copy(self)
-        own._announce = announce
-        return own
+        files = copy(self)
+        files._put_hook = hook
+        return files
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -82,11 +82,11 @@ class Files:
             name = name or f"arrays/{hashlib.file_digest(file, 'sha256').hexdigest()}{path.suffix}"
             # A row will point here, and the database's own writes survive a power cut.
             os.fsync(file.fileno())
-        self._announce(name)
+        self._put_hook(name)
         if self._remote:
-            with _reaching():
+            with _storage_errors():
                 self._fs.put_file(str(path), f"{self._root}/{name}")
-        self._keep(path, name)
+        self._move_in(path, name)
         return name
 
     def local(self, name: str) -> Path:
@@ -95,16 +95,16 @@ class Files:
         if not path.exists():
             if not self._remote:
                 raise MissingFileError(name)
-            with self.scratch() as folder, _found(name), _reaching():
+            with self.scratch() as folder, _storage_errors(name):
                 self._fs.get_file(f"{self._root}/{name}", str(folder / "fetched"))
-                self._keep(folder / "fetched", name)
+                self._move_in(folder / "fetched", name)
         return path
 
     def check(self, name: str) -> None:
         """Raises if the file is missing. Nothing is fetched, and a bucket is asked once."""
         if name in self._in_bucket or (self._folder / name).exists():
             return
-        with _found(name), _reaching():
+        with _storage_errors(name):
             self._fs.info(f"{self._root}/{name}")
         self._in_bucket.add(name)
 
@@ -112,16 +112,16 @@ class Files:
         """An array's, from its header, without fetching the rest."""
         if not self._remote or (self._folder / name).exists():
             return len(self.load(name))
-        with _found(name), _reaching():
+        with _storage_errors(name):
             header = BytesIO(self._fs.cat_file(f"{self._root}/{name}", start=0, end=4096))
         np.lib.format.read_magic(header)
         return int(np.lib.format.read_array_header_1_0(header)[0][0])
 
     def remove(self, name: str) -> None:
-        """A file, or a folder of them. `backend.cleaning` knows when that is safe."""
+        """A file, or a folder of them. `backend.storage.cleanup` knows when that is safe."""
         close_mapped()
         # One by one, since s3fs's `rm` says nothing of the files that a bucket refuses to delete.
-        with _reaching():
+        with _storage_errors():
             for each in self._fs.find(f"{self._root}/{name}") if self._remote else ():
                 with suppress(FileNotFoundError):
                     self._fs.rm_file(each)
@@ -129,12 +129,12 @@ class Files:
             path = self._folder / name
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
-    def listing(self, below: str = "") -> dict[str, Stored]:
+    def listing(self, below: str = "") -> dict[str, FileInfo]:
         """By name. `below` is a folder, or one file."""
-        with _reaching():
+        with _storage_errors():
             found = self._fs.find(f"{self._root}/{below}".rstrip("/"), detail=True)
         return {
-            path.removeprefix(f"{self._root}/"): Stored(
+            path.removeprefix(f"{self._root}/"): FileInfo(
                 info["size"], info["mtime"] if "mtime" in info else info["LastModified"].timestamp()
             )
             for path, info in found.items()
@@ -153,7 +153,7 @@ class Files:
     def load(self, name: str) -> Array:
         return _mapped(self.local(name))
 
-    def _keep(self, path: Path, name: str) -> None:
+    def _move_in(self, path: Path, name: str) -> None:
         target = self._folder / name
         target.parent.mkdir(parents=True, exist_ok=True)
         path.replace(target)
@@ -170,7 +170,7 @@ def close_mapped() -> None:
     _mapped.cache_clear()
 
 
-def _opened(url: str) -> tuple[Any, str]:
+def _open_filesystem(url: str) -> tuple[Any, str]:
     """A bucket is s3://[key:secret@]bucket[/folder][?endpoint=URL&region=NAME]."""
     parts = urlsplit(url)
     if parts.scheme != "s3":
@@ -197,19 +197,13 @@ def _opened(url: str) -> tuple[Any, str]:
 
 
 @contextmanager
-def _found(name: str) -> Iterator[None]:
+def _storage_errors(name: str | None = None) -> Iterator[None]:
+    """The libraries behind a bucket each have errors of their own. `name` is being read."""
     try:
         yield
     except FileNotFoundError as error:
+        if name is None:
+            raise
         raise MissingFileError(name) from error
-
-
-@contextmanager
-def _reaching() -> Iterator[None]:
-    """The libraries behind a bucket each have errors of their own."""
-    try:
-        yield
-    except FileNotFoundError:
-        raise
     except Exception as error:
         raise StorageError(f"the storage cannot be reached or refuses: {error}") from error

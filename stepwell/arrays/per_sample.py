@@ -1,4 +1,4 @@
-"""An epoch's mark for each test sample: one bit, or for graded VQA answers a byte of hundredths."""
+"""Whether each test sample was right: one bit, or for graded VQA answers a byte of hundredths."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,8 +7,8 @@ import numpy as np
 from stepwell.curriculum.types import Array, Ints
 
 
-def packed(marks: Array) -> bytes:
-    return (np.packbits(marks) if marks.dtype == bool else _hundredths(marks)).tobytes()
+def packed(correct: Array) -> bytes:
+    return (np.packbits(correct) if correct.dtype == bool else _hundredths(correct)).tobytes()
 
 
 def unpacked(epochs: Sequence[bytes], count: int, graded: bool) -> Array:
@@ -17,13 +17,13 @@ def unpacked(epochs: Sequence[bytes], count: int, graded: bool) -> Array:
     return rows / 100 if graded else np.unpackbits(rows, axis=1, count=count)
 
 
-def mean_mark(marks: Array) -> float:
+def mean_mark(correct: Array) -> float:
     """Free of float32's rounding, so that equal accuracies are equal."""
-    return int(_hundredths(marks).sum(dtype=np.int64)) / (100 * len(marks))
+    return int(_hundredths(correct).sum(dtype=np.int64)) / (100 * len(correct))
 
 
-def _hundredths(marks: Array) -> Array:
-    return np.asarray(np.rint(marks * 100.0), dtype=np.uint8)
+def _hundredths(correct: Array) -> Array:
+    return np.asarray(np.rint(correct * 100.0), dtype=np.uint8)
 
 
 def counts_within(epochs: Sequence[bytes], groups: Array) -> Ints:
@@ -34,6 +34,6 @@ def counts_within(epochs: Sequence[bytes], groups: Array) -> Ints:
         joined = b"".join(row.ljust(width, b"\0") for row in rows)
         return np.frombuffer(joined, np.uint64).reshape(-1, width // 8)
 
-    marks = words(epochs)
-    counts = [np.bitwise_count(marks & mask).sum(axis=1) for mask in words(map(packed, groups))]
+    correct = words(epochs)
+    counts = [np.bitwise_count(correct & mask).sum(axis=1) for mask in words(map(packed, groups))]
     return np.stack(counts, axis=1)

@@ -28,12 +28,6 @@ def opened_logits(path: Path) -> Iterator[tuple[Sliced, Ints]]:
         yield logits, arrays.labels(arrays.need("labels"), *logits.shape)
 
 
-def read_logits(path: Path) -> tuple[Array, Ints]:
-    """The same, whole."""
-    with opened_logits(path) as (logits, labels):
-        return logits[:].copy(), labels
-
-
 def read_upload(
     path: Path, snapshot: Snapshot, names: Blobs, classes: Sequence[str], files: Files
 ) -> dict[str, dict[str, str]]:
@@ -41,9 +35,8 @@ def read_upload(
     matching = Matching(path.name, snapshot, names, files)
     if path.suffix.lower() in (".npz", ".npy"):
         with Arrays(path) as arrays:
-            return {
-                "logits": _logits(arrays, matching, files.load(snapshot.labels), classes, files)
-            }
+            labels = files.load(snapshot.labels)
+            return {"logits": _logits(arrays, matching, labels, classes, files)}
     if path.suffix.lower() in (".pt", ".pth", ".pkl", ".pickle"):
         raise InputError(f"{path.name} is a pickle, which Stepwell does not load; use numpy.savez.")
     return {"scores": {split: files.save(own) for split, own in _scores(path, matching).items()}}

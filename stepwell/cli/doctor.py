@@ -60,14 +60,14 @@ def _device(_: "Services") -> str:
 def _plugins(_: "Services") -> str:
     from stepwell.study.plugins import discovered
 
-    found, troubles = discovered()
-    if troubles:
-        raise InputError(" ".join(troubles))
+    found, errors = discovered()
+    if errors:
+        raise InputError(" ".join(errors))
     names = (f"{name} {plugin.version}" for own in found.values() for name, plugin in own.items())
     return ", ".join(names) or "none"
 
 
-def _own_worker(services: "Services") -> str:
+def _local_worker(services: "Services") -> str:
     from stepwell.backend.queue.queries import live_workers
 
     with services.database.read() as session:
@@ -77,14 +77,14 @@ def _own_worker(services: "Services") -> str:
     return f"{own} up on this machine"
 
 
-USUAL: dict[str, Callable[["Services"], str]] = {
+DEFAULT_CHECKS: dict[str, Callable[["Services"], str]] = {
     "database": _database,
     "broker": _broker,
     "storage": _storage,
     "device": _device,
     "plugins": _plugins,
 }
-CHECKS = USUAL | {"worker": _own_worker}
+CHECKS = DEFAULT_CHECKS | {"worker": _local_worker}
 
 
 def doctor(
@@ -97,7 +97,7 @@ def doctor(
     for name in {*(check or ())} - {*CHECKS}:
         raise InputError(f"There is no check “{name}”. {suggest(name, CHECKS)}")
     services, failed = Services.unopened(read_config()), False
-    for name in check or USUAL:
+    for name in check or DEFAULT_CHECKS:
         try:
             print(f"ok      {name}: {CHECKS[name](services)}")
         except Exception as error:

@@ -1,14 +1,13 @@
 """The `stepwell` command."""
 
 import sys
-from functools import partial
 from typing import Annotated
 
 import typer
+from typer.main import get_command
 
 from stepwell import __version__
 from stepwell.cli import admin, datasets, doctor, scores, serving, studies, users
-from stepwell.cli.flags import flag_of
 from stepwell.cli.terminal import Commands
 from stepwell.errors import FieldError, InputError, StorageError
 
@@ -17,8 +16,8 @@ app = typer.Typer(
 )
 for command in (serving.demo, serving.serve, serving.worker, doctor.doctor):
     app.command()(command)
-for chore in (admin.migrate, admin.backup, admin.restore, admin.clean):
-    app.command()(chore)
+for admin_command in (admin.migrate, admin.backup, admin.restore, admin.clean):
+    app.command()(admin_command)
 app.add_typer(users.app, name="user")
 app.add_typer(datasets.app, name="dataset")
 app.add_typer(studies.app, name="study")
@@ -37,12 +36,12 @@ def main() -> None:
     try:
         app(prog_name="stepwell")
     except Exception as error:
-        if (message := _explained(error)) is None:
+        if (message := _message_for(error)) is None:
             raise
         sys.exit(f"Error: {message}")
 
 
-def _explained(error: Exception) -> str | None:
+def _message_for(error: Exception) -> str | None:
     from sqlalchemy.exc import OperationalError
 
     from stepwell.backend.db.errors import DISK_FULL, UNREACHABLE, database_trouble, is_disk_full
@@ -51,11 +50,22 @@ def _explained(error: Exception) -> str | None:
         case _ if is_disk_full(error):
             return DISK_FULL
         case FieldError():
-            return error.worded(partial(flag_of, app, sys.argv[1:]))
+            return error.worded(_flag_of)
         case InputError() | StorageError():
             return str(error)
-        case OperationalError() if (trouble := database_trouble(error)) != UNREACHABLE:
-            return trouble
+        case OperationalError() if (message := database_trouble(error)) != UNREACHABLE:
+            return message
         case OperationalError():
             return f"the database cannot be reached: {str(error.orig).splitlines()[0]}"
     return None
+
+
+def _flag_of(field: str) -> str:
+    """The running command's flag for a field, if it has one. An environment variable is kept."""
+    command = get_command(app)
+    for word in sys.argv[1:]:
+        command = getattr(command, "commands", {}).get(word, command)
+    flag = "--" + field.rpartition(".")[2].replace("_", "-")
+    if any(flag in parameter.opts for parameter in command.params):
+        return flag
+    return field if field.isupper() else ""

@@ -1,6 +1,7 @@
-"""`stepwell demo`, `serve` and `worker`."""
+"""`stepwell demo`, `serve` and `worker`, and their log."""
 
 import gc
+import json
 import logging
 import os
 import signal
@@ -9,11 +10,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stepwell.cli.logs import start_logging
 from stepwell.cli.terminal import Device, err, open_services
 from stepwell.cli.worker_pool import cores, count_gpus, start_workers
 from stepwell.errors import InputError
@@ -29,7 +30,7 @@ def demo(port: Port = PORT, device: Device = "auto") -> None:
     """Serve, add the bundled Fashion-MNIST sample, and launch a real study on it."""
     from stepwell.cli.demo import launch_demo
 
-    _serve(LOOPBACK, port, None, device, first=launch_demo)
+    _serve(LOOPBACK, port, None, device, on_start=launch_demo)
 
 
 def serve(
@@ -67,9 +68,9 @@ def worker(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     if each_gpu:
         _on_each_gpu(runs_per_gpu)
-    from stepwell.worker.jobs.consumer import Consumer
+    from stepwell.worker.jobs.consumer import Worker
 
-    Consumer(services, device, threads or cores(), slot).serve()
+    Worker(services, device, threads or cores(), slot).serve()
 
 
 def _on_each_gpu(runs: int) -> None:
@@ -86,7 +87,7 @@ def _serve(
     port: int,
     workers: int | None,
     device: str,
-    first: Callable[["Services"], str] | None = None,
+    on_start: Callable[["Services"], str] | None = None,
 ) -> None:
     import uvicorn
 
@@ -111,7 +112,7 @@ def _serve(
     # Uvicorn raises the signal again once it has stopped; the workers must be stopped first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with start_workers(workers, device):
-        page = first(services) if first else ""
+        page = on_start(services) if on_start else ""
         print(f"Stepwell is at {address}{page}  (Ctrl-C stops it)", flush=True)
         if locked_out:
             logging.warning("Nobody can sign in yet. Run: stepwell user add NAME --role admin")
@@ -138,3 +139,25 @@ def _stop_with_parent() -> None:
     while os.read(0, 1):
         pass
     os.kill(os.getpid(), signal.SIGTERM)
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
+        trace = {"traceback": self.formatException(record.exc_info)} if record.exc_info else {}
+        return json.dumps(line | {"logger": record.name} | getattr(record, "facts", {}) | trace)
+
+
+class TextFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        facts = (f"{name}={value}" for name, value in getattr(record, "facts", {}).items() if value)
+        return " ".join([self.formatTime(record, "%H:%M:%S"), record.getMessage(), *facts])
+
+
+def start_logging(log_format: str, level: int) -> None:
+    """JSON is for a machine to sift, so it has everything, each request included."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter() if log_format == "json" else TextFormatter())
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("stepwell").setLevel(logging.DEBUG if log_format == "json" else level)

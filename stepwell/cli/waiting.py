@@ -6,37 +6,38 @@ from contextlib import ExitStack
 
 from sqlalchemy.orm import Session
 
-from stepwell.backend.db.tables import ACTIVE, Job, Json
+from stepwell.backend.db.tables import ACTIVE, Job
 from stepwell.backend.queue.progress import progress_of
 from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.queue.sweeper import Sweeper
+from stepwell.backend.schemas import Progress
 from stepwell.backend.services import Services
 from stepwell.cli.terminal import err, progress_bar
 from stepwell.cli.worker_pool import WorkerPool, start_workers
 from stepwell.errors import InputError
 from stepwell.frontend.wording import duration
 
-LOOK_SECONDS = 0.5
+POLL_SECONDS = 0.5
 
 
 def wait_for_jobs(
     services: Services,
     title: str,
-    look: Callable[[Session], tuple[Sequence[Job], bool]],
+    read_jobs: Callable[[Session], tuple[Sequence[Job], bool]],
     device: str = "auto",
-) -> Json:
+) -> Progress:
     """Wait until no job is active, with this command's own workers on `device` if none is up.
 
-    `look` gives the jobs, and whether they have been cancelled. Returns their last progress.
+    `read_jobs` gives the jobs, and whether they have been cancelled. Returns their last progress.
     """
     pool: WorkerPool | None = None
-    told = None
+    last_reason = None
     with ExitStack() as stack:
         stack.enter_context(Sweeper(services))
         show = stack.enter_context(progress_bar(title))
         while True:
             with services.database.read() as session:
-                progress, workers = progress_of(session, *look(session)), live_workers(session)
+                progress, workers = progress_of(session, *read_jobs(session)), live_workers(session)
             if progress["state"] not in ACTIVE:
                 return progress
             if not workers and pool is None:
@@ -46,8 +47,8 @@ def wait_for_jobs(
             elif workers and pool is None and device != "auto":
                 err.print(f"Note: --device {device} is unused, as other workers are up.")
                 device = "auto"
-            elif workers and progress["blocked"] not in (None, told):
-                err.print(f"Waiting. {(told := progress['blocked'])}")
+            elif workers and progress["blocked"] not in (None, last_reason):
+                err.print(f"Waiting. {(last_reason := progress['blocked'])}")
             left = progress["seconds_left"]
             show(progress["share"], "" if left is None else f"about {duration(left)} left")
-            time.sleep(LOOK_SECONDS)
+            time.sleep(POLL_SECONDS)

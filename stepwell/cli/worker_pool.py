@@ -69,7 +69,7 @@ class WorkerPool:
         with self._lock:
             for slot in range(len(self._processes), 0 if self._stopping.is_set() else count):
                 self._processes[slot] = self._start(slot)
-                threading.Thread(target=self._keep_up, args=(slot,), daemon=True).start()
+                threading.Thread(target=self._supervise, args=(slot,), daemon=True).start()
 
     def _start(self, slot: int) -> subprocess.Popen[bytes]:
         options = [f"--device={self._device}", f"--threads={self._threads}", f"--slot={slot}"]
@@ -81,7 +81,7 @@ class WorkerPool:
             process_group=0,
         )
 
-    def _keep_up(self, slot: int) -> None:
+    def _supervise(self, slot: int) -> None:
         while True:
             started = time.monotonic()
             self._processes[slot].wait()

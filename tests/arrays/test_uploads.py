@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from stepwell.arrays.appendable import AppendableBlobs, Blobs
 from stepwell.arrays.files import Files, name_of
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.arrays.uploads import read_logits, read_upload
+from stepwell.arrays.uploads import opened_logits, read_upload
 from stepwell.errors import InputError
 
 CLASSES = ["1", "2", "10"]
@@ -17,6 +17,11 @@ NAMES = np.array(["1/a.png", "1/b.png", "2/a.png", "2/c.png", "10/d.png", "10/é
 LABELS = np.array([0, 0, 1, 1, 2, 2])
 TRAIN, TEST = [0, 2, 3, 5], [1, 4]
 LOGITS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
+
+
+def read_logits(path):
+    with opened_logits(path) as (logits, labels):
+        return logits[:].copy(), labels
 
 
 def upload(folder, content, name=None):

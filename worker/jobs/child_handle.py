@@ -32,7 +32,7 @@ def settings_for(threads: int) -> dict[str, str]:
     }
 
 
-class Child:
+class ChildProcess:
     def __init__(self, device: str, threads: int, slot: int) -> None:
         self._device, self._threads, self._slot = device, threads, slot
         self._spawn()
@@ -49,8 +49,8 @@ class Child:
             # own session: Linux shares time evenly between sessions, however nice they are.
             process_group=0,
         )
-        self._orders = cast(IO[bytes], self._process.stdin)
-        self._answers = cast(IO[bytes], self._process.stdout)
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._replies = cast(IO[bytes], self._process.stdout)
         self._environment: dict[str, Any] | None = None
         self._pid: int | None = None
         """Of the process that does the jobs, which may be a fork, until it dies."""
@@ -60,26 +60,26 @@ class Child:
         """Ask only between jobs."""
         with suppress(ChildDiedError):
             self.environment()
-            self.answer(0)
+            self.receive(0)
         return self._pid is not None
 
     def environment(self) -> dict[str, Any]:
         """Wait until the child has loaded torch, and return what it found."""
         if self._environment is None:
-            self._environment = self.answer(timeout=None) or {}
+            self._environment = self.receive(timeout=None) or {}
             self._pid = self._environment.pop("pid", None)
         if "error" in self._environment:
             raise InputError(self._environment["error"])
         return self._environment
 
     def start(self, job_id: int, attempt: int) -> None:
-        self._order(f"{json.dumps([job_id, attempt])}\n".encode())
+        self._send(f"{json.dumps([job_id, attempt])}\n".encode())
 
-    def answer(self, timeout: float | None) -> dict[str, Any] | None:
-        """The child's next answer, or None if it has none within `timeout` seconds."""
-        if not select.select([self._answers], [], [], timeout)[0]:
+    def receive(self, timeout: float | None) -> dict[str, Any] | None:
+        """The child's next reply, or None if it has none within `timeout` seconds."""
+        if not select.select([self._replies], [], [], timeout)[0]:
             return None
-        line = self._answers.readline()
+        line = self._replies.readline()
         found = json.loads(line) if line.endswith(b"\n") else {"died": self._process.wait()}
         if "died" not in found:
             return cast(dict[str, Any], found)
@@ -93,10 +93,10 @@ class Child:
                 os.kill(self._pid, signal.SIGKILL)
             with suppress(ChildDiedError):
                 while True:
-                    self.answer(timeout=None)
+                    self.receive(timeout=None)
         if self._process.poll() is None:
             self._environment = None
-            self._order(FORK_AGAIN)
+            self._send(FORK_AGAIN)
         else:
             self.kill()
             self._spawn()
@@ -105,13 +105,13 @@ class Child:
         if self._process.poll() is None:
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        self._orders.close()
-        self._answers.close()
+        self._requests.close()
+        self._replies.close()
 
-    def _order(self, line: bytes) -> None:
-        # If the child has just died, `answer` says how.
+    def _send(self, line: bytes) -> None:
+        # If the child has just died, `receive` says how.
         with suppress(BrokenPipeError):
-            self._orders.write(line)
+            self._requests.write(line)
 
 
 def _cause_of_death(status: int) -> str:

@@ -18,19 +18,19 @@ from stepwell.backend.queue.queries import report_alive, report_gone
 from stepwell.backend.queue.sweeper import Sweeper
 from stepwell.backend.services import Services
 from stepwell.errors import InputError
-from stepwell.worker.jobs.child_handle import Child, ChildDiedError
+from stepwell.worker.jobs.child_handle import ChildDiedError, ChildProcess
 
 logger = logging.getLogger(__name__)
-LOOK_SECONDS = 0.2
+POLL_SECONDS = 0.2
 
 
-class Consumer:
+class Worker:
     def __init__(self, services: Services, device: str, threads: int, slot: int) -> None:
         self._services, self._config = services, services.config
-        self._child = Child(device, threads, slot)
+        self._child = ChildProcess(device, threads, slot)
         self._name = f"{socket.gethostname()}-{os.getpid()}-{uuid4().hex[:4]}"
         self._stopping = threading.Event()
-        self._sweeper = Sweeper(services, also=self._report_alive)
+        self._sweeper = Sweeper(services, heartbeat=self._report_alive)
         self._environment: dict[str, object] = {}
         self._queues = [ANY]
 
@@ -83,7 +83,7 @@ class Consumer:
             while not self._stopping.is_set() and (lease := self._claim()):
                 self._sweeper.nudge()
                 with suppress(LeaseLostError):
-                    self._see_through(lease)
+                    self._run_job(lease)
         except (DBAPIError, ChildDiedError) as error:
             logger.warning("Stopped until the next call: %s", str(error).partition("\n")[0])
 
@@ -93,7 +93,7 @@ class Consumer:
         self._child.environment()
         return claim(self._services.database, self._name, self._queues, self._config.lease_seconds)
 
-    def _see_through(self, lease: Lease) -> None:
+    def _run_job(self, lease: Lease) -> None:
         facts = {"worker": self._name, "job": lease.job_id, "attempt": lease.attempt}
         logger.info("job started", extra={"facts": facts})
         self._child.start(lease.job_id, lease.attempt)
@@ -102,7 +102,7 @@ class Consumer:
         except ChildDiedError as error:
             logger.info("job ended", extra={"facts": facts | {"error": str(error)}})
             self._replace_child()
-            lease.lose(str(error))
+            lease.expire(str(error))
             return
         logger.info("job ended", extra={"facts": facts | {"error": (outcome or {}).get("reason")}})
         # After a cancel or anything unexpected, the child's state is not to be trusted.
@@ -114,9 +114,9 @@ class Consumer:
             lease.fail(**outcome)
 
     def _await_outcome(self, lease: Lease) -> dict[str, str] | None:
-        """Renew the lease until the child answers. None if the job must stop before that."""
+        """Renew the lease until the child replies. None if the job must stop before that."""
         due = time.monotonic() + self._config.beat_seconds
-        while (outcome := self._child.answer(LOOK_SECONDS)) is None:
+        while (outcome := self._child.receive(POLL_SECONDS)) is None:
             if self._stopping.is_set():
                 return None
             if time.monotonic() >= due:
@@ -124,8 +124,8 @@ class Consumer:
                 try:
                     lease.renew(self._config.lease_seconds)
                 except LeaseLostError:
-                    # Finishing ends the lease too, and then the answer is on its way.
-                    return self._child.answer(self._config.beat_seconds)
+                    # Finishing ends the lease too, and then the reply is on its way.
+                    return self._child.receive(self._config.beat_seconds)
                 except DBAPIError as error:
                     logger.warning("Could not renew a lease, will keep trying: %s", error.orig)
         return outcome

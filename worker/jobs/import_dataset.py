@@ -12,19 +12,20 @@ from stepwell.worker.importers.importer import import_dataset
 from stepwell.worker.jobs.context import JobContext
 
 
-def add(work: JobContext) -> None:
-    spec = work.job.spec
-    given = [spec["location"], spec["options"]["train_labels"]]
+def add(context: JobContext) -> None:
+    spec = context.job.spec
+    sources = [spec["location"], spec["options"]["train_labels"]]
     try:
-        _add(work, {name: upload_path(work.services, name) for name in given if is_upload(name)})
+        uploads = {name: upload_path(context.services, name) for name in sources if is_upload(name)}
+        _import(context, uploads)
     except InputError as error:
-        work.lease.fail(DISK_FULL if is_disk_full(error) else by_file_name(str(error), *given))
+        context.lease.fail(DISK_FULL if is_disk_full(error) else by_file_name(str(error), *sources))
     finally:
-        discard(work.services, *given)
+        discard(context.services, *sources)
 
 
-def _add(work: JobContext, uploads: dict[str, Path]) -> None:
-    config, spec = work.services.config, work.job.spec
+def _import(context: JobContext, uploads: dict[str, Path]) -> None:
+    config, spec = context.services.config, context.job.spec
     location, options = spec["location"], ImportOptions(**spec["options"])
     if options.train_labels in uploads:
         options = replace(options, train_labels=str(uploads[options.train_labels]))
@@ -32,13 +33,13 @@ def _add(work: JobContext, uploads: dict[str, Path]) -> None:
     imported = import_dataset(
         str(uploads.get(location, location)),
         options,
-        work.services.files,
+        context.services.files,
         limits=config.limits,
         downloads=config.folder / "downloads",
-        progress=work.progress(),
+        progress=context.progress(),
         roots=None if roots is None else [*map(Path, roots), *(p.parent for p in uploads.values())],
     )
     source = f"the upload {uploads[location].name}" if location in uploads else location
-    with work.lease.fenced() as session:
+    with context.lease.fenced() as session:
         dataset = add_dataset(session, spec["name"], source, imported)
-        work.lease.finish_within(session, {"dataset": dataset.id})
+        context.lease.finish_within(session, {"dataset": dataset.id})
