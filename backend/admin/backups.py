@@ -12,7 +12,7 @@ from pathlib import Path
 from sqlalchemy import select
 
 from stepwell.arrays.files import MissingFileError
-from stepwell.backend.admin.merging import Merger
+from stepwell.backend.admin.merging import DatabaseMerge
 from stepwell.backend.db.database import Database
 from stepwell.backend.db.tables import Job
 from stepwell.backend.queue.scheduling import cancel_unwanted
@@ -33,7 +33,7 @@ def back_up(services: Services, target: Path, progress: Progress) -> list[str]:
         with locked_files(services, every=True) as files, files.scratch() as folder:
             with _database_at(folder / DATABASE) as copy, copy.write() as into:
                 with services.database.read() as source:
-                    Merger(source, into).merge()
+                    DatabaseMerge(source, into).merge()
                 names = sorted(files_in_use(into))
             # It holds the hashes of passwords.
             partial.touch(0o600)
@@ -56,7 +56,7 @@ def back_up(services: Services, target: Path, progress: Progress) -> list[str]:
     return warnings
 
 
-def restore(services: Services, source: Path, progress: Progress) -> Merger:
+def restore(services: Services, source: Path, progress: Progress) -> DatabaseMerge:
     """The files come first, and then all the rows in one transaction."""
     try:
         with (
@@ -76,7 +76,7 @@ def restore(services: Services, source: Path, progress: Progress) -> Merger:
                 progress(done / len(names))
                 files.put(_unpacked(archive, name, folder / "file"), name)
             with services.database.plan() as into:
-                merged = Merger(rows, into).merge()
+                merged = DatabaseMerge(rows, into).merge()
                 cancel_unwanted(into, select(Job.id).where(Job.kind != "import"))
             merged.notes += _warnings(copy, missing)
     except (zipfile.BadZipFile, KeyError, zlib.error, json.JSONDecodeError) as error:

@@ -4,12 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import count, islice
-from typing import Any
 
-from sqlalchemy import ForeignKey, Table, delete, exists, func, insert, select, update
+from sqlalchemy import ForeignKey, Table, delete, exists, func, insert, null, select, update
 from sqlalchemy.orm import Session, aliased
 
-from stepwell.backend.admin.overlaps import Overlap
+from stepwell.backend.admin.overlaps import StudyMerge
 from stepwell.backend.auth.queries import has_users
 from stepwell.backend.db import tables
 from stepwell.backend.db.tables import (
@@ -30,7 +29,7 @@ from stepwell.backend.db.tables import (
     User,
 )
 
-SAME_ROW = {
+NATURAL_KEYS = {
     "users": ("login",),
     "credentials": ("digest",),
     "snapshots": ("key",),
@@ -49,31 +48,31 @@ SAME_ROW = {
     "comments": ("comparison_id", "created"),
     "shares": ("token",),
 }
-"""The tables in an order in which they can be filled, and the columns that tell a row again."""
-PASSING = ("workers", "login_attempts", "file_locks", "trash")
+"""The tables in an order in which they can be filled, and the columns that identify a row."""
+TRANSIENT = ("workers", "login_attempts", "file_locks", "trash")
 """Not copied. Nor are imports, sessions, invitations, or the epochs of an unfinished run."""
 BATCH = 500
 
 
-class Merger:
+class DatabaseMerge:
     """A table that is empty keeps the source's ids, so that links to its rows keep working."""
 
     def __init__(self, source: Session, target: Session) -> None:
         self._source, self._target = source, target
         self._ids: dict[str, dict[int, int]] = defaultdict(dict)
         self._had_users, self._finished = has_users(target), _finished_runs(source)
-        self._known: dict[str, set[int]] = defaultdict(set)
+        self._existing: dict[str, set[int]] = defaultdict(set)
         """The source's ids of the rows that were here already."""
-        self._overlaps: list[Overlap] = []
+        self._studies: list[StudyMerge] = []
         self._jobs_left_out: set[int] = set()
         self.added = Counter[str]()
         self.notes: list[str] = []
 
-    def merge(self) -> "Merger":
+    def merge(self) -> "DatabaseMerge":
         if self._had_users and has_users(self._source):
             self.notes.append("Its accounts are left out, since there are accounts here already.")
-        self._take_over_results()
-        for name in SAME_ROW:
+        self._adopt_results()
+        for name in NATURAL_KEYS:
             if name == "jobs":
                 self._join_studies()
             if self._had_users and name == "users":
@@ -81,47 +80,47 @@ class Merger:
             elif not (self._had_users and name == "credentials"):
                 self._copy(tables.Table.metadata.tables[name])
         self._target.expire_all()
-        for overlap in self._overlaps:
-            overlap.fill_gaps()
-        self._mend_known_rows()
-        self._revive_needed_jobs()
+        for study in self._studies:
+            study.fill_gaps()
+        self._update_existing_rows()
+        self._requeue_needed_jobs()
         return self
 
     def _match_users(self) -> None:
         """A namesake is someone else, so work keeps its author only for the very same account."""
         accounts = select(User.id, User.login, User.created)
-        here = {tuple(key): own for own, *key in self._target.execute(accounts)}
+        here = {tuple(key): ours for ours, *key in self._target.execute(accounts)}
         for old, *key in self._source.execute(accounts):
-            if own := here.get(tuple(key)):
-                self._ids["users"][old] = own
+            if ours := here.get(tuple(key)):
+                self._ids["users"][old] = ours
 
     def _join_studies(self) -> None:
-        here = {(own.dataset_id, own.created): own for own in self._target.scalars(select(Study))}
+        here = {(row.dataset_id, row.created): row for row in self._target.scalars(select(Study))}
         for theirs in self._source.scalars(select(Study)).all():
-            own = here.get((self._ids["datasets"][theirs.dataset_id], theirs.created))
-            if own is None:
+            ours = here.get((self._ids["datasets"][theirs.dataset_id], theirs.created))
+            if ours is None:
                 continue
-            self._overlaps.append(overlap := Overlap(self._source, self._target, theirs, own))
-            overlap.join_documents()
-            self._jobs_left_out |= {run.job_id for run in overlap.runs_left_out}
+            self._studies.append(study := StudyMerge(self._source, self._target, theirs, ours))
+            study.join_documents()
+            self._jobs_left_out |= {run.job_id for run in study.runs_left_out}
             self.notes += [
-                f"The arm “{arm}” of “{own.name}” is left out, since another has been logged "
+                f"The arm “{arm}” of “{ours.name}” is left out, since another has been logged "
                 "here under its name or its control's. To get it back, remove that one first."
-                for arm in overlap.arms_left_out
+                for arm in study.arms_left_out
             ]
         self._target.flush()
 
-    def _take_over_results(self) -> None:
+    def _adopt_results(self) -> None:
         """A finished job replaces an unfinished one with its key, but never a finished one."""
         here, others = {job.key: job for job in self._target.scalars(select(Job))}, 0
         for job in self._source.scalars(select(Job).where(Job.state == FINISHED)):
-            if (own := here.get(job.key)) and own.state == FINISHED:
-                others += own.result != job.result
-            elif own:
+            if (ours := here.get(job.key)) and ours.state == FINISHED:
+                others += ours.result != job.result
+            elif ours:
                 for name in ("state", "result", "checkpoint", "error", "done", "total", "ended"):
-                    setattr(own, name, getattr(job, name))
+                    setattr(ours, name, getattr(job, name))
                 environment = select(Run.environment).where(Run.job_id == job.id)
-                run = update(Run).where(Run.job_id == own.id).returning(Run.id)
+                run = update(Run).where(Run.job_id == ours.id).returning(Run.id)
                 run_id = self._target.scalar(
                     run.values(environment=self._source.scalar(environment))
                 )
@@ -134,21 +133,24 @@ class Merger:
             )
 
     def _copy(self, table: Table) -> None:
-        same, target = [table.c[name] for name in SAME_ROW[table.name]], self._target
-        found = target.execute(select(table.c.get("id", same[0]), *same))
-        known = {tuple(key): own for own, *key in found}
-        keep_ids, rows = not known, self._rows(table)
-        while batch := list(islice(rows, 1 if "id" in table.c else BATCH)):
-            keys = [tuple(row[column.name] for column in same) for row in batch]
-            new = [row for row, key in zip(batch, keys, strict=True) if key not in known]
-            self.added[table.name] += len(new)
-            if "id" in table.c:
-                old = batch[0]["id"]
-                own = self._insert(table, new[0], keep_ids) if new else known[keys[0]]
-                self._ids[table.name][old] = own
-                self._known[table.name] |= set() if new else {old}
-            elif new:
-                target.execute(insert(table), new)
+        """Insert the rows that the target lacks, and note the target's id for each row."""
+        names, target = NATURAL_KEYS[table.name], self._target
+        found = target.execute(select(table.c.get("id", null()), *table.c[names]))
+        existing = {tuple(key): ours for ours, *key in found}
+        keep_ids, rows = not existing, self._rows(table)
+        if "id" not in table.c:
+            new = (row for row in rows if tuple(row[name] for name in names) not in existing)
+            while batch := list(islice(new, BATCH)):
+                self.added[table.name] += len(batch)
+                target.execute(insert(table), batch)
+            return
+        for row in rows:
+            if ours := existing.get(tuple(row[name] for name in names)):
+                self._existing[table.name].add(row["id"])
+            else:
+                ours = self._insert(table, row, keep_ids)
+                self.added[table.name] += 1
+            self._ids[table.name][row["id"]] = ours
         self._link_within(table)
         if keep_ids and self._ids[table.name] and target.get_bind().dialect.name == "postgresql":
             sequence = func.pg_get_serial_sequence(table.name, "id")
@@ -162,7 +164,7 @@ class Merger:
             if self._is_wanted(table.name, row):
                 links = {link.parent.name: self._linked(link, row) for link in table.foreign_keys}
                 # What belongs to a row that is left out is left out too.
-                if all(own or table.c[name].nullable for name, own in links.items()):
+                if all(ours or table.c[name].nullable for name, ours in links.items()):
                     yield row | links
 
     def _is_wanted(self, table: str, row: Json) -> bool:
@@ -175,7 +177,7 @@ class Merger:
                 return row["run_id"] in self._finished
             case "tags" | "shares":
                 # Where the subject is still here, someone has taken them off it on purpose.
-                known = self._known["studies"], self._known["comparisons"]
+                known = self._existing["studies"], self._existing["comparisons"]
                 return row["study_id"] not in known[0] and row.get("comparison_id") not in known[1]
         return True
 
@@ -191,13 +193,13 @@ class Merger:
                 loose = update(table).where(table.c.id == ids[old], column.is_(None))
                 self._target.execute(loose.values({column: ids[linked]}))
 
-    def _mend_known_rows(self) -> None:
+    def _update_existing_rows(self) -> None:
         """A dataset gets the uploads that restored studies name, and a comparison its lost arms."""
-        for old in self._known["datasets"]:
-            own = self._target.get_one(Dataset, self._ids["datasets"][old])
+        for old in self._existing["datasets"]:
+            ours = self._target.get_one(Dataset, self._ids["datasets"][old])
             if uploads := self._source.get_one(Dataset, old).extras.get("uploads"):
-                own.extras = own.extras | {"uploads": uploads | own.extras.get("uploads", {})}
-        for old in self._known["comparisons"]:
+                ours.extras = ours.extras | {"uploads": uploads | ours.extras.get("uploads", {})}
+        for old in self._existing["comparisons"]:
             saved = self._target.get_one(Comparison, self._ids["comparisons"][old])
             lost = filter(self._is_lost, self._source.get_one(Comparison, old).items)
             found = {item: new for item in lost if not self._is_lost(new := self._item(item))}
@@ -209,14 +211,14 @@ class Merger:
         table, row_id = (Run, number) if kind == "run" else (Study, kind)
         return not self._target.scalar(select(exists().where(table.id == int(row_id))))
 
-    def _revive_needed_jobs(self) -> None:
+    def _requeue_needed_jobs(self) -> None:
         """Deleting a study cancels the teachers that it leaves behind."""
-        needing = aliased(Job)
-        needed = select(Need.needed_id).join(needing, Need.job_id == needing.id)
+        dependent = aliased(Job)
+        needed = select(Need.needed_id).join(dependent, Need.job_id == dependent.id)
         wanted = select(StudyJob.job_id).join(Study).where(~Study.cancelled)
-        asked = Job.id.in_(wanted) | Job.id.in_(needed.where(needing.state == WAITING))
-        revive = update(Job).where(Job.state == CANCELLED, asked).values(state=WAITING, ended=None)
-        while self._target.connection().execute(revive).rowcount:
+        asked = Job.id.in_(wanted) | Job.id.in_(needed.where(dependent.state == WAITING))
+        requeue = update(Job).where(Job.state == CANCELLED, asked).values(state=WAITING, ended=None)
+        while self._target.connection().execute(requeue).rowcount:
             pass
 
     def _insert(self, table: Table, row: Json, keep_id: bool) -> int:
@@ -237,7 +239,7 @@ class Merger:
         return re.sub(r"\d+", lambda number: str(ids.get(int(number[0]), 0)), item, count=1)
 
     def _free_name(self, table: Table, name: str) -> str:
-        taken: set[Any] = {*self._target.scalars(select(table.c.name))}
+        taken = {*self._target.scalars(select(table.c.name))}
         if name not in taken:
             return name
         new = next(new for n in count(2) if (new := f"{name[:190]} ({n})") not in taken)

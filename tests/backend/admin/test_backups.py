@@ -20,7 +20,7 @@ def results(study):
 
 
 def test_a_backup_accounts_for_every_table():
-    assert {*merging.SAME_ROW, *merging.PASSING} == {*Table.metadata.tables}
+    assert {*merging.NATURAL_KEYS, *merging.TRANSIENT} == {*Table.metadata.tables}
 
 
 def test_a_team_is_restored_whole_with_its_ids_and_accounts(
