@@ -1,19 +1,22 @@
 """A running Stepwell, from Python."""
 
 import os
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 from stepwell.errors import InputError, NotFoundError, suggest
 from stepwell.frontend.tables import STUDY_TABLES
-from stepwell.library.connection import Connection, wait_for
+from stepwell.library.connection import Connection
 from stepwell.library.run_log import RunLog
 from stepwell.library.validation import FileList, Values, as_column, as_indices, as_logits, as_names
 
 Json = dict[str, Any]
 ACTIVE = ("waiting", "running")
+POLL_SECONDS = 0.5
 
 
 class Client:
@@ -46,16 +49,13 @@ class Client:
                 options[key] = self._server.upload(path) if path.exists() else os.fspath(given)
         job = self._server.post("/datasets", options | {"name": name})["import"]
 
-        def ended() -> bool | None:
-            for each in self._server.get("/datasets")["imports"]:
-                if each["id"] == job and each["state"] not in ACTIVE:
-                    self._server.send("DELETE", f"/imports/{job}")
-                    raise InputError(each["error"])
-                if each["id"] == job:
-                    return None
-            return True
+        def unfinished() -> Json:
+            imports = self._server.get("/datasets")["imports"]
+            return next((each for each in imports if each["id"] == job), {"state": "finished"})
 
-        wait_for(ended, "The import", timeout)
+        if (ended := _wait(unfinished, "The import", timeout))["state"] != "finished":
+            self._server.send("DELETE", f"/imports/{job}")
+            raise InputError(ended["error"])
         return dict(self._server.get(f"/datasets/{self._id_of(name)}")["summary"])
 
     def upload_logits(
@@ -91,12 +91,9 @@ class Client:
         path = f"/datasets/{self._id_of(dataset)}"
         body = {"file": self._server.upload_arrays(name, arrays), "teacher": {"score": score}}
         number = self._server.post(f"{path}/scorings", body)["scoring"]
-
-        def ended() -> Json | None:
-            scoring: Json = self._server.get(path, scoring=number)["scoring"]
-            return None if scoring["state"] in ACTIVE else scoring
-
-        if (found := wait_for(ended, "The scoring", timeout))["state"] != "finished":
+        fetch = partial(self._server.get, path, scoring=number)
+        found = _wait(lambda: fetch()["scoring"], "The scoring", timeout)
+        if found["state"] != "finished":
             raise InputError(found["error"] or "The scoring was cancelled.")
         return found
 
@@ -115,11 +112,8 @@ class Client:
 
     def wait(self, study: int, timeout: float | None = None) -> Json:
         """The study, once it has finished. One that failed or was cancelled raises."""
-
-        def ended() -> Json | None:
-            return None if (now := self.study(study))["state"] in ACTIVE else now
-
-        if (found := wait_for(ended, f"Study {study}", timeout))["state"] != "finished":
+        found = _wait(partial(self.study, study), f"Study {study}", timeout)
+        if found["state"] != "finished":
             why = " ".join(each["error"] for each in found["progress"]["errors"])
             raise InputError(f"Study {study} did not finish. {why or 'It was cancelled.'}")
         return found
@@ -156,7 +150,7 @@ class Client:
         cell: int = 0,
         settings: Mapping[str, object] | None = None,
     ) -> RunLog:
-        """A place in a study for a run that you train. `labels` and `files` are the test set's."""
+        """Start a run of a study that you train. `labels` and `files` are the test set's."""
         shown = {str(name): str(value) for name, value in (settings or {}).items()}
         run = {"arm": arm, "seed": int(seed), "cell": cell, "against": against, "settings": shown}
         test = {
@@ -185,3 +179,13 @@ class Client:
         if (name := " ".join(dataset.split())) not in (every := self.datasets()):
             raise NotFoundError(f"There is no dataset “{dataset}”. {suggest(name, every)}")
         return int(every[name]["id"])
+
+
+def _wait(fetch: Callable[[], Json], what: str, seconds: float | None) -> Json:
+    """Fetch it until its state is not an active one."""
+    started = time.monotonic()
+    while (found := fetch())["state"] in ACTIVE:
+        if seconds is not None and time.monotonic() - started >= seconds:
+            raise TimeoutError(f"{what} has not ended after {seconds:g} s. It carries on.")
+        time.sleep(POLL_SECONDS)
+    return found

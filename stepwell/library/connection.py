@@ -1,19 +1,15 @@
 """HTTP to a running server. Its refusals become the errors that they were there."""
 
 import tarfile
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 import numpy as np
 
 from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError
-
-Found = TypeVar("Found")
-LOOK_SECONDS = 0.5
 
 
 class Connection:
@@ -30,20 +26,19 @@ class Connection:
             raise ConnectionError(f"No Stepwell answers at {self.url}: {error}") from error
         if reply.is_success:
             return reply
-        said = reply.json() if reply.headers.get("content-type") == "application/json" else {}
-        if reply.status_code >= 500 or "error" not in said:
-            why = said.get("error", "Is that a Stepwell's own address?")
+        body = reply.json() if reply.headers.get("content-type") == "application/json" else {}
+        if reply.status_code >= 500 or "error" not in body:
+            why = body.get("error", "Is that a Stepwell's own address?")
             raise ConnectionError(f"{self.url} answered {reply.status_code}. {why}")
-        if said.get("fields"):
-            raise FieldError(said["fields"])
+        if body.get("fields"):
+            raise FieldError(body["fields"])
         if reply.status_code in (401, 403, 429):
-            raise RefusedError(said["error"], reply.status_code)
-        raise (NotFoundError if reply.status_code == 404 else InputError)(said["error"])
+            raise RefusedError(body["error"], reply.status_code)
+        raise (NotFoundError if reply.status_code == 404 else InputError)(body["error"])
 
     def get(self, path: str, **query: Any) -> Any:
-        return self.send(
-            "GET", path, params={k: v for k, v in query.items() if v is not None}
-        ).json()
+        params = {name: value for name, value in query.items() if value is not None}
+        return self.send("GET", path, params=params).json()
 
     def post(self, path: str, body: Mapping[str, Any]) -> Any:
         return self.send("POST", path, json=body).json()
@@ -63,14 +58,5 @@ class Connection:
     def upload_arrays(self, name: str, arrays: Mapping[str, Any]) -> str:
         with TemporaryDirectory() as folder:
             path = Path(folder, f"{name.replace('/', '-')}.npz")
-            np.savez(path, **{key: own for key, own in arrays.items() if own is not None})
+            np.savez(path, **{key: array for key, array in arrays.items() if array is not None})
             return self.upload(path)
-
-
-def wait_for(look: Callable[[], Found | None], what: str, seconds: float | None) -> Found:
-    started = time.monotonic()
-    while (found := look()) is None:
-        if seconds is not None and time.monotonic() - started >= seconds:
-            raise TimeoutError(f"{what} has not ended after {seconds:g} s. It carries on.")
-        time.sleep(LOOK_SECONDS)
-    return found

@@ -66,14 +66,14 @@ def check_levels(correct: Values, levels: Values) -> LevelCheck:
 
     `correct` marks the test samples that a model got right: (samples,), or (seeds, samples).
     """
-    marks = np.atleast_2d(as_array(correct, "marks"))
-    if marks.ndim != 2 or not np.isin(marks, (0, 1)).all():
+    right = np.atleast_2d(as_array(correct, "marks"))
+    if right.ndim != 2 or not np.isin(right, (0, 1)).all():
         raise InputError("Mark each test sample as right or wrong: predictions == labels.")
-    numbers = as_indices(levels, "levels", MOST_BINS + 1, marks.shape[1])
+    numbers = as_indices(levels, "levels", MOST_BINS + 1, right.shape[1])
     unnumbered, *sizes = np.bincount(numbers).tolist()
     if unnumbered or 0 in sizes:
         raise InputError("Levels count from 1, and each needs a sample.")
-    by_seed = level_maths.level_accuracy(marks.astype(bool), numbers, len(sizes))
+    by_seed = level_maths.level_accuracy(right.astype(bool), numbers, len(sizes))
     return level_maths.check_levels(by_seed.tolist(), sizes)
 
 

@@ -60,9 +60,8 @@ def as_groups(given: Values, what: str, count: int | None = None) -> tuple[Ints,
     values = as_column(given, what, count)
     if values.dtype.kind == "f":
         values = as_indices(values, what, 2**31)
-    names, codes = np.unique(
-        values.astype(str) if values.dtype == object else values, return_inverse=True
-    )
+    values = values.astype(str) if values.dtype == object else values
+    names, codes = np.unique(values, return_inverse=True)
     return codes, list(map(str, names.tolist()))
 
 
