@@ -13,9 +13,9 @@ from PIL import Image
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import ImportOptions
-from stepwell.arrays.questions import Questions
 from stepwell.errors import InputError
 from stepwell.limits import Limits
+from stepwell.modalities.questions import QuestionReader
 from stepwell.worker.importers.importer import import_dataset
 
 ASKED = {
@@ -40,7 +40,7 @@ def load(tmp_path, folder):
             str(location), ImportOptions(**options), files, limits=limits or Limits(),
             downloads=tmp_path, progress=lambda *_: None,
         )  # fmt: skip
-        return imported, Questions(files, imported.snapshot)
+        return imported, QuestionReader(files, imported.snapshot)
 
     return load
 
@@ -85,7 +85,7 @@ def write_hdf5(folder, index, protocol=0):
 def told(questions):
     names = questions.answer_names
     return [
-        (questions.text[n].decode(), [names[a].decode() for a in row if a >= 0])
+        (questions.questions[n].decode(), [names[a].decode() for a in row if a >= 0])
         for n, row in enumerate(questions["answers"])
     ]
 

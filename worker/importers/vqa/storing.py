@@ -12,13 +12,13 @@ import numpy as np
 from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import as_text
-from stepwell.arrays.questions import MOST_TOKENS
 from stepwell.arrays.snapshot import Imported, Snapshot
 from stepwell.curriculum.answers import ANSWER_TYPES, answer_type, normalised
 from stepwell.curriculum.question_types import NO_TYPE, found_prefixes, type_by_prefix, words_of
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
 from stepwell.frontend.wording import counted
+from stepwell.modalities.questions import MOST_TOKENS
 from stepwell.worker.importers.decoding import SMALLEST_SIDE, Decoded, Row, decode_rows
 from stepwell.worker.importers.image_paths import ImageResolver
 from stepwell.worker.importers.pictures import UnreadableError, measure
