@@ -19,8 +19,7 @@ def export(scoring_id: int, split: Literal["train", "test"] = "train") -> None:
 
     from stepwell.arrays.exporting import as_csv
     from stepwell.backend.datasets.queries import dataset_of_snapshot
-    from stepwell.backend.datasets.sample_tables import sample_tables
-    from stepwell.backend.datasets.samples import Samples
+    from stepwell.backend.datasets.samples import Samples, sample_tables
     from stepwell.backend.db.lookup import get
     from stepwell.backend.db.tables import FINISHED, Scoring
 
