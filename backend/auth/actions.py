@@ -10,15 +10,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.auth import queries
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import (
-    ADMIN,
-    INVITATION,
-    SESSION,
-    TOKEN,
-    Credential,
-    LoginAttempt,
-    User,
-)
+from stepwell.backend.db.tables import ADMIN, INVITATION, SESSION, TOKEN, Credential, User
 from stepwell.backend.services import Services
 from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError
 from stepwell.study.values import LONGEST_NAME, named
@@ -61,7 +53,7 @@ def sign_in(services: Services, name: str, password: str, address: str) -> str:
             or sum(each.login == login for each in recent) >= MOST_AT_A_NAME
         ):
             raise RefusedError("Too many attempts. Try again in 15 minutes.", 429)
-        session.add(LoginAttempt(login=login, address=address))
+        queries.add_attempt(session, login, address)
         user = queries.user_with_login(session, login)
     # An unknown name takes as long as a known one.
     if (

@@ -59,6 +59,10 @@ def delete_invitations_by(session: Session, user_id: int) -> None:
     session.execute(delete(Credential).where(Credential.kind == INVITATION, authored))
 
 
+def add_attempt(session: Session, login: str, address: str) -> None:
+    session.add(LoginAttempt(login=login, address=address))
+
+
 def recent_attempts(session: Session, seconds: float) -> Sequence[LoginAttempt]:
     session.execute(delete(LoginAttempt).where(LoginAttempt.created < Now() - seconds))
     return session.scalars(select(LoginAttempt)).all()

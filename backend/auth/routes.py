@@ -1,16 +1,17 @@
 """Signing in, one's own account, and the admins' list of people."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Body, Depends, Request, Response
 
 from stepwell.backend.auth import actions
+from stepwell.backend.auth.actions import SESSION_SECONDS
 from stepwell.backend.auth.queries import all_users, credentials
 from stepwell.backend.auth.schemas import Account, People, Secret
 from stepwell.backend.db.tables import ADMIN, INVITATION, SESSION, TOKEN, VIEWER
 from stepwell.backend.dependencies import (
     COOKIE,
-    AppState,
     AppStateDep,
     CurrentUser,
     ServicesDep,
@@ -19,7 +20,7 @@ from stepwell.backend.dependencies import (
 )
 from stepwell.backend.exports.queries import all_shares
 from stepwell.backend.exports.views import share_record
-from stepwell.backend.permissions import ANYONE, Person, allows
+from stepwell.backend.permissions import ANYONE, allows
 from stepwell.errors import FieldError, InputError, RefusedError
 
 router = APIRouter(tags=["people"])
@@ -27,83 +28,93 @@ Text = Annotated[str, Body(embed=True, max_length=2000)]
 Role = Literal["viewer", "member", "admin"]
 
 
+@dataclass(frozen=True)
+class Browser:
+    """Signs in whoever sent the request, by setting the session's cookie on the response."""
+
+    request: Request
+    response: Response
+    app_state: AppStateDep
+
+    def new_session(self, name: str, password: str) -> str:
+        address = self.request.client.host if self.request.client else "unknown"
+        return actions.sign_in(self.app_state.services, name, password, address)
+
+    def set_cookie(self, secret: str) -> None:
+        secure = address_of(self.request, self.app_state, "").startswith("https:")
+        self.response.set_cookie(COOKIE, secret, SESSION_SECONDS, secure=secure, httponly=True)
+
+
+async def _user_id(current_user: CurrentUser) -> int:
+    if current_user.id is None:
+        raise InputError("This server has no accounts. The first comes from `stepwell user add`.")
+    return current_user.id
+
+
+BrowserDep = Annotated[Browser, Depends()]
+UserId = Annotated[int, Depends(_user_id)]
+
+
 @router.post("/login", status_code=204)
 @allows(ANYONE)
-def sign_in(
-    request: Request,
-    response: Response,
-    app_state: AppStateDep,
-    name: Text = "",
-    password: Text = "",
-) -> None:
-    secret = actions.sign_in(app_state.services, name, password, _client_address(request))
-    _set_cookie(request, response, app_state, secret)
+def sign_in(browser: BrowserDep, name: Text = "", password: Text = "") -> None:
+    browser.set_cookie(browser.new_session(name, password))
 
 
 @router.post("/join/{secret}", status_code=204)
 @allows(ANYONE)
-def join(
-    request: Request,
-    response: Response,
-    app_state: AppStateDep,
-    secret: str,
-    name: Text = "",
-    password: Text = "",
-) -> None:
-    session_secret = actions.join(app_state.services, secret, name, password)
-    _set_cookie(request, response, app_state, session_secret)
+def join(browser: BrowserDep, secret: str, name: Text = "", password: Text = "") -> None:
+    browser.set_cookie(actions.join(browser.app_state.services, secret, name, password))
 
 
 @router.post("/logout", status_code=204)
 @allows(VIEWER)
-def sign_out(response: Response, services: ServicesDep, current_user: CurrentUser) -> None:
-    actions.revoke(services, current_user.credential or 0, SESSION, _user_id(current_user))
+def sign_out(response: Response, services: ServicesDep, user: CurrentUser, user_id: UserId) -> None:
+    actions.revoke(services, user.credential or 0, SESSION, user_id)
     response.delete_cookie(COOKIE)
 
 
 @router.get("/account")
-def account(session: SessionDep, current_user: CurrentUser) -> Account:
-    tokens = credentials(session, TOKEN, _user_id(current_user))
+def account(session: SessionDep, user: CurrentUser, user_id: UserId) -> Account:
+    tokens = credentials(session, TOKEN, user_id)
     return {
-        "name": current_user.name,
-        "role": current_user.role,
+        "name": user.name,
+        "role": user.role,
         "tokens": [{"id": t.id, "name": t.label, "created": t.created} for t in tokens],
     }
 
 
-@router.post("/account/password", status_code=204)
+@router.post("/account/password", status_code=204, dependencies=[Depends(_user_id)])
 @allows(VIEWER)
 def change_password(
-    request: Request,
-    response: Response,
-    app_state: AppStateDep,
-    current_user: CurrentUser,
+    browser: BrowserDep,
+    services: ServicesDep,
+    user: CurrentUser,
     current: Text = "",
     password: Text = "",
     revoke_tokens: Annotated[bool, Body()] = False,
 ) -> None:
     """This ends the account's other sessions."""
-    _user_id(current_user)
     try:
-        actions.sign_in(app_state.services, current_user.name, current, _client_address(request))
+        browser.new_session(user.name, current)
     except RefusedError as error:
         reason = "That is not your password." if error.status == 401 else str(error)
         raise FieldError({"current": reason}) from error
-    actions.set_password(app_state.services, current_user.name, password, revoke_tokens)
-    sign_in(request, response, app_state, current_user.name, password)
+    actions.set_password(services, user.name, password, revoke_tokens)
+    sign_in(browser, user.name, password)
 
 
 @router.post("/account/tokens", status_code=201)
 @allows(VIEWER)
-def add_token(services: ServicesDep, current_user: CurrentUser, name: Text = "") -> Secret:
+def add_token(services: ServicesDep, user_id: UserId, name: Text = "") -> Secret:
     """A token can do what its owner can, and is shown this once."""
-    return {"secret": actions.add_token(services, _user_id(current_user), name)}
+    return {"secret": actions.add_token(services, user_id, name)}
 
 
 @router.delete("/account/tokens/{token_id}", status_code=204)
 @allows(VIEWER)
-def revoke_token(services: ServicesDep, current_user: CurrentUser, token_id: int) -> None:
-    actions.revoke(services, token_id, TOKEN, _user_id(current_user))
+def revoke_token(services: ServicesDep, user_id: UserId, token_id: int) -> None:
+    actions.revoke(services, token_id, TOKEN, user_id)
 
 
 @router.get("/people")
@@ -150,11 +161,11 @@ def change_person(
 def invite(
     request: Request,
     app_state: AppStateDep,
-    current_user: CurrentUser,
+    author_id: UserId,
     role: Annotated[Role, Body()] = "member",
     user: Annotated[int | None, Body(description="To let this one set a new password.")] = None,
 ) -> Secret:
-    secret = actions.invite(app_state.services, _user_id(current_user), role, user)
+    secret = actions.invite(app_state.services, author_id, role, user)
     return {"secret": address_of(request, app_state, f"/join/{secret}")}
 
 
@@ -162,18 +173,3 @@ def invite(
 @allows(ADMIN)
 def withdraw_invitation(services: ServicesDep, invitation_id: int) -> None:
     actions.revoke(services, invitation_id, INVITATION)
-
-
-def _user_id(current_user: Person) -> int:
-    if current_user.id is None:
-        raise InputError("This server has no accounts. The first comes from `stepwell user add`.")
-    return current_user.id
-
-
-def _client_address(request: Request) -> str:
-    return request.client.host if request.client else "unknown"
-
-
-def _set_cookie(request: Request, response: Response, app_state: AppState, secret: str) -> None:
-    secure = address_of(request, app_state, "").startswith("https:")
-    response.set_cookie(COOKIE, secret, actions.SESSION_SECONDS, secure=secure, httponly=True)

@@ -4,8 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 from uuid import uuid4
 
-from sqlalchemy import select
-
 from stepwell.arrays.appendable import Blobs
 from stepwell.arrays.files import close_mapped
 from stepwell.arrays.importing import ImportOptions
@@ -13,18 +11,8 @@ from stepwell.arrays.uploads import read_upload
 from stepwell.backend.datasets.queries import free_name
 from stepwell.backend.db import deletion
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import (
-    ACTIVE,
-    ANY,
-    CANCELLED,
-    FINISHED,
-    Dataset,
-    Job,
-    Json,
-    Study,
-    StudyJob,
-)
-from stepwell.backend.queue.queries import unfinished_imports
+from stepwell.backend.db.tables import ACTIVE, ANY, CANCELLED, FINISHED, Dataset, Job
+from stepwell.backend.queue.queries import jobs_of_studies_on, unfinished_imports
 from stepwell.backend.queue.scheduling import cancel_unwanted, current_turn
 from stepwell.backend.services import Services
 from stepwell.backend.storage.cleanup import empty_trash
@@ -80,18 +68,14 @@ def add_upload(services: Services, dataset_id: int, path: Path) -> str:
     with locked_files(services) as files:
         names = Blobs(files, dataset.extras["names"])
         stored = read_upload(path, dataset.snapshot.value, names, dataset.classes, files)
-        return _record_upload(services, dataset_id, path, stored)
-
-
-def _record_upload(services: Services, dataset_id: int, path: Path, stored: Json) -> str:
-    with services.database.plan() as session:
-        dataset = get(session, Dataset, dataset_id)
-        uploads = dataset.extras.get("uploads", {})
-        # Studies refer to an upload by name, so a name never comes to mean other numbers.
-        stem = clean_name(path.stem[:100].replace(",", " ").lower().strip() or "upload")
-        options = (stem, *(f"{stem}-{number}" for number in range(2, len(uploads) + 3)))
-        name = next(name for name in options if uploads.get(name, stored) == stored)
-        dataset.extras = dataset.extras | {"uploads": uploads | {name: stored}}
+        with services.database.plan() as session:
+            dataset = get(session, Dataset, dataset_id)
+            uploads = dataset.extras.get("uploads", {})
+            # Studies refer to an upload by name, so a name must never mean other numbers.
+            stem = clean_name(path.stem[:100].replace(",", " ").lower().strip() or "upload")
+            options = (stem, *(f"{stem}-{number}" for number in range(2, len(uploads) + 3)))
+            name = next(name for name in options if uploads.get(name, stored) == stored)
+            dataset.extras = dataset.extras | {"uploads": uploads | {name: stored}}
     return name
 
 
@@ -99,8 +83,7 @@ def delete(services: Services, dataset_id: int) -> None:
     """Its files are removed at once. Those that a running job has locked are removed after it."""
     with services.database.plan() as session:
         dataset = get(session, Dataset, dataset_id)
-        wanted = select(StudyJob.job_id).join(Study).where(Study.dataset_id == dataset_id)
-        jobs = session.scalars(wanted.distinct()).all()
+        jobs = jobs_of_studies_on(session, dataset_id)
         names = deletion.delete_dataset(session, dataset)
         cancel_unwanted(session, jobs)
     close_mapped()

@@ -77,6 +77,15 @@ def add_dataset(session: Session, name: str, source: str, imported: Imported) ->
     return dataset
 
 
+def add_version(
+    session: Session, parent: Dataset, name: str, source: str, snapshot: Snapshot
+) -> Dataset:
+    """A dataset with other labels or splits than its parent, whose pixels it shares."""
+    version = add_dataset(session, name, source, Imported(snapshot, parent.classes, parent.extras))
+    version.parent_id = parent.id
+    return version
+
+
 def load_dataset(dataset: Dataset, files: Files) -> LoadedDataset:
     def load(snapshot: Snapshot) -> LoadedDataset:
         labels = {split: snapshot.open(files, split).labels for split in snapshot.splits}

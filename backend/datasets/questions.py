@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import IN_DISTRIBUTION, Snapshot
-from stepwell.backend.datasets.queries import free_name, snapshot_row
+from stepwell.backend.datasets.queries import add_version
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.schemas import QuestionDetail, QuestionList
 from stepwell.backend.datasets.thumbnails import cards
@@ -25,10 +25,6 @@ from stepwell.modalities.questions import QuestionReader
 
 PAGE = 48
 IN_DISTRIBUTION_SHARE = 0.1
-
-
-def unanswerable(train: Samples, min_count: int) -> Array:
-    return _reader(train).unanswerable(min_count)
 
 
 def questions_view(
@@ -77,17 +73,8 @@ def change_priors(services: Services, dataset_id: int, name: str | None) -> Data
         snapshot = _split_with_changed_priors(old.snapshot.value, answers, files)
         with services.database.plan() as session:
             old = get(session, Dataset, dataset_id)
-            new = Dataset(
-                name=free_name(session, name or f"{old.name[:190]}-cp"),
-                snapshot=snapshot_row(session, snapshot),
-                parent_id=old.id,
-                classes=old.classes,
-                source=f"{old.name}, with changed priors",
-                extras=old.extras,
-                report={"skipped": [], "warnings": []},
-            )
-            session.add(new)
-    return new
+            name, source = name or f"{old.name[:190]}-cp", f"{old.name}, with changed priors"
+            return add_version(session, old, name, source, snapshot)
 
 
 def _split_with_changed_priors(snapshot: Snapshot, answers: Array, files: Files) -> Snapshot:

@@ -9,14 +9,7 @@ from stepwell.backend.datasets import actions, questions, schemas, views
 from stepwell.backend.datasets.dependencies import LabelledSamplesDep, SamplesDep
 from stepwell.backend.datasets.thumbnails import image_file
 from stepwell.backend.db.tables import Study
-from stepwell.backend.dependencies import (
-    CurrentUser,
-    FilesDep,
-    Number,
-    Offset,
-    ServicesDep,
-    SessionDep,
-)
+from stepwell.backend.dependencies import CurrentUser, Number, Offset, ServicesDep, SessionDep
 from stepwell.backend.permissions import allows_author
 from stepwell.backend.schemas import Created
 from stepwell.backend.storage import uploads
@@ -38,8 +31,8 @@ async def upload(
 
 
 @router.get("/datasets")
-def datasets(files: FilesDep, session: SessionDep) -> schemas.DatasetList:
-    return views.datasets_view(session, files)
+def datasets(services: ServicesDep, session: SessionDep) -> schemas.DatasetList:
+    return views.datasets_view(session, services.files)
 
 
 @router.post("/datasets", status_code=202)

@@ -1,14 +1,14 @@
 """One split of a dataset, opened together with its scores."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.exporting import Table
 from stepwell.arrays.files import Files
-from stepwell.arrays.questions import Questions
 from stepwell.arrays.scores import StoredColumns
 from stepwell.arrays.snapshot import Snapshot, Split
 from stepwell.backend.datasets.schemas import DatasetPage
@@ -19,7 +19,7 @@ from stepwell.backend.queue.queries import all_needs
 from stepwell.backend.schemas import Progress, ScoringSummary
 from stepwell.backend.scoring.queries import scoring_of_dataset, scorings_of
 from stepwell.caching import cached_property
-from stepwell.curriculum.types import Array
+from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import NotFoundError
 from stepwell.modalities import modality_of
 from stepwell.modalities.base import Modality, Reader
@@ -27,6 +27,7 @@ from stepwell.study.describing import describe_data, describe_teacher, teacher_o
 from stepwell.study.settings import score_names
 
 SplitName = Literal["train", "test"]
+TABLE_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,6 @@ class Samples:
         if self.split not in self.snapshot.splits:
             raise NotFoundError(f"“{self.dataset.name}” has no {self.split} split.")
         return self.snapshot.open(self.files, self.split)
-
-    @cached_property
-    def questions(self) -> Questions | None:
-        return Questions(self.files, self.snapshot) if self.snapshot.questions else None
 
     @property
     def modality(self) -> Modality:
@@ -177,3 +174,20 @@ def scoring_summary(scoring: Scoring) -> ScoringSummary:
         "accuracy": result.get("accuracy", {}),
         "out_of_fold": result.get("out_of_fold", False),
     }
+
+
+def sample_tables(samples: Samples, indices: Ints) -> Iterator[Table]:
+    """The samples and their scores for export, in pieces. `class` is the name of `label`."""
+    data, classes = samples.data, samples.dataset.classes
+    for start in range(0, max(1, len(indices)), TABLE_ROWS):
+        part = indices[start : start + TABLE_ROWS]
+        table: Table = {
+            "index": part,
+            "label": data.labels[part],
+            **{name: column[part] for name, column in samples.columns.items()},
+            "class": [classes[label] for label in data.labels[part]],
+            "file": [samples.names[sample].decode() for sample in data.ids[part]],
+        }
+        if samples.modality.has_text:
+            table = {**table, "text": [samples.reader.text(sample) for sample in data.ids[part]]}
+        yield table

@@ -11,24 +11,16 @@ from sqlalchemy.orm import Session
 from stepwell.arrays.files import Files, MissingFileError
 from stepwell.arrays.importing import NAMED
 from stepwell.arrays.snapshot import IN_DISTRIBUTION
+from stepwell.backend.datasets import schemas
 from stepwell.backend.datasets.queries import all_datasets, versions_of
 from stepwell.backend.datasets.samples import Samples
-from stepwell.backend.datasets.schemas import (
-    BrokenDataset,
-    DatasetList,
-    DatasetOverview,
-    DatasetRow,
-    DatasetSummary,
-    Duplicates,
-    QuestionTypeTable,
-)
 from stepwell.backend.datasets.thumbnails import cards, cards_of_ids
 from stepwell.backend.db import deletion
 from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.tables import ACTIVE, Dataset
 from stepwell.backend.queue.progress import no_worker_for
 from stepwell.backend.queue.queries import live_workers, unfinished_imports
-from stepwell.backend.review.queries import in_force
+from stepwell.backend.review.queries import latest_decisions
 from stepwell.backend.storage.queries import names_in
 from stepwell.backend.studies.queries import count_studies
 from stepwell.backend.studies.schemas import StudyRow
@@ -36,14 +28,14 @@ from stepwell.errors import StorageError
 
 GROUPS_A_PAGE = 30
 MOST_OF_A_GROUP = 8
-_TYPES = TypeAdapter(QuestionTypeTable)
+_TYPES = TypeAdapter(schemas.QuestionTypeTable)
 BROKEN = (
     "Some of its stored files are missing or damaged. Restore a backup that has them, or delete "
     "it and import it again."
 )
 
 
-def datasets_view(session: Session, files: Files) -> DatasetList:
+def datasets_view(session: Session, files: Files) -> schemas.DatasetList:
     workers = live_workers(session)
     return {
         "datasets": intact(all_datasets(session), partial(_dataset_row, files), _broken_row),
@@ -63,7 +55,9 @@ def datasets_view(session: Session, files: Files) -> DatasetList:
     }
 
 
-def overview_view(session: Session, samples: Samples, studies: list[StudyRow]) -> DatasetOverview:
+def overview_view(
+    session: Session, samples: Samples, studies: list[StudyRow]
+) -> schemas.DatasetOverview:
     samples = replace(samples, scoring=None) if samples.snapshot.derived else samples
     dataset = samples.dataset
     parent = session.get(Dataset, dataset.parent_id) if dataset.parent_id else None
@@ -84,12 +78,12 @@ def overview_view(session: Session, samples: Samples, studies: list[StudyRow]) -
             "studies": count_studies(session, dataset.id),
             "runs": deletion.count_jobs(session, snapshots, "run"),
             "scorings": deletion.count_jobs(session, snapshots, "scoring"),
-            "decisions": len(in_force(session, dataset.id)),
+            "decisions": len(latest_decisions(session, dataset.id)),
         },
     }
 
 
-def duplicates_view(session: Session, samples: Samples, page: int) -> Duplicates:
+def duplicates_view(session: Session, samples: Samples, page: int) -> schemas.Duplicates:
     """Groups of identical samples: first those in both splits, then those with several labels."""
     train, test = (samples.of_split(split).data for split in ("train", "test"))
     ids, labels = np.concatenate([train.ids, test.ids]), np.concatenate([train.labels, test.labels])
@@ -122,9 +116,9 @@ def duplicates_view(session: Session, samples: Samples, page: int) -> Duplicates
     }
 
 
-def dataset_summary(dataset: Dataset) -> DatasetSummary:
+def dataset_summary(dataset: Dataset) -> schemas.DatasetSummary:
     snapshot = dataset.snapshot.value
-    summary: DatasetSummary = {
+    summary: schemas.DatasetSummary = {
         "id": dataset.id,
         "name": dataset.name,
         "kind": snapshot.kind,
@@ -144,7 +138,7 @@ def dataset_summary(dataset: Dataset) -> DatasetSummary:
     return summary
 
 
-def _dataset_row(files: Files, dataset: Dataset) -> DatasetRow | BrokenDataset:
+def _dataset_row(files: Files, dataset: Dataset) -> schemas.DatasetRow | schemas.BrokenDataset:
     """Nothing is fetched from a bucket: thumbnails show once the pixels are on this machine."""
     # A bucket that is away says nothing about the dataset.
     with suppress(StorageError):
@@ -157,7 +151,7 @@ def _dataset_row(files: Files, dataset: Dataset) -> DatasetRow | BrokenDataset:
     return {**dataset_summary(dataset), "skipped": skipped, "glimpse": thumbnails, "broken": None}
 
 
-def _broken_row(dataset: Dataset) -> BrokenDataset:
+def _broken_row(dataset: Dataset) -> schemas.BrokenDataset:
     return {"id": dataset.id, "name": dataset.name, "broken": BROKEN}
 
 

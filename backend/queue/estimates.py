@@ -1,4 +1,4 @@
-"""How long work will take on the workers that are up."""
+"""How long jobs will take on the workers that are up."""
 
 import heapq
 from collections import defaultdict
@@ -34,45 +34,45 @@ class Pace:
 
     def __init__(self, session: Session) -> None:
         self._workers = [worker.environment for worker in live_workers(session)]
-        ended: dict[Hashable, list[tuple[float, float]]] = defaultdict(list)
-        begun: dict[Hashable, list[tuple[float, float]]] = defaultdict(list)
+        fully_timed: dict[Hashable, list[tuple[float, float]]] = defaultdict(list)
+        partly_timed: dict[Hashable, list[tuple[float, float]]] = defaultdict(list)
         for run, seconds in timed_runs(session):
-            job, kind = run.job, _kind(run.job.spec, run.environment)
+            job, key = run.job, _rate_key(run.job.spec, run.environment)
             if job.state == FINISHED and job.attempt == 1 and job.started and job.ended:
-                ended[kind].append((job.ended - job.started, job.cost))
-            # Else the epochs done must be as dear as the others, which a paced arm's are not.
+                fully_timed[key].append((job.ended - job.started, job.cost))
+            # Else the epochs done must cost as much as the others, which a paced arm's do not.
             elif job.state == FINISHED or not job.spec.keys() & {"order", "tasks"}:
-                begun[kind].append((seconds, job.cost * share_done(job)))
+                partly_timed[key].append((seconds, job.cost * share_done(job)))
         self._rates = {
-            kind: sum(seconds for seconds, _ in timed) / sum(cost for _, cost in timed)
-            for kind, timed in (begun | ended).items()
+            key: sum(seconds for seconds, _ in timed) / sum(cost for _, cost in timed)
+            for key, timed in (partly_timed | fully_timed).items()
         }
 
-    def seconds(self, tasks: Iterable[Task]) -> float | None:
-        """Each task in turn goes to the worker that is free first. None without workers."""
+    def seconds(self, jobs: Iterable[Task]) -> float | None:
+        """Each job in order goes to the worker that is free first. None without workers."""
         if not self._workers:
             return None
         free = [(0.0, number) for number in range(len(self._workers))]
         ends: dict[Hashable, float] = {}
-        waiting = list(tasks)
-        names = {task.name for task in waiting}
+        waiting = list(jobs)
+        names = {job.name for job in waiting}
         while waiting:
             now, number = heapq.heappop(free)
-            # The first task that is ready now, or else the one that is ready soonest.
+            # The first job that is ready now, or else the one that is ready soonest.
             best, start = 0, float("inf")
-            for place, task in enumerate(waiting):
-                needs = (ends.get(need, float("inf")) for need in task.needs if need in names)
+            for position, job in enumerate(waiting):
+                needs = (ends.get(need, float("inf")) for need in job.needs if need in names)
                 if (ready := max([now, *needs])) < start:
-                    best, start = place, ready
+                    best, start = position, ready
                 if start == now:
                     break
-            task = waiting.pop(best)
-            ends[task.name] = start + task.cost * self._rate(task.spec, self._workers[number])
-            heapq.heappush(free, (ends[task.name], number))
+            job = waiting.pop(best)
+            ends[job.name] = start + job.cost * self._rate(job.spec, self._workers[number])
+            heapq.heappush(free, (ends[job.name], number))
         return max(ends.values(), default=0.0)
 
     def _rate(self, spec: Json, worker: Json) -> float:
-        if rate := self._rates.get(_kind(spec, worker)):
+        if rate := self._rates.get(_rate_key(spec, worker)):
             return rate
         if worker["device"] == "cpu":
             return float(worker.get("slowness", worker["threads"] ** -THREAD_GAIN))
@@ -101,6 +101,6 @@ def _model(spec: Json) -> str:
     return str(spec.get("recipe", {}).get("model", Recipe.model))
 
 
-def _kind(spec: Json, environment: Json) -> Hashable:
+def _rate_key(spec: Json, environment: Json) -> Hashable:
     model = _model(spec) if "recipe" in spec else None
     return model, environment.get("device_name"), environment.get("threads")

@@ -85,6 +85,11 @@ def studies_wanting(session: Session, job_ids: Sequence[int]) -> dict[int, Study
     return {job_id: by_id[study_id] for job_id, study_id in newest}
 
 
+def jobs_of_studies_on(session: Session, dataset_id: int) -> Sequence[int]:
+    query = select(StudyJob.job_id).join(Study).where(Study.dataset_id == dataset_id)
+    return session.scalars(query.distinct()).all()
+
+
 def unfinished_imports(session: Session) -> Sequence[Job]:
     query = select(Job).where(Job.kind == "import", Job.state.in_((*ACTIVE, FAILED)))
     return session.scalars(query.order_by(Job.id.desc())).all()

@@ -7,13 +7,13 @@ import numpy as np
 
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.backend.datasets.queries import free_name, snapshot_row, versions_of
+from stepwell.backend.datasets.queries import add_version, snapshot_row, versions_of
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.db.database import Now
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Dataset, Decision
 from stepwell.backend.permissions import Person
-from stepwell.backend.review.queries import EXCLUDE, KEEP, RELABEL, history_of, next_name
+from stepwell.backend.review.queries import EXCLUDE, KEEP, RELABEL, decision_history, next_name
 from stepwell.backend.review.schemas import NewDecision
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import locked_files
@@ -68,7 +68,7 @@ def make_version(services: Services, dataset_id: int, name: str | None) -> int:
     """
     with services.database.read() as session:
         snapshot = get(session, Dataset, dataset_id).snapshot.value
-        history = history_of(session, dataset_id)
+        history = decision_history(session, dataset_id)
     pending = [d for d in {d.sample: d for d in history}.values() if not d.applied]
     changes = Counter(decision.action for decision in pending)
     if changes.keys() <= {KEEP}:
@@ -83,19 +83,12 @@ def make_version(services: Services, dataset_id: int, name: str | None) -> int:
                 same_name = not name or name.split() == version.name.split()
                 if version.snapshot.key == after.key and same_name:
                     return version.id
-            new = Dataset(
-                name=free_name(session, name or next_name(session, old.name)),
-                snapshot=snapshot_row(session, after),
-                before=snapshot_row(session, before),
-                parent_id=old.id,
-                classes=old.classes,
-                source=f"a review of {old.name}",
-                # Uploads are in the order of the old splits.
-                extras={key: value for key, value in old.extras.items() if key != "uploads"},
-                report={"skipped": [], "warnings": [], "changes": changes},
-            )
-            session.add(new)
-            session.flush()
+            name = name or next_name(session, old.name)
+            new = add_version(session, old, name, f"a review of {old.name}", after)
+            new.before = snapshot_row(session, before)
+            new.report = new.report | {"changes": changes}
+            # Uploads are in the order of the old splits.
+            new.extras = {key: value for key, value in old.extras.items() if key != "uploads"}
             session.add_all(
                 Decision(dataset_id=new.id, applied=True, **{k: getattr(d, k) for k in COPIED})
                 for d in history

@@ -12,20 +12,20 @@ from stepwell.backend.db.tables import Dataset, Decision
 KEEP, RELABEL, EXCLUDE = "keep", "relabel", "exclude"
 
 
-def history_of(session: Session, dataset_id: int) -> list[Decision]:
+def decision_history(session: Session, dataset_id: int) -> list[Decision]:
     """The decisions that are not undone, oldest first."""
     query = select(Decision).where(Decision.dataset_id == dataset_id, Decision.undone.is_(None))
     return list(session.scalars(query.order_by(Decision.id)))
 
 
-def in_force(session: Session, dataset_id: int) -> dict[int, Decision]:
+def latest_decisions(session: Session, dataset_id: int) -> dict[int, Decision]:
     """The latest decision on each sample id."""
-    return {decision.sample: decision for decision in history_of(session, dataset_id)}
+    return {decision.sample: decision for decision in decision_history(session, dataset_id)}
 
 
 def changes_of(session: Session, version: Dataset) -> list[Decision]:
     """What a version relabelled or excluded. It inherits older decisions too, which come first."""
-    latest = {d.sample: d for d in history_of(session, version.id) if d.applied}
+    latest = {d.sample: d for d in decision_history(session, version.id) if d.applied}
     newest = sorted(latest.values(), key=lambda decision: -decision.id)
     made = newest[: sum(version.report.get("changes", {}).values())]
     return [decision for decision in reversed(made) if decision.action != KEEP]

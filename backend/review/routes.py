@@ -12,7 +12,7 @@ from stepwell.backend.dependencies import CurrentUser, FilesDep, Offset, Service
 from stepwell.backend.permissions import Person
 from stepwell.backend.responses import TableFormat, table_download
 from stepwell.backend.review import actions, views
-from stepwell.backend.review.queries import changes_of, in_force
+from stepwell.backend.review.queries import changes_of, latest_decisions
 from stepwell.backend.review.schemas import ChangeList, NewDecision, Review, ReviewQueue
 from stepwell.backend.schemas import Created
 from stepwell.backend.studies import actions as study_actions
@@ -67,7 +67,9 @@ def undo(services: ServicesDep, dataset_id: int, decision_id: int) -> None:
 def export_decisions(
     session: SessionDep, samples: LabelledSamplesDep, kind: TableFormat
 ) -> Response:
-    table = views.decision_table(samples, list(in_force(session, samples.dataset.id).values()))
+    table = views.decision_table(
+        samples, list(latest_decisions(session, samples.dataset.id).values())
+    )
     return table_download([table], f"{samples.dataset.name}-decisions", kind)
 
 

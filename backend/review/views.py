@@ -15,7 +15,7 @@ from stepwell.backend.datasets.thumbnails import cards, cards_of_ids, sample_pre
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Dataset, Decision
 from stepwell.backend.permissions import Person
-from stepwell.backend.review.queries import changes_of, history_of, next_name
+from stepwell.backend.review.queries import changes_of, decision_history, next_name
 from stepwell.backend.review.schemas import ChangeList, Review, ReviewQueue, SampleUnderReview
 from stepwell.backend.scoring.queries import scorings_of
 from stepwell.backend.scoring.sample import decision_record, neighbours, sample_info
@@ -43,7 +43,7 @@ def review_view(
 
     It starts from the sample `at`, which keeps its position while others decide, and skips `skip`.
     """
-    history, usable = history_of(session, samples.dataset.id), _can_find_wrong_labels(samples)
+    history, usable = decision_history(session, samples.dataset.id), _can_find_wrong_labels(samples)
     latest = {decision.sample: decision for decision in history}
     pending = [decision for decision in reversed(history) if not decision.applied]
     undo = next((decision for decision in pending if _is_by(decision, reviewer)), None)

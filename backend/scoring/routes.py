@@ -6,8 +6,7 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from stepwell.backend.datasets.actions import add_upload
 from stepwell.backend.datasets.dependencies import LabelledSamplesDep
-from stepwell.backend.datasets.sample_tables import sample_tables
-from stepwell.backend.datasets.samples import SplitName
+from stepwell.backend.datasets.samples import SplitName, sample_tables
 from stepwell.backend.datasets.schemas import DatasetPage
 from stepwell.backend.datasets.thumbnails import image_file
 from stepwell.backend.dependencies import Find, Offset, ServicesDep, SessionDep

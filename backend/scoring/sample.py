@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.thumbnails import cards_of_ids
 from stepwell.backend.db.tables import Decision
-from stepwell.backend.review.queries import in_force
+from stepwell.backend.review.queries import latest_decisions
 from stepwell.backend.scoring.schemas import DecisionRecord, Neighbour, SampleDetail, SampleInfo
 from stepwell.backend.scoring.selection import Selection, drop_unusable_filters, selected_indices
 from stepwell.curriculum.scores import probabilities
@@ -27,7 +27,7 @@ def sample_view(
     later = [] if position is None else order[position + 1 :][:1].tolist()
     copies = samples.files.load(samples.dataset.extras["copies"])
     identical = np.flatnonzero(copies == copies[sample])
-    decision = in_force(session, samples.dataset.id).get(sample)
+    decision = latest_decisions(session, samples.dataset.id).get(sample)
     return {
         **samples.heading(session),
         **sample_info(samples, index),

@@ -115,7 +115,7 @@ def task_samples_view(
     for card in cards(samples, indices[page * PAGE :][:PAGE]):
         value, answer = float(values[card["index"]]), int(answers[card["index"]])
         result: schemas.MarkOrLoss = {"mark": value} if epoch is None else {"loss": value}
-        shown.append({**card, **result, "predicted": samples.answer_name(answer)})
+        shown.append({**card, **result, "predicted": samples.reader.target_name(answer)})
     return {
         "run": {"id": run_id, "arm": group.arm, "seed": job.spec["seed"], "study": group.study_id},
         "dataset": {"id": group.dataset.id, "classes": group.dataset.classes},
