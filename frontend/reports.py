@@ -2,15 +2,14 @@
 
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any
 
 from markupsafe import Markup
 
+from stepwell.frontend.figures.parts import Json
 from stepwell.frontend.templating import STYLE_SHEETS, render
 
 STATIC = Path(__file__).parent / "static"
 REPORTS = {"study": "studies/report", "comparison": "comparisons/report"}
-Json = dict[str, Any]
 
 
 def plotly_script() -> str:

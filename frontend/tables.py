@@ -12,7 +12,7 @@ TextFormat = Literal["csv", "md", "tex"]
 TEXT_FORMATS: tuple[str, ...] = get_args(TextFormat)
 OTHER_TESTS = ("validation", "in_distribution", "published")
 LATEX = {
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -162,4 +162,4 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(LATEX.get(sign, sign) for sign in text)
+    return "".join(LATEX.get(character, character) for character in text)

@@ -101,10 +101,10 @@ def _correct(session: Session, runs: Sequence[Run], epoch: int | None, data: Sna
 def _mistakes(samples: Samples, runs: Sequence[Run], shown: Ints) -> dict[int, str]:
     """For each sample, these runs' commonest wrong answer."""
     answers = np.array([samples.files.load(run.job.result["predicted"])[shown] for run in runs])
-    truth = samples.truth[shown]
+    truth, name_of = samples.reader.targets(samples.data)[shown], samples.reader.target_name
     wrong = (Counter(own[own != true].tolist()) for true, own in zip(truth, answers.T, strict=True))
     pairs = zip(shown.tolist(), wrong, strict=True)
-    return {index: samples.answer_name(own.most_common(1)[0][0]) for index, own in pairs if own}
+    return {index: name_of(own.most_common(1)[0][0]) for index, own in pairs if own}
 
 
 def _breakdown(gain: Array, groups: Ints) -> list[GroupDifference]:

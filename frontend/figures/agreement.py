@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from stepwell.frontend.figures.colours import ACCENT, level_colours
 from stepwell.frontend.figures.parts import Json, axis, chart, heatmap, percents, text
 from stepwell.frontend.links import Address
+from stepwell.modalities import MODALITIES
 
 
 def scatter(view: Json, sample: Address) -> Json:
@@ -15,7 +16,7 @@ def scatter(view: Json, sample: Address) -> Json:
         "yaxis": axis("Percentile under the second score", range=[-2, 102]),
     }
     rows = zip(view["points"]["index"], a["values"], b["values"], strict=True)
-    return chart([trace], layout, ["index", a["label"], b["label"]], rows, **_opening(view, sample))
+    return chart([trace], layout, ["index", a["label"], b["label"]], rows, **_links(view, sample))
 
 
 def data_map(view: Json, sample: Address) -> Json:
@@ -28,7 +29,7 @@ def data_map(view: Json, sample: Address) -> Json:
     }
     rows = zip(view["points"]["index"], *columns, found["bin"], strict=True)
     header = ["index", "variability", "mean p(true)", "bin"]
-    return chart([trace], layout, header, rows, **_opening(view, sample))
+    return chart([trace], layout, header, rows, **_links(view, sample))
 
 
 def overlap(view: Json, unit: str, grid: Address) -> Json:
@@ -66,6 +67,6 @@ def _points(view: Json, x: Sequence[object], y: Sequence[object], colour: object
     }
 
 
-def _opening(view: Json, sample: Address) -> dict[str, str]:
+def _links(view: Json, sample: Address) -> dict[str, str]:
     image = {"image": str(sample.at(f"/api{sample.path}/image"))}
-    return {"link": str(sample)} | (image if view["dataset"]["kind"] == "images" else {})
+    return {"link": str(sample)} | ({} if MODALITIES[view["dataset"]["kind"]].has_text else image)

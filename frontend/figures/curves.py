@@ -79,10 +79,8 @@ def schedule(lines: Sequence[Json], key: str, ends: Sequence[int], warm_up: bool
         }
         for name, line, look in zip(names, lines, _lines(arms), strict=True)
     ]
-    longest = max(len(line[key]) for line in lines)
-    layout = _layout(
-        "epoch", TITLES[key], ends if longest in ends[-1:] else [], len(lines) > 1, warm_up
-    )
+    staged = max(len(line[key]) for line in lines) in ends[-1:]
+    layout = _layout("epoch", TITLES[key], ends if staged else [], len(lines) > 1, warm_up)
     layout["yaxis"]["rangemode"] = "tozero"
     rows = (
         [n, *each] for n, line in zip(names, lines, strict=True) for each in enumerate(line[key], 1)
@@ -107,11 +105,8 @@ def _banded(name: str, x: list[int], band: Json, scale: int, line: Json) -> list
     mean, low, high = ([scale * value for value in band[key]] for key in ("mean", "low", "high"))
     shared = {"type": "scatter", "legendgroup": name}
     outline = {"x": x + x[::-1], "y": high + low[::-1], "mode": "none", "fill": "toself"}
-    quiet = {
-        "fillcolor": translucent(line["color"], 0.16),
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
+    fill = translucent(line["color"], 0.16)
+    quiet = {"fillcolor": fill, "hoverinfo": "skip", "showlegend": False}
     return [
         shared | outline | quiet,
         shared

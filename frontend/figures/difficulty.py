@@ -28,7 +28,7 @@ def histogram(
 ) -> Json:
     """Clicking or brushing opens `grid` on that range. Bars outside a `chosen` range are faint."""
     edges, counts = bars["edges"], bars["counts"]
-    places = [_place(bars, edge) for edge in edges]
+    xs = [_x_of(bars, edge) for edge in edges]
     low, high = (chosen["low"], chosen["high"]) if chosen else (None, None)
     lit = [(low is None or b > low) and (high is None or a < high) for a, b in pairwise(edges)]
     spans = [f"{significant(a)} to {significant(b)}" for a, b in pairwise(edges)]
@@ -36,21 +36,21 @@ def histogram(
         spans[0] = f"below {significant(edges[1])}"
     trace = {
         "type": "bar",
-        "x": [(a + b) / 2 for a, b in pairwise(places)],
+        "x": [(a + b) / 2 for a, b in pairwise(xs)],
         "y": counts,
-        "width": [(b - a) * 0.9 for a, b in pairwise(places)],
+        "width": [(b - a) * 0.9 for a, b in pairwise(xs)],
         "hovertext": spans,
         "hovertemplate": "%{hovertext}<br>%{y:,} samples<extra></extra>",
         "marker": {"color": [BAR if inside else FAINT for inside in lit]},
     }
     title = TITLES.get(bars["column"], bars["column"].capitalize())
-    x = axis(title + " (log scale)" * bars["log"], range=[places[0], places[-1]], showgrid=False)
+    x = axis(title + " (log scale)" * bars["log"], range=[xs[0], xs[-1]], showgrid=False)
     y = axis("Samples", fixedrange=True, rangemode="tozero")
     if log_counts:
         top = math.log10(max(10, *counts)) + 0.1
         y = axis("Samples (log scale)", fixedrange=True, type="log", dtick=1, range=[-0.3, top])
     layout = {
-        "xaxis": x | (_decades(places[0], places[-1]) if bars["log"] else {}),
+        "xaxis": x | (_decades(xs[0], xs[-1]) if bars["log"] else {}),
         "yaxis": y,
         "dragmode": "select",
         "selectdirection": "h",
@@ -67,8 +67,8 @@ def histogram(
 def score_histogram(bars: Json, grid: Address, unit: str) -> Json:
     """With the 90th percentile, and the edges between the bins (`unit` B) or levels (L)."""
     figure = histogram(bars, grid, log_counts=True)
-    layout, high = figure["layout"], _place(bars, bars["percentile_90"])
-    cuts = [_place(bars, edge) for edge in bars["bin_edges"]]
+    layout, high = figure["layout"], _x_of(bars, bars["percentile_90"])
+    cuts = [_x_of(bars, edge) for edge in bars["bin_edges"]]
     first, last = layout["xaxis"]["range"]
     spans = list(pairwise([first, *cuts, last])) if cuts else []
     layout["shapes"] = [
@@ -92,14 +92,13 @@ def class_histogram(bars: Json, grid: Address) -> Json:
     figure = histogram(bars, grid.but(label=bars["label"]))
     layout = figure["layout"]
     if bars["mean"] is not None:
-        layout["shapes"] = [marker_line(_place(bars, bars["mean"]), dash="dash", colour=MARK)]
+        layout["shapes"] = [marker_line(_x_of(bars, bars["mean"]), dash="dash", colour=MARK)]
     layout |= {"margin": {"t": 4, "l": 28, "b": 24}, "font": {"size": 10}}
     layout["xaxis"] |= {"title": {"text": "Score" + " (log scale)" * bars["log"], "standoff": 4}}
     layout["yaxis"] |= {"title": {"text": "Samples", "standoff": 4}, "nticks": 4}
     if bars["log"]:
-        layout["xaxis"] |= _decades(
-            _place(bars, bars["edges"][0]), _place(bars, bars["edges"][-1]), 3
-        )
+        first, last = layout["xaxis"]["range"]
+        layout["xaxis"] |= _decades(first, last, most=3)
     return figure
 
 
@@ -163,7 +162,7 @@ def _counts(
     return chart([trace], layout, [title.lower(), "samples"], rows, link=str(link))
 
 
-def _place(bars: Json, value: float) -> float:
+def _x_of(bars: Json, value: float) -> float:
     """A log axis is drawn as a linear one of exponents, on which bars have equal widths."""
     return math.log10(max(value, bars["edges"][0])) if bars["log"] else value
 

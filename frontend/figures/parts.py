@@ -46,11 +46,8 @@ def named_axis(title: str, names: Sequence[str], **options: object) -> Json:
     `static/js/fitting.js` wraps or shortens them to the room that the chart has.
     """
     ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(text, names))}
-    return (
-        axis(title, showgrid=False, fixedrange=True, ticks="", ticklabeloverflow="allow")
-        | ticks
-        | options
-    )
+    look = axis(title, showgrid=False, fixedrange=True, ticks="", ticklabeloverflow="allow")
+    return look | ticks | options
 
 
 def room_under(names: Sequence[str]) -> Json:
@@ -69,8 +66,8 @@ def marker_line(x: float, dash: str = "dot", colour: str = GUIDE) -> Json:
 
 
 def top_label(x: float, words: str, **options: object) -> Json:
-    place = {"x": x, "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
-    return place | {"text": words, "font": {"size": 11}} | options
+    position = {"x": x, "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
+    return position | {"text": words, "font": {"size": 11}} | options
 
 
 def error_bars(centres: Sequence[float], ends: Sequence[Sequence[float] | None]) -> Json:
@@ -119,13 +116,8 @@ def heatmap(
         trace["texttemplate"] = "%{text}"
     if keys:
         trace["customdata"] = [[[row, column] for column in keys[1]] for row in keys[0]]
-    layout = {"xaxis": named_axis(*columns), "yaxis": named_axis(*rows, autorange="reversed")}
+    x, y = named_axis(*columns), named_axis(*rows, autorange="reversed")
     table = ([name, *own] for name, own in zip(rows[1], values, strict=True))
     # A finger that drags across it scrolls the page, or the map where that is wider.
-    return chart(
-        [trace],
-        layout | {"dragmode": False},
-        [rows[0], *columns[1]],
-        table,
-        link=link and str(link),
-    )
+    layout = {"xaxis": x, "yaxis": y, "dragmode": False}
+    return chart([trace], layout, [rows[0], *columns[1]], table, link=link and str(link))

@@ -64,8 +64,8 @@ def ranks(found: Json, link: object = None) -> Json:
     tasks, stages = in_order(found)[:MOST_TASKS], found["stages"]
     rankings = [None, *(stage["ranking"] for stage in stages)]
     paced = [(s, r) for s, r in zip(stages, rankings, strict=False) if s["name"] != "Warm-up"]
-    places = [{task: n for n, task in enumerate(r or s["in_use"], 1)} for s, r in paced]
-    values = [[own.get(task["task"]) for own in places] for task in tasks]
+    rank_of = [{task: n for n, task in enumerate(r or s["in_use"], 1)} for s, r in paced]
+    values = [[own.get(task["task"]) for own in rank_of] for task in tasks]
     shades = [[float(task["task"] in stage["in_use"]) for stage, _ in paced] for task in tasks]
     names = [stage["name"].removeprefix("Stage ") for stage, _ in paced]
     keys = [task["task"] for task in tasks], names

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from stepwell.backend.scoring.histograms import Bars
 from stepwell.backend.scoring.warnings import tied_share
-from stepwell.backend.studies.verdicts import headline
 from stepwell.curriculum.bins import ranks_of
 
 VALUES = st.lists(st.floats(-1e9, 1e9) | st.floats(0, 1e-30) | st.integers(0, 9), min_size=1)
@@ -32,13 +31,3 @@ def test_values_that_only_rounded_together_are_no_tie():
     values = np.array([0.0, 0, 0, 1, 1, 2, 3, 4])
     assert tied_share(values, ranks_of(values)) == 5 / 8
     assert tied_share(values, ranks_of(np.array([-900.0, -950, -800, 0, 0, 1, 2, 3]))) == 2 / 8
-
-
-def test_the_headline_says_which_effect_made_the_difference():
-    def said(ordering, pacing):
-        pairs = [("ordering", ordering), ("pacing", pacing)]
-        return headline([{"effect": e, "outcome": o, "seeds": 3} for e, o in pairs])
-
-    assert said("better", "worse") == "The order helped. The pacing hurt."
-    assert said("no-difference", "no-difference").startswith("Neither the order nor the pacing")
-    assert said("no-verdict", "no-verdict").startswith("A verdict takes")

@@ -32,3 +32,13 @@ def test_a_whole_effect_is_told_when_neither_of_its_parts_shows():
 def test_two_orders_that_differ_only_from_each_other_are_told():
     told = headline(verdicts({}), {"orders": 2, "p": 0.01})
     assert told.endswith("The 2 orders differ from each other (F test, p = 0.01).")
+
+
+def test_the_headline_says_which_effect_made_the_difference():
+    def said(ordering, pacing):
+        pairs = [("ordering", ordering), ("pacing", pacing)]
+        return headline([{"effect": e, "outcome": o, "seeds": 3} for e, o in pairs])
+
+    assert said("better", "worse") == "The order helped. The pacing hurt."
+    assert said("no-difference", "no-difference").startswith("Neither the order nor the pacing")
+    assert said("no-verdict", "no-verdict").startswith("A verdict takes")
