@@ -15,8 +15,9 @@ from stepwell.frontend import wording
 from stepwell.frontend.figures import agreement, colours, curves, difficulty, grids, results, tasks
 from stepwell.frontend.import_messages import with_field_labels
 from stepwell.frontend.links import study_page, url
+from stepwell.methods import TRAINED_HERE
+from stepwell.modalities import MODALITIES, modality_of_subject
 from stepwell.repeats import by_content
-from stepwell.study.arms import ARMS, TASK_ARMS
 from stepwell.study.presets import presets
 from stepwell.study.settings import CATALOGUE, about_score
 
@@ -54,8 +55,10 @@ def environment() -> Environment:
         },
         "plotly_version": version("plotly"),
         "presets": presets(),
-        "ARMS": ARMS | TASK_ARMS,
+        "ARMS": {name: method.about for name, method in TRAINED_HERE.items()},
         "STYLE_SHEETS": STYLE_SHEETS,
+        "MODALITIES": MODALITIES,
+        "modality_of_subject": modality_of_subject,
         "CATALOGUE": CATALOGUE,
         "about_score": about_score,
     }

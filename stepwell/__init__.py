@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from stepwell.library.run_log import RunLog
     from stepwell.library.samplers import CurriculumSampler, TaskSampler
     from stepwell.library.weights import load_model
-    from stepwell.study.plugins import Option, Plugin
+    from stepwell.plugins import Option, Plugin
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,7 +32,7 @@ _HOMES = {
     "library.run_log": ("RunLog",),
     "library.samplers": ("CurriculumSampler", "TaskSampler"),
     "library.weights": ("load_model",),
-    "study.plugins": ("Option", "Plugin"),
+    "plugins": ("Option", "Plugin"),
 }
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.

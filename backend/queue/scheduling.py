@@ -28,8 +28,7 @@ from stepwell.backend.queue.leases import logged
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import locked_files
 from stepwell.curriculum.types import Array
-from stepwell.study.jobs import JobSpec
-from stepwell.study.shared_prefix import branches
+from stepwell.study.jobs import JobSpec, branches
 
 ROW_OF_KIND: dict[str, type[Run | Scoring]] = {"run": Run, "scoring": Scoring}
 

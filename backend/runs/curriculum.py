@@ -12,6 +12,7 @@ from stepwell.backend.runs.queries import epochs_of
 from stepwell.backend.runs.run_groups import RunGroup
 from stepwell.backend.runs.schemas import CurriculumFile
 from stepwell.errors import InputError
+from stepwell.methods.tasks import ByTasks
 from stepwell.study.plans import Plan
 
 FORMAT = 1
@@ -24,11 +25,11 @@ def curriculum_view(session: Session, files: Files, run_id: int) -> CurriculumFi
     if plan.logged:
         raise InputError(f"Run {run_id} is trained elsewhere, so its curriculum is not known here.")
     ranks = rankings = None
-    if plan.needs_scores:
+    if plan.rule.needs_scores:
         if (scoring := needs_of(session, job.id)[0]).state != FINISHED:
             raise InputError(f"Run {run_id} has no curriculum until its teacher has finished.")
         ranks = files.load(scoring.result["columns"]["train"]["rank"]).tolist()
-    if plan.tasks and plan.tasks.follows_losses:
+    if isinstance(plan.rule, ByTasks) and plan.rule.observes:
         if job.state != FINISHED:
             raise InputError(f"Losses choose the tasks of run {run_id}, so it must finish first.")
         kept = (row.tasks or {} for row in epochs_of(session, [run_id])[run_id])

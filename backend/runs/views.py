@@ -18,7 +18,6 @@ from stepwell.backend.runs.queries import epochs_of, histories, newest_runs
 from stepwell.backend.runs.schemas import RunDetail, RunHistories, RunHistory, RunList, RunRow
 from stepwell.backend.scoring.queries import scorings_of
 from stepwell.backend.studies.queries import studies_of_run
-from stepwell.curriculum.pacing import stage_epochs
 from stepwell.errors import NotFoundError
 from stepwell.study.describing import plan_settings
 from stepwell.study.plans import Plan
@@ -36,8 +35,6 @@ def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None
     scoring = scorings.get(scoring_id or (uses and uses[0][0].scoring_id) or 0)
     levels = Levels(files, scoring, job.snapshot.value)
     epochs = epoch_metrics(epochs_of(session, [run_id])[run_id], levels)
-    stages = stage_epochs(plan.recipe.epochs, max(len(plan.order), plan.restarts))
-    stages = plan.tasks.stages(plan.recipe.epochs) if plan.tasks else stages
     return {
         "id": run.id,
         "arm": uses[0][0].arm if uses else plan.role,
@@ -60,8 +57,8 @@ def run_view(session: Session, files: Files, run_id: int, scoring_id: int | None
         "environment": run.environment,
         "scoring": scoring_summary(scoring) if scoring else None,
         "scorings": [scoring_summary(s) for s in scorings.values() if s.job.state == FINISHED],
-        "warm_up": bool(plan.tasks and not plan.tasks.groups),
-        "stage_ends": [stage.stop for stage in stages if stage],
+        "warm_up": plan.rule.warms_up,
+        "stage_ends": [stage.stop for stage in plan.stages if stage],
         "epochs": epochs,
         "curves": {**mean_curves([epochs]), "level_names": levels.names},
         "log": job.log,

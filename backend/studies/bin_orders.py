@@ -6,7 +6,10 @@ from stepwell.backend.db.tables import ACTIVE
 from stepwell.backend.studies.results import mean_of_all
 from stepwell.backend.studies.schemas import ArmSummary, BinOrders, RankedOrder, StudyDetail
 from stepwell.backend.studies.views import cell_of
-from stepwell.study.arms import CONTROLS, order_of
+from stepwell.methods import order_of
+
+CONTROLS = ("baseline", "pacing")
+"""The arms that are shown beside the orders."""
 
 
 def orders_view(study: StudyDetail, number: int) -> BinOrders:

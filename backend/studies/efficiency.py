@@ -45,7 +45,7 @@ def efficiency_view(session: Session, study_id: int, cell: int, target: float | 
             sides = [f"{study_id}:{cell}:{side}" for side in (arm, control)]
             table.append({"arm": arm, "against": control, "stages": stages, "sides": sides})
     table.sort(key=lambda row: list(last).index((row["arm"], row["against"])))
-    paced = (run for arm in same if design.arm(arm).is_paced for run in arms[arm].values())
+    paced = (run for arm in same if design.method(arm).paced for run in arms[arm].values())
     size = first.data.sizes["train"]
     shares = {tuple(round(run[end - 1].samples / size, 2) for end in ends) for run in paced}
     staged = bool(first.scoring) and any(design.arm(arm).like != LOGGED for arm in arms)

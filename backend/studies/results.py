@@ -22,11 +22,10 @@ from stepwell.curriculum.ramps import ramped
 from stepwell.curriculum.statistics import ACCURACIES, estimate
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
+from stepwell.methods.ramps import ramp_named
 from stepwell.study.arms import LOGGED, Arm
 from stepwell.study.design import Cell
-from stepwell.study.plans import ramp_named
 from stepwell.study.published import published
-from stepwell.study.task_arms import group_names, groups_of, uses_groups
 
 Finished = Sequence[StudyRunResult]
 """One arm's finished runs."""
@@ -63,7 +62,7 @@ def cell_results(
     ]
     in_paper = published(study.dataset.snapshot.key, cell)
     baseline = [result["levels"] for result in done["baseline"] if result["levels"]]
-    labels = data.open(files, "train").labels if uses_groups(design) else None
+    labels = data.open(files, "train").labels if design.uses_groups else None
     summary: schemas.CellResult = {
         "number": number,
         "variant": cell.variant,
@@ -171,7 +170,7 @@ def _ramp(cell: Cell, count: int) -> list[int] | None:
 
 
 def task_groups(cell: Cell, classes: Sequence[str], labels: Ints) -> list[schemas.TaskGroup]:
-    groups = zip(group_names(cell), groups_of(cell, classes, labels), strict=True)
+    groups = zip(cell.group_names, cell.task_groups(classes, labels), strict=True)
     return [
         {"name": name, "tasks": len(own), "samples": int(np.isin(labels, own).sum())}
         for name, own in groups

@@ -18,10 +18,12 @@ from stepwell.backend.studies.verdicts import CellRuns
 from stepwell.curriculum.tasks import pooled
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, NotFoundError
+from stepwell.methods import METHODS
+from stepwell.methods.tasks import ByTasks
 from stepwell.study.about import SAMPLES
+from stepwell.study.design import Design
 from stepwell.study.plans import Plan
 
-PREFERRED = ("dynamic", "dynamic-forward", "mean-loss", "random-tasks", "fixed")
 PAGE = 48
 
 
@@ -35,7 +37,7 @@ def tasks_view(
     design = runs.design
     if design.subject == SAMPLES:
         raise InputError("This study orders single images, so it has no tasks.")
-    arm = arm or next((name for name in PREFERRED if name in design.arms), design.arms[-1])
+    arm = arm or _first_to_show(design)
     seed = design.seeds[0] if seed is None else seed
     if (
         shown := next((r for r in runs.study_runs if (r.arm, r.seed) == (arm, seed)), None)
@@ -139,9 +141,15 @@ def _task_name(classes: Sequence[str], labels: Sequence[int]) -> str:
     return classes[labels[0]] if len(labels) == 1 else f"{len(labels)} small ones, pooled"
 
 
+def _first_to_show(design: Design) -> str:
+    """A task method that has a control, and so measures difficulty, comes before the others."""
+    methods = [m for m in METHODS.values() if m.name in design.arms and m.paced]
+    return min(methods, key=lambda m: not m.control).name if methods else design.arms[-1]
+
+
 def _stages(plan: Plan, rows: Sequence[EpochRow], pools: Ints) -> Iterator[schemas.TaskStage]:
     """Those that have begun."""
-    if (rules := plan.tasks) is None:
+    if not isinstance(rules := plan.rule, ByTasks):
         return
     for number, epochs in enumerate(rules.stages(plan.recipe.epochs), bool(rules.groups)):
         if own := rows[epochs.start : epochs.stop]:

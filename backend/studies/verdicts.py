@@ -13,8 +13,7 @@ from stepwell.backend.studies.queries import design_of, runs_in_cell
 from stepwell.backend.studies.schemas import BaseVerdict, Effect, FinalVerdict, Spreads
 from stepwell.curriculum.statistics import spreads
 from stepwell.curriculum.verdicts import Pair, Verdict, judge_family, unconfirmed
-from stepwell.study.arms import BEFORE_REVIEW
-from stepwell.study.controls import families, is_plain
+from stepwell.study.controls import effect_of, families
 from stepwell.study.design import Cell, Design
 
 EFFECT_NAMES: dict[Effect, str] = {
@@ -23,16 +22,6 @@ EFFECT_NAMES: dict[Effect, str] = {
     "whole": "Whole effect",
     "review": "Effect of the review",
 }
-EFFECTS: dict[tuple[str, str], Effect] = {
-    ("curriculum", "pacing"): "ordering",
-    ("pacing", "baseline"): "pacing",
-    ("curriculum", "baseline"): "whole",
-    ("dynamic", "random-tasks"): "ordering",
-    ("random-tasks", "baseline"): "pacing",
-    ("dynamic", "baseline"): "whole",
-    ("baseline", BEFORE_REVIEW): "review",
-}
-NAMED_ORDERS = ("curriculum", "anti-curriculum", "fixed")
 
 BySeed = Mapping[int, Run]
 
@@ -54,7 +43,7 @@ class CellRuns:
         self.orders = [
             arm.name
             for arm in map(design.arm, design.arms)
-            if (arm.like.isdigit() or arm.like in NAMED_ORDERS)
+            if design.method(arm.name).order
             and not arm.changes
             and self.same_as[arm.name] == arm.name
         ]
@@ -120,10 +109,9 @@ class CellRuns:
         mine, theirs = (self.cell.under(each).settings() for each in (arm, control))
         if changes := [f"{k} ({v} against {theirs[k]})" for k, v in mine.items() if v != theirs[k]]:
             reply["notes"].insert(0, f"Settings that differ: {'; '.join(changes)}.")
-        for (one, other), effect in EFFECTS.items():
-            if is_plain(arm, self.cell, one) and is_plain(control, self.cell, other):
-                title = EFFECT_NAMES[effect] + f" of {arm.name}" * (arm.name in self.among_many)
-                return reply | {"effect": effect, "title": title}
+        if effect := effect_of(arm, control, self.cell):
+            title = EFFECT_NAMES[effect] + f" of {arm.name}" * (arm.name in self.among_many)
+            return reply | {"effect": effect, "title": title}
         return reply
 
 

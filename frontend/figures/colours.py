@@ -5,27 +5,11 @@ from zlib import crc32
 
 import numpy as np
 
+from stepwell.methods import METHODS
 from stepwell.study.settings import PACINGS, SCORES
 
 ACCENT, FAINT, GUIDE = "#4f6bed", "rgba(138,145,158,0.35)", "#8a919e"
-# After Okabe and Ito.
-ARM_COLOURS = {
-    "baseline": "#7d8696",
-    "pacing": "#e69f00",
-    "curriculum": "#1f82d1",
-    "anti-curriculum": "#cc5f9f",
-    "before-review": "#009e73",
-    "keep-random": "#e69f00",
-    "keep-easiest": "#1f82d1",
-    "keep-middle": "#009e73",
-    "keep-hardest": "#cc5f9f",
-    "random-tasks": "#e69f00",
-    "dynamic": "#1f82d1",
-    "dynamic-forward": "#cc5f9f",
-    "mean-loss": "#d55e00",
-    "fixed": "#009e73",
-    "teacher": ACCENT,
-}
+ARM_COLOURS = {name: m.colour for name, m in METHODS.items() if m.colour} | {"teacher": ACCENT}
 ORDER_COLOURS = (
     "#009e73", "#56b4e9", "#882255", "#999933", "#d55e00", "#6655cc",
     "#44aa99", "#aa4499", "#cc6677", "#8c6d31", "#9a7bdb",

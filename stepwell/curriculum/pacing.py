@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, count, islice
 
 import numpy as np
@@ -17,11 +16,11 @@ def stage_epochs(epochs: int, stages: int) -> list[range]:
 
 
 def learning_rates(peak: float, epochs: int, restarts: int) -> list[float]:
-    """peak/2 * (1 + cos(pi e/E)) for epoch e of each of `restarts` stretches of E epochs."""
+    """peak/2 * (1 + cos(pi e/E)) for epoch e of each of `restarts` cycles of E epochs."""
     return [
-        peak / 2 * (1 + math.cos(math.pi * epoch / len(stretch)))
-        for stretch in stage_epochs(epochs, restarts)
-        for epoch in range(len(stretch))
+        peak / 2 * (1 + math.cos(math.pi * epoch / len(cycle)))
+        for cycle in stage_epochs(epochs, restarts)
+        for epoch in range(len(cycle))
     ]
 
 
@@ -51,18 +50,8 @@ def arrival_order(bins: Ints, order: Sequence[int]) -> Ints:
     return np.concatenate([np.flatnonzero(bins == number) for number in order])
 
 
-@dataclass(frozen=True)
 class Paced:
-    """An arm as data: epoch e draws `drawn[e]` samples from the first `in_use[e]` arrivals."""
-
-    arrivals: Ints
-    in_use: Sequence[int]
-    drawn: Sequence[int]
-    streams: Streams
-
-    def samples(self, epoch: int) -> Ints:
-        """The epoch's samples in training order."""
-        return draw(self.arrivals[: self.in_use[epoch]], self.drawn[epoch], self.streams, epoch)
+    """Samplers pickled by release 0.1.0 hold one as a cache, which is dropped as they load."""
 
 
 def shuffles(in_use: Ints, streams: Streams, epoch: int) -> Iterator[Ints]:

@@ -1,4 +1,4 @@
-"""A task curriculum: which tasks' samples each epoch trains on, as it hears of their losses."""
+"""A task curriculum: which tasks' samples each epoch trains on, given their losses."""
 
 import math
 from dataclasses import dataclass
@@ -92,7 +92,7 @@ class TaskPaced:
         return ranking[:taken]
 
     def segments(self, epoch: int) -> list[Ints]:
-        """The epoch's samples in training order. No batch spans two stretches."""
+        """The epoch's samples in training order. No batch spans two segments."""
         in_use = self.in_use(epoch)
         pool = np.flatnonzero(np.isin(self.tasks, in_use))
         if self.rules.batches == "mixed" or not (self.rules.groups or self.stage_of(epoch)):
@@ -112,7 +112,7 @@ class TaskPaced:
         by_task = (shuffle[their_tasks == task] for task in in_use)
         return [own[at : at + size] for own in by_task for at in range(0, len(own), size)]
 
-    def hear(self, epoch: int, losses: Array) -> Measured | None:
+    def observe(self, epoch: int, losses: Array) -> Measured | None:
         """Take every sample's loss after an epoch. At a stage's end, rank the tasks again."""
         rules, stage = self.rules, self.stages[self.stage_of(epoch)]
         self.state["losses"][epoch - stage.start] = losses

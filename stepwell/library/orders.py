@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from stepwell.arrays.importing import FileNames
-from stepwell.curriculum.pacing import Paced
 from stepwell.curriculum.task_pacing import TaskPaced
-from stepwell.curriculum.types import Ints
+from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import FieldError, InputError
-from stepwell.study.arms import BEFORE_REVIEW, LOGGED
+from stepwell.methods.base import Rule
 from stepwell.study.design import Cell
 from stepwell.study.plans import Plan
 from stepwell.study.reading import SEED, read_design
@@ -36,7 +35,8 @@ def cell_from(arm: str, seed: int, sections: Mapping[str, Mapping[str, Any]]) ->
         raise FieldError(
             {path.rpartition(".")[2]: why for path, why in error.fields.items()}
         ) from None
-    if design.run_count > 1 or design.arms[0] in (BEFORE_REVIEW, LOGGED):
+    method = design.method(design.arms[0])
+    if design.run_count > 1 or method.dataset or method.external:
         raise InputError(
             "A sampler takes one arm that Stepwell paces, and one value of each setting."
         )
@@ -45,7 +45,7 @@ def cell_from(arm: str, seed: int, sections: Mapping[str, Mapping[str, Any]]) ->
 
 @dataclass(frozen=True)
 class Order:
-    """A curriculum that is settled for every epoch."""
+    """A run's plan with its samples, which gives those of each epoch."""
 
     plan: Plan
     labels: Ints
@@ -54,20 +54,25 @@ class Order:
     """Of the tasks, as a run's losses had them at the end of each stage."""
     places: Ints | None = None
     """Where each sample stands in the user's dataset."""
+    scores: Mapping[str, Array] | None = None
+    """The teacher's other columns, where they are known."""
 
     @cached_property
-    def paced(self) -> Paced | TaskPaced:
-        if self.plan.tasks:
-            return self.plan.task_curriculum(self.labels)
-        return self.plan.sample_curriculum(self.labels, self.ranks)
+    def rule(self) -> Rule:
+        ranks = {} if self.ranks is None else {"rank": self.ranks}
+        return self.plan.start(self.labels, {**(self.scores or {}), **ranks})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.1.0 kept what a task curriculum had learnt under `paced`."""
+        paced = state.pop("paced", None)
+        vars(self).update(state)
+        if isinstance(paced, TaskPaced):
+            self.rule.state.update(paced.state)
 
     def samples(self, epoch: int) -> Ints:
-        if isinstance(paced := self.paced, Paced):
-            found = paced.samples(epoch)
-        else:
-            if self.rankings and (stage := paced.stage_of(epoch)):
-                paced.state["ranking"] = np.array(self.rankings[stage - 1])
-            found = np.concatenate(paced.segments(epoch))
+        if self.rankings and (done := sum(stage.stop <= epoch for stage in self.plan.stages)):
+            self.rule.state["ranking"] = np.array(self.rankings[done - 1])
+        found = np.concatenate(self.rule.segments(epoch))
         return found if self.places is None else self.places[found]
 
 
@@ -90,6 +95,8 @@ def read_order(
         raise InputError(
             f"{path.name} is damaged, or is not the curriculum from the page of a run."
         ) from error
+    if plan.rule.observes and order.rankings is None:
+        raise InputError("Losses chose the samples of that run, so its file cannot repeat them.")
     if "noise" in changes:
         warnings.warn("That run had label noise. The sampler gives only its order.", stacklevel=3)
     places = index if files is None else _places(names, files)
@@ -104,10 +111,9 @@ def _whole_if_it_is(text: str) -> float:
 def _changed(plan: Plan, seed: int | None, epochs: int | None) -> Plan:
     if epochs not in (None, plan.recipe.epochs):
         epochs = read_value(CATALOGUE["student"]["epochs"], epochs)
-        if plan.tasks and not plan.tasks.groups:
+        if plan.rule.warms_up:
             raise InputError(f"The stages of this curriculum take {plan.recipe.epochs} epochs.")
-        stages = len(plan.tasks.groups if plan.tasks else plan.order)
-        if plan.pacing == "stages" and epochs < stages:
+        if epochs < (stages := plan.rule.min_epochs):
             raise InputError(f"{stages} stages need at least {stages} epochs.")
         plan = replace(plan, recipe=replace(plan.recipe, epochs=epochs), restarts=1)
     return plan if seed is None else replace(plan, seed=read_value(SEED, seed))

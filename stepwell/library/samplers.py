@@ -8,13 +8,12 @@ from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from stepwell.curriculum.bins import bin_sizes, groups_for
-from stepwell.curriculum.task_pacing import TaskPaced
-from stepwell.curriculum.types import Ints
+from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.keys import key_of
 from stepwell.library.metrics import Scores, ranks_from
@@ -29,9 +28,13 @@ from stepwell.library.validation import (
     as_names,
     as_numbers,
 )
-from stepwell.study.arms import TASK_ARMS
+from stepwell.methods import METHODS
+from stepwell.methods.base import Batch, Rule
 from stepwell.study.plans import Plan
-from stepwell.study.task_arms import with_labels
+from stepwell.study.settings import OPTIONS
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def _process_group() -> Any:
@@ -40,8 +43,23 @@ def _process_group() -> Any:
     return group if group and group.is_available() and group.is_initialized() else None
 
 
+def _gathered(indices: Values, losses: Values, count: int) -> tuple[Ints, Array]:
+    """The indices and the losses of all processes."""
+    own = as_array(indices, "indices"), as_array(losses, "losses")
+    parts = [own]
+    if group := _process_group():
+        parts *= group.get_world_size()
+        group.all_gather_object(parts, own)
+    samples = [as_indices(part, "indices", count) for part, _ in parts]
+    values = [as_numbers(part, "losses", len(whose)) for whose, part in parts]
+    return np.concatenate(samples), np.concatenate(values)
+
+
 class EpochSampler:
     """Process r of W takes every W-th sample. The last few come twice, so that shards are equal."""
+
+    _heard = 0
+    """The epochs whose losses are known. Released pickles have it under this name."""
 
     def __init__(self, order: Order, rank: int | None, world_size: int | None) -> None:
         if (rank is None) != (world_size is None) or not 0 <= (rank or 0) < (
@@ -55,6 +73,11 @@ class EpochSampler:
 
     def set_epoch(self, epoch: int) -> None:
         """From 0. Call it before each epoch."""
+        if self._observer and epoch not in (self.epoch, self._heard):
+            raise InputError(
+                f"Epoch {self._heard} comes next. Call observe after each epoch, and to resume, "
+                "load_state_dict."
+            )
         if not 0 <= epoch < self.epochs:
             raise InputError(f"This curriculum has the epochs 0 to {self.epochs - 1}, not {epoch}.")
         if epoch != self.epoch:
@@ -86,15 +109,68 @@ class EpochSampler:
         finally:
             self._checks.on_stop(epoch, given, length)
 
+    def observe(self, losses: Values, indices: Values | None = None) -> None:
+        """After each epoch: every training sample's loss in eval mode, whether in use or not.
+
+        With `indices`, the losses are of those samples. Under `torch.distributed`, every process
+        then gives its own part, and they are joined. An arm that follows the losses of the
+        training pass needs only those of the samples drawn.
+        """
+        count = len(self._order.labels)
+        samples: Ints
+        if indices is None:
+            samples, values = np.arange(count), as_numbers(losses, "losses", count)
+        else:
+            samples, values = _gathered(indices, losses, count)
+        if self._order.rule.observes != "training":
+            every = np.full(count, np.nan)
+            every[samples] = values
+            if missing := int(np.isnan(every).sum()):
+                raise InputError(
+                    f"{missing:,} of the {count:,} samples have no loss. All need one."
+                )
+            samples, values = np.arange(count), every
+        if rule := self._observer:
+            if self._heard > self.epoch:
+                raise InputError(
+                    f"Epoch {self.epoch} has its losses already. Give them all at once."
+                )
+            # This epoch's samples are those from before the rule has seen its losses.
+            self._samples()
+            rule.observe(self.epoch, samples, values)
+            self._heard = self.epoch + 1
+
+    def weighted_losses(
+        self, losses: "Tensor", indices: "Tensor", logits: "Tensor", targets: "Tensor"
+    ) -> "Tensor":
+        """A batch's per-sample losses as the arm weighs them. Train on their mean."""
+        return self._order.rule.weighted_losses(Batch(self.epoch, indices, losses, logits, targets))
+
     def state_dict(self) -> dict[str, Any]:
-        """Plain values. A sampler that loads them stands at the start of this epoch."""
-        return {"curriculum": self._identity(), "epoch": self.epoch}
+        """Plain values. A sampler that loads them stands at the start of this epoch.
+
+        After the epoch's `observe`, one that follows losses stands at the start of the next.
+        """
+        arrays = self._observer.state if self._observer else {}
+        learnt = {"heard": self._heard, "arrays": {name: a.tolist() for name, a in arrays.items()}}
+        return {"curriculum": self._identity(), "epoch": self.epoch} | learnt
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         if state.get("curriculum") != self._identity():
             raise InputError("That state is of a sampler with other samples or settings.")
         self.epoch, self._drawn, self._spent = state["epoch"], None, False
         self._checks.on_load_state(self.epoch)
+        if rule := self._observer:
+            for name, array in rule.state.items():
+                array[...] = state["arrays"][name]
+            self._heard = state["heard"]
+            self.epoch = min(self._heard, self.epochs - 1)
+
+    @property
+    def _observer(self) -> Rule | None:
+        """The rule, if it follows losses and does not replay a finished run."""
+        rule = self._order.rule
+        return rule if rule.observes and self._order.rankings is None else None
 
     @cached_property
     def _checks(self) -> SamplerChecks:
@@ -124,7 +200,7 @@ class EpochSampler:
 class CurriculumSampler(EpochSampler):
     """The samples of one arm. `scores` are those of `score`, or any in which higher is harder.
 
-    The keywords are the settings of a study file's `[curriculum]`.
+    The keywords are the settings of a study file's `[curriculum]`, and `options` are the arm's own.
     """
 
     def __init__(
@@ -142,15 +218,21 @@ class CurriculumSampler(EpochSampler):
         ramp: float | None = None,
         keep: float | None = None,
         labels: Values | None = None,
+        options: Mapping[str, object] | None = None,
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
-        if arm in TASK_ARMS:
+        if arm in METHODS and "samples" not in METHODS[arm].selects:
             raise InputError(f"“{arm}” orders tasks, which TaskSampler does.")
         ranks = ranks_from(scores)
         rules = {"bins": bins, "balance": balance, "budget": budget, "pacing": pacing}
         rules |= {"start": start, "ramp": ramp, "keep": keep}
-        cell, arm = cell_from(arm, seed, {"curriculum": rules, "student": {"epochs": epochs}})
+        if options and arm not in OPTIONS:
+            raise InputError(f"“{arm}” has no options of its own.")
+        own = {arm: options} if options else {}
+        cell, arm = cell_from(
+            arm, seed, {"curriculum": rules, "student": {"epochs": epochs}, **own}
+        )
         labels = scores.labels if labels is None and isinstance(scores, Scores) else labels
         if labels is None and cell.curriculum.balance == "class":
             raise InputError("Balancing by class needs the labels.")
@@ -160,7 +242,8 @@ class CurriculumSampler(EpochSampler):
         if 0 in bin_sizes(groups_for(classes, cell.curriculum.balance), cell.bins):
             raise InputError(f"These {len(ranks):,} samples cannot fill {cell.bins} bins.")
         plan = Plan.of_student(cell, arm, int(seed))
-        super().__init__(Order(plan, classes, ranks), rank, world_size)
+        columns = scores.all if isinstance(scores, Scores) and plan.rule.needs_scores else None
+        super().__init__(Order(plan, classes, ranks, scores=columns), rank, world_size)
 
     @classmethod
     def from_file(
@@ -220,73 +303,9 @@ class TaskSampler(EpochSampler):
         sections = {"tasks": rules, "curriculum": {"budget": budget}, "student": {"epochs": epochs}}
         cell, arm = cell_from(arm, seed, sections)
         plan = Plan.of_student(cell, arm, int(seed))
-        if plan.tasks:
-            plan = replace(plan, tasks=with_labels(plan.tasks, cell, self._names, labels))
+        plan = replace(plan, rule=plan.rule.for_data(cell, self._names, labels))
         super().__init__(Order(plan, labels), rank, world_size)
-        paced = self._order.paced
-        self._listening = (
-            paced if isinstance(paced, TaskPaced) and paced.rules.follows_losses else None
-        )
-        self._heard = 0
-        """The epochs whose losses are known."""
 
     @property
     def tasks_in_use(self) -> list[str]:
         return [self._names[label] for label in np.unique(self._order.labels[self._samples()])]
-
-    def observe(self, losses: Values, indices: Values | None = None) -> None:
-        """After each epoch: every training sample's loss in eval mode, whether in use or not.
-
-        With `indices`, the losses are of those samples. Under `torch.distributed`, every process
-        then gives its own part, and they are joined.
-        """
-        count = len(self._order.labels)
-        if indices is None:
-            every = as_numbers(losses, "losses", count)
-        else:
-            parts, every = (
-                [(as_array(indices, "indices"), as_array(losses, "losses"))],
-                np.full(count, np.nan),
-            )
-            if group := _process_group():
-                own, parts = parts[0], parts * group.get_world_size()
-                group.all_gather_object(parts, own)
-            for places, values in parts:
-                every[as_indices(places, "indices", count)] = as_numbers(
-                    values, "losses", len(places)
-                )
-            if missing := int(np.isnan(every).sum()):
-                raise InputError(
-                    f"{missing:,} of the {count:,} samples have no loss. All need one."
-                )
-        if self._listening:
-            if self._heard > self.epoch:
-                raise InputError(
-                    f"Epoch {self.epoch} has its losses already. Give them all at once."
-                )
-            # This epoch's samples are those from before the tasks are ranked again.
-            self._samples()
-            self._listening.hear(self.epoch, every)
-            self._heard = self.epoch + 1
-
-    def state_dict(self) -> dict[str, Any]:
-        arrays = self._listening.state if self._listening else {}
-        own = {"heard": self._heard, "arrays": {name: a.tolist() for name, a in arrays.items()}}
-        return super().state_dict() | own
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """After an epoch's `observe`, it stands at the start of the next."""
-        super().load_state_dict(state)
-        if self._listening:
-            for name, array in self._listening.state.items():
-                array[...] = state["arrays"][name]
-            self._heard = state["heard"]
-            self.epoch = min(self._heard, self.epochs - 1)
-
-    def set_epoch(self, epoch: int) -> None:
-        if self._listening and epoch not in (self.epoch, self._heard):
-            raise InputError(
-                f"Epoch {self._heard} comes next. Call observe after each epoch, and to resume, "
-                "load_state_dict."
-            )
-        super().set_epoch(epoch)

@@ -3,19 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from stepwell.study.about import SAMPLES
-from stepwell.study.arms import (
-    BEFORE_REVIEW,
-    LOGGED,
-    PRUNING,
-    RANDOM,
-    RANKINGS,
-    UNPACED,
-    Arm,
-    order_of,
-)
-from stepwell.study.design import Cell, Design
+from stepwell.methods import METHODS
+from stepwell.methods.base import Effect, Method
+from stepwell.study.design import Arm, Cell, Design
 from stepwell.study.plans import Plan
+
+RANDOM_CONTROLS = {method.control for method in METHODS.values()}
 
 
 def namesakes(design: Design, cell: Cell) -> dict[str, str]:
@@ -23,10 +16,10 @@ def namesakes(design: Design, cell: Cell) -> dict[str, str]:
     first: dict[object, str] = {}
     found = {}
     for name in design.arms:
-        arm = design.arm(name)
+        arm, method = design.arm(name), design.method(name)
         plan = Plan.of_student(own := cell.under(arm), arm.like, 0)
-        same = plan, own.teacher if plan.needs_scores else None, arm.like == BEFORE_REVIEW
-        found[name] = name if arm.like == LOGGED else first.setdefault(same, name)
+        same = plan, own.teacher if plan.rule.needs_scores else None, method.dataset
+        found[name] = name if method.external else first.setdefault(same, name)
     return found
 
 
@@ -39,47 +32,42 @@ def families(
     randoms = {
         Plan.of_student(cell.under(arm), arm.like, 0): arm.name
         for arm in arms
-        if arm.like in RANDOM
+        if arm.like in RANDOM_CONTROLS
     }
     found: dict[str, list[str]] = defaultdict(list)
     for arm in arms:
-        twin = _twin_of(arm, cell)
+        method = design.method(arm.name)
+        random = method.control
         wanted = [
             arm.against,
-            BEFORE_REVIEW if arm.name == "baseline" else None,
-            randoms.get(Plan.of_student(cell.under(arm), twin, 0)) if twin else None,
-            twin,
-            None if arm.like == BEFORE_REVIEW else "baseline",
+            *(name for name, other in METHODS.items() if other.control_of == arm.name),
+            randoms.get(Plan.of_student(cell.under(arm), random, 0)) if random else None,
+            random,
+            None if method.control_of else "baseline",
         ]
         present = (same_as[name] for name in wanted if name and name in same_as)
         controls = [next((name for name in present if name != arm.name), None)]
-        # The whole effect. For a hundred orders, its correction would drown the pacing effect.
-        if any(is_plain(arm, cell, each) for each in ("curriculum", "anti-curriculum", "dynamic")):
-            controls.append(same_as.get("baseline"))
-        if is_plain(arm, cell, "dynamic"):
-            controls.append(same_as.get("mean-loss"))
+        # Not for every order: a hundred whole effects would drown the pacing effect's correction.
+        if plain := plain_method(arm, cell):
+            controls += map(same_as.get, plain.also_against)
         for control in dict.fromkeys(controls):
             if control:
                 found[control].append(arm.name)
     return dict(found)
 
 
-def is_plain(arm: Arm, cell: Cell, built_in: str) -> bool:
-    """Whether it is that built-in arm, by name or in digits, with the cell's own settings."""
-    bins = cell.curriculum.bins
-    in_digits = built_in.endswith("curriculum") and arm.like.isdigit() and not arm.changes
-    same = (
-        in_digits
-        and cell.subject == SAMPLES
-        and order_of(arm.like, bins) == order_of(built_in, bins)
-    )
-    return not arm.changes and (arm.like == built_in or same)
-
-
-def _twin_of(arm: Arm, cell: Cell) -> str | None:
-    """The arm that does the same at random, which is its natural control."""
-    if arm.like in (*UNPACED, *RANDOM):
+def plain_method(arm: Arm, cell: Cell) -> Method | None:
+    """The registered method that an arm is, by name or in digits, with the cell's own settings."""
+    if arm.changes:
         return None
-    if cell.subject != SAMPLES:
-        return "random-tasks" if arm.like in RANKINGS else None
-    return "keep-random" if arm.like in PRUNING else "pacing"
+    if arm.like in METHODS:
+        return METHODS[arm.like]
+    digits = cell.method(arm.like)
+    alike = (m for m in METHODS.values() if m.order and m.selects == digits.selects)
+    return next((m for m in alike if m.rule_for(cell) == digits.rule_for(cell)), None)
+
+
+def effect_of(arm: Arm, control: Arm, cell: Cell) -> Effect | None:
+    """What the difference between two arms shows, such as "ordering", if it has a name."""
+    one, other = plain_method(arm, cell), plain_method(control, cell)
+    return one.effects.get(other.name) if one and other else None

@@ -13,11 +13,12 @@ from stepwell.curriculum.injection import held_out, long_tail, with_noise
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Floats, Ints
 from stepwell.errors import FieldError
-from stepwell.study.settings import Data, off_default
+from stepwell.options import off_default
+from stepwell.study.settings import Data
 
 
 def _nothing_stored(name: str) -> Array:
-    raise LookupError(f"this material cannot read {name}")
+    raise LookupError(f"this dataset cannot read {name}")
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,12 @@ class LoadedDataset:
         }
 
 
-def derive(material: LoadedDataset, data: Data) -> LoadedDataset:
+def derive(dataset: LoadedDataset, data: Data) -> LoadedDataset:
     """Validation samples leave first, with their own labels. Then: share, imbalance, noise."""
     if replace(data, seed=0) == Data():
-        return material
-    snapshot, labels = material.snapshot, material.labels["train"]
-    ids, streams = material.load(snapshot.splits["train"]), Streams("data", data.seed)
+        return dataset
+    snapshot, labels = dataset.snapshot, dataset.labels["train"]
+    ids, streams = dataset.load(snapshot.splits["train"]), Streams("data", data.seed)
     validation = held_out(labels, data.validation, streams)
     if data.validation and not validation.any():
         raise FieldError({"data.validation": "That share is less than one sample of any class."})
@@ -99,8 +100,8 @@ def derive(material: LoadedDataset, data: Data) -> LoadedDataset:
         by_split = source.labels | {split: every[own] for split, own in members.items()}
         return replace(source, snapshot=derived, labels=by_split, unsaved=unsaved)
 
-    before = changed(material.before) if material.before else None
-    return replace(changed(material), before=before, kept=None if kept.all() else kept)
+    before = changed(dataset.before) if dataset.before else None
+    return replace(changed(dataset), before=before, kept=None if kept.all() else kept)
 
 
 def _at_rates(labels: Ints, rates: Floats, streams: Streams) -> Ints:

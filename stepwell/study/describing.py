@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from stepwell.curriculum.task_pacing import TaskRules
 from stepwell.study.models import backbone_name, is_pretrained
 from stepwell.study.plans import Plan
 from stepwell.study.settings import Teacher
-from stepwell.study.task_arms import PACED_BY
 from stepwell.study.teachers import essential, fold_count
 
 
@@ -60,29 +58,4 @@ def plan_settings(plan: Plan) -> dict[str, Any]:
         del found["augment"]
     if not is_pretrained(plan.recipe.model):
         del found["input_size"]
-    if plan.role == "teacher":
-        fold = {"fold": f"{plan.fold + 1} of {plan.folds}"} if plan.folds > 1 else {}
-        return found | {"fraction": plan.fraction} | fold
-    if rules := plan.tasks:
-        return found | _task_settings(rules) | {"batches": rules.batches, "budget": plan.budget}
-    if plan.keep < 1:
-        kept = {0: "easiest", 0.5: "middle", 1: "hardest"}[plan.where]
-        found["samples"] = f"{plan.keep * 100:g}%, {'random' if plan.random_bins else kept}"
-    elif len(plan.order) > 1:
-        order = "bins " + " ".join(map(str, plan.order))
-        found["samples"] = f"{len(plan.order)} random bins" if plan.random_bins else order
-        ramp = f"{plan.pacing}, from {plan.start:g} over {plan.ramp:g}"
-        found["pacing"] = "stages" if plan.pacing == "stages" else ramp
-    else:
-        return found | {"samples": "all"}
-    return found | {"balance": plan.balance, "budget": plan.budget}
-
-
-def _task_settings(rules: TaskRules) -> dict[str, Any]:
-    if rules.groups:
-        return {"samples": f"groups of {', '.join(str(len(g)) for g in rules.groups)} tasks"}
-    first = "easiest" if rules.easiest_first else "hardest"
-    order = "at random" if rules.ranking == "random" else f"by {rules.ranking}, {first} first"
-    own = {name: getattr(rules, name) for name in PACED_BY}
-    measured = {"cost": rules.cost, "histogram_bins": rules.histogram_bins}
-    return {"samples": f"tasks {order}"} | own | (measured if rules.ranking == "transport" else {})
+    return found | plan.rule.describe() | ({"budget": plan.budget} if plan.rule.uses_budget else {})

@@ -1,17 +1,43 @@
 """A study's design: its arms and seeds, and a grid of settings."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from stepwell.curriculum.pacing import stage_epochs
-from stepwell.study.about import SAMPLES
-from stepwell.study.arms import Arm
+from stepwell.curriculum.question_types import GROUPS, group_of
+from stepwell.curriculum.types import Ints
+from stepwell.errors import FieldError, suggest
+from stepwell.methods import get_method
+from stepwell.methods.base import Method, Rule
 from stepwell.study.models import VQA_RECIPES
-from stepwell.study.settings import SECTIONS, Curriculum, Data, Student, Teacher
-from stepwell.study.task_settings import Tasks
+from stepwell.study.settings import (
+    OPTIONS,
+    QUESTIONS,
+    SAMPLES,
+    SECTIONS,
+    Curriculum,
+    Data,
+    Student,
+    Tasks,
+    Teacher,
+)
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A method or an order in digits, perhaps with other settings under a name of its own."""
+
+    name: str
+    like: str
+    changes: dict[str, Any] = field(default_factory=dict)
+    """By `section.name`."""
+    against: str | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +54,10 @@ class Cell:
     subject: str = SAMPLES
     left_open: frozenset[str] = frozenset()
     """The student's settings that follow from its model and from the stages."""
+    options: Mapping[str, Rule] = field(
+        default_factory=lambda: {n: o() for n, o in OPTIONS.items()}
+    )
+    """By the name of their method."""
 
     @property
     def bins(self) -> int:
@@ -50,14 +80,49 @@ class Cell:
     def label(self) -> str:
         return label_of(self.variant)
 
+    @property
+    def group_names(self) -> list[str]:
+        named = self.tasks.named_groups
+        return [group[0] + ", …" * (len(group) > 1) for group in named] or list(GROUPS)
+
+    def task_groups(self, names: Sequence[str], labels: Ints) -> list[tuple[int, ...]]:
+        """Each group's labels that have training samples, so a group may be empty."""
+        present, named = np.unique(labels).tolist(), self.tasks.named_groups
+        if not named and self.subject == QUESTIONS:
+            return [
+                tuple(n for n in present if group_of(names[n]) == g) for g in range(len(GROUPS))
+            ]
+        counts = Counter(name for group in named for name in group)
+        reasons = [
+            *["Put the classes into two or more groups, such as: cat, dog | car."]
+            * (len(named) < 2),
+            *(
+                f"“{name}” is not known. {suggest(name, names)}"
+                for name in counts
+                if name not in names
+            ),
+            *(f"“{name}” is listed twice." for name, count in counts.items() if count > 1),
+            *(f"“{names[n]}” is in no group." for n in present if names[n] not in counts),
+        ]
+        if reasons:
+            raise FieldError({"tasks.groups": reasons[0]})
+        return [tuple(n for n in present if names[n] in group) for group in named]
+
+    def method(self, like: str) -> Method:
+        return get_method(like, self.subject != SAMPLES)
+
+    def section(self, name: str) -> Any:
+        return self.options[name] if name in OPTIONS else getattr(self, name)
+
     def under(self, arm: Arm) -> "Cell":
         """The settings that an arm trains with."""
         if not arm.changes:
             return self
         changes = by_section(arm.changes)
-        sections = {name: replace(getattr(self, name), **own) for name, own in changes.items()}
+        sections = {name: replace(self.section(name), **own) for name, own in changes.items()}
         left_open = self.left_open - {*changes.get("student", ())}
-        return replace(self, **sections, left_open=left_open).filled()
+        options = {name: sections.pop(name, rule) for name, rule in self.options.items()}
+        return replace(self, **sections, options=options, left_open=left_open).filled()
 
     def filled(self) -> "Cell":
         if not self.left_open:
@@ -68,7 +133,7 @@ class Cell:
 
     def settings(self) -> dict[str, Any]:
         """By `section.name`."""
-        sections = ((section, vars(getattr(self, section))) for section in SECTIONS)
+        sections = ((section, vars(self.section(section))) for section in SECTIONS)
         return {f"{section}.{name}": own[name] for section, own in sections for name in own}
 
 
@@ -91,6 +156,16 @@ class Design:
     def arm(self, name: str) -> Arm:
         return self.own_arms.get(name) or Arm(name, name)
 
+    def method(self, name: str) -> Method:
+        """The method that an arm is like."""
+        return get_method(self.arm(name).like, self.subject != SAMPLES)
+
+    @property
+    def uses_groups(self) -> bool:
+        """Whether an arm adds the cell's own groups of tasks."""
+        arms = (name for name in self.arms if "tasks.groups" not in self.arm(name).changes)
+        return self.subject != SAMPLES and any(self.method(name).order for name in arms)
+
     @property
     def run_count(self) -> int:
         return prod(map(len, self.grid.values())) * len(self.arms) * len(self.seeds)
@@ -102,7 +177,10 @@ class Design:
             given = by_section({path: v for path, v in chosen.items() if v is not None})
             sections = {name: kind(**given.get(name, {})) for name, kind in SECTIONS.items()}
             left_open = frozenset(path.split(".")[1] for path, v in chosen.items() if v is None)
-            yield Cell(variant, **sections, subject=self.subject, left_open=left_open).filled()
+            options = {name: sections.pop(name) for name in OPTIONS}
+            yield Cell(
+                variant, **sections, subject=self.subject, left_open=left_open, options=options
+            ).filled()
 
     def document(self) -> dict[str, Any]:
         """The design in the shape of a study file, with every setting spelled out."""

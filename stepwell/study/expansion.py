@@ -1,19 +1,18 @@
-"""A design becomes a graph of work: teacher → scoring → arms × seeds."""
+"""A design becomes a graph of jobs: teacher → scoring → arms × seeds."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-
-import numpy as np
+from itertools import pairwise
 
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import FieldError
-from stepwell.study.about import QUESTIONS, SAMPLES
-from stepwell.study.arms import BEFORE_REVIEW, LOGGED, blamed_on
+from stepwell.methods.logged import LOGGED
 from stepwell.study.data import LoadedDataset, derive
-from stepwell.study.design import Cell, Design
+from stepwell.study.design import Arm, Cell, Design
 from stepwell.study.jobs import (
     JobSpec,
     check_plugins,
@@ -25,13 +24,12 @@ from stepwell.study.jobs import (
 )
 from stepwell.study.models import VQA_MODELS
 from stepwell.study.plans import Plan
-from stepwell.study.settings import Curriculum, Data, Teacher
-from stepwell.study.task_arms import check_restarts, with_labels
+from stepwell.study.settings import QUESTIONS, SAMPLES, Curriculum, Data, Teacher
 
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """A study's place for one arm and seed in one cell: the run, and the levels to view it on."""
+    """One arm and seed in one cell of a study: the run, and the levels to view it on."""
 
     cell: int
     arm: str
@@ -46,15 +44,15 @@ class PlannedRun:
 
 
 def expand(
-    design: Design, material: LoadedDataset, revisions: Mapping[str, str] | None = None
+    design: Design, dataset: LoadedDataset, revisions: Mapping[str, str] | None = None
 ) -> list[PlannedRun]:
     """Seed by seed, so that pairs are complete early and a first verdict comes soon.
 
     `revisions` are those of the weights in folders, by path.
     """
-    _check_subject(design, material.snapshot)
+    _check_subject(design, dataset.snapshot)
     cells = list(design.cells())
-    derived = {data: derive(material, data) for data in {cell.data for cell in cells}}
+    derived = {data: derive(dataset, data) for data in {cell.data for cell in cells}}
 
     @cache
     def scoring_of(teacher: Teacher, bins: int, balance: str, data: Data) -> JobSpec:
@@ -63,9 +61,9 @@ def expand(
     def scoring_for(cell: Cell) -> JobSpec:
         return scoring_of(cell.teacher, cell.curriculum.bins, cell.curriculum.balance, cell.data)
 
-    def slot(number: int, cell: Cell, name: str) -> PlannedRun:
-        arm, now = design.arm(name), derived[cell.data]
-        own, data = cell.under(arm), _material_for(arm.like, now)
+    def planned(number: int, cell: Cell, name: str) -> PlannedRun:
+        arm, method, now = design.arm(name), design.method(name), derived[cell.data]
+        own, data = cell.under(arm), method.dataset(now) if method.dataset else now
         plan = Plan.of_student(own, arm.like, seed := design.seeds[0])
         if plan.answering and revisions:
             revision = revisions.get(plan.answering.weights, "")
@@ -74,18 +72,22 @@ def expand(
         if own.curriculum.budget == "steps" and data.snapshot.sizes["train"] != size:
             plan = replace(plan, budget="steps", draws=size)
         levels = scoring_for(cell) if design.subject == SAMPLES else None
-        with blamed_on(arm):
-            check_plugins({"student.model": plan.recipe.model, "curriculum.pacing": plan.pacing})
-            if plan.logged:
+        with _blamed_on(arm):
+            check_plugins({"student.model": plan.recipe.model})
+            if method.external:
                 run = JobSpec(LOGGED, "", plan.to_json(), now.snapshot)
-            elif levels:
-                run = run_job(plan, data, scoring_for(own) if plan.needs_scores else None)
             else:
-                run = _task_run(plan, own, data)
+                _check_restarts(own)
+                rule = plan.rule.for_data(own, data.classes, data.labels["train"])
+                regions = regions_for(own.student, data) if plan.answering else ()
+                scoring = scoring_for(own) if rule.needs_scores else None
+                run = run_job(replace(plan, rule=rule), data, scoring, regions)
         unsaved = ChainMap(data.unsaved, now.unsaved)
         return PlannedRun(number, name, seed, run, levels, data.labels["train"], unsaved)
 
-    first = [slot(number, cell, name) for number, cell in enumerate(cells) for name in design.arms]
+    first = [
+        planned(number, cell, name) for number, cell in enumerate(cells) for name in design.arms
+    ]
     return [
         replace(each, seed=seed, run=reseeded(each.run, seed))
         for seed in design.seeds
@@ -109,36 +111,32 @@ def _check_subject(design: Design, snapshot: Snapshot) -> None:
         raise FieldError({"dataset": "It holds no questions, which this model needs."})
 
 
-def _task_run(plan: Plan, cell: Cell, material: LoadedDataset) -> JobSpec:
-    check_restarts(cell)
-    if plan.tasks:
-        rules = with_labels(plan.tasks, cell, material.classes, material.labels["train"])
-        plan = replace(plan, tasks=rules)
-    regions = regions_for(cell.student, material) if plan.answering else ()
-    return run_job(plan, material, regions=regions)
+def _check_restarts(cell: Cell) -> None:
+    lengths = {b - a for a, b in pairwise([0, *cell.stage_ends])}
+    if cell.student.lr_schedule == "stage-cosine" and cell.warms_up and len(lengths) > 1:
+        raise FieldError({"student.lr_schedule": "It needs a warm-up as long as a stage."})
 
 
-def _material_for(arm: str, material: LoadedDataset) -> LoadedDataset:
-    before = material.before
-    if arm != BEFORE_REVIEW:
-        return material
-    if before is None:
-        raise FieldError({"arms": f"“{arm}” needs a dataset that was made by reviewing labels."})
-    same_ids = before.snapshot.splits["test"] == material.snapshot.splits["test"]
-    if not (same_ids and np.array_equal(before.labels["test"], material.labels["test"])):
-        raise FieldError({"arms": f"“{arm}” cannot be compared: the review changed the test set."})
-    return before
+@contextmanager
+def _blamed_on(arm: Arm) -> Iterator[None]:
+    """A mistake that only an arm's own settings bring about is reported under that arm."""
+    try:
+        yield
+    except FieldError as error:
+        if not arm.changes:
+            raise
+        raise FieldError({f"arm.{arm.name}": str(error)}) from error
 
 
-def trained_here(slots: list[PlannedRun]) -> list[PlannedRun]:
-    return [slot for slot in slots if slot.run.kind != LOGGED]
+def trained_here(runs: list[PlannedRun]) -> list[PlannedRun]:
+    return [each for each in runs if each.run.kind != LOGGED]
 
 
-def jobs_for(slots: list[PlannedRun]) -> list[JobSpec]:
+def jobs_for(runs: list[PlannedRun]) -> list[JobSpec]:
     """Scorings come first: the difficulty pages, and every ordered arm, wait for them."""
     return in_order(
         [
-            *(slot.scoring for slot in slots if slot.scoring),
-            *(slot.run for slot in trained_here(slots)),
+            *(each.scoring for each in runs if each.scoring),
+            *(each.run for each in trained_here(runs)),
         ]
     )

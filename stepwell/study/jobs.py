@@ -14,6 +14,8 @@ from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.curriculum.scores import score_to_rank_by
 from stepwell.errors import FieldError, InputError, suggest
 from stepwell.keys import key_of
+from stepwell.options import off_default
+from stepwell.plugins import is_plugin, plugin_of
 from stepwell.study.data import LoadedDataset
 from stepwell.study.models import (
     TIMM,
@@ -23,8 +25,7 @@ from stepwell.study.models import (
     relative_area,
 )
 from stepwell.study.plans import OUTLINE, Plan
-from stepwell.study.plugins import is_plugin, plugin_of
-from stepwell.study.settings import CATALOGUE, Curriculum, Student, Teacher, off_default
+from stepwell.study.settings import CATALOGUE, Curriculum, Student, Teacher
 from stepwell.study.teachers import check_teacher, essential, fold_count, needs_epochs
 
 RECIPE_VERSION = 1
@@ -44,7 +45,7 @@ WIDTH_POWER = 1.6
 
 
 class SharedPrefix(NamedTuple):
-    """A run's first epochs. Runs whose stems have one identity train them alike."""
+    """A run's first epochs. Runs whose prefixes have one identity train them alike."""
 
     identity: Hashable
     epochs: int
@@ -53,7 +54,7 @@ class SharedPrefix(NamedTuple):
 
 @dataclass(frozen=True)
 class JobSpec:
-    """One job to be. Work with an equal key is done once, for every study that asks."""
+    """One job to be. A job with an equal key is done once, for every study that asks."""
 
     kind: str
     key: str
@@ -63,22 +64,22 @@ class JobSpec:
     needs: tuple["JobSpec", ...] = ()
     cost: float = 0.0
     """About the seconds that one CPU thread would take. The queue shares time by it."""
-    stems: tuple[SharedPrefix, ...] = ()
+    prefixes: tuple[SharedPrefix, ...] = ()
     """From the shortest."""
 
 
 def run_job(
     plan: Plan,
-    material: LoadedDataset,
+    dataset: LoadedDataset,
     scoring: JobSpec | None = None,
     regions: tuple[JobSpec, ...] = (),
 ) -> JobSpec:
-    snapshot, recipe = material.snapshot, plan.recipe
+    snapshot, recipe = dataset.snapshot, plan.recipe
     evaluated: float = snapshot.sizes["test"]
-    if plan.role == "teacher" or (plan.tasks and plan.tasks.follows_losses):
+    if plan.role == "teacher" or plan.rule.observes == "evaluation":
         evaluated += snapshot.sizes["train"] / plan.folds
     try:
-        drawn = plan.timetable(material.labels["train"], OUTLINE).drawn
+        drawn = plan.timetable(dataset.labels["train"], OUTLINE).drawn
     except InputError as error:
         raise FieldError({"curriculum.pacing": str(error)}) from error
     area = relative_area(recipe.model, snapshot.shape, recipe.input_size)
@@ -90,11 +91,13 @@ def run_job(
         samples = trained + EVALUATION_COST * evaluated * epochs
         return samples * area * facts_of(recipe.model).cpu_seconds
 
-    needs = (scoring,) if scoring and plan.needs_scores else regions
-    work = _work("run", plan.to_json(), snapshot, needs, cost(recipe.epochs))
+    needs = (scoring,) if scoring and plan.rule.needs_scores else regions
+    job = _job_spec("run", plan.to_json(), snapshot, needs, cost(recipe.epochs))
     inputs = (snapshot.key, *(need.key for need in needs))
-    stems = (SharedPrefix((own, inputs), epochs, cost(epochs)) for epochs, own in plan.beginnings())
-    return replace(work, stems=tuple(stems))
+    prefixes = (
+        SharedPrefix((own, inputs), epochs, cost(epochs)) for epochs, own in plan.prefixes()
+    )
+    return replace(job, prefixes=tuple(prefixes))
 
 
 def reseeded(run: JobSpec, seed: int) -> JobSpec:
@@ -102,20 +105,20 @@ def reseeded(run: JobSpec, seed: int) -> JobSpec:
     spec = run.spec | {"seed": seed}
     if not run.key:  # It is trained elsewhere.
         return replace(run, spec=spec)
-    stems = tuple(stem._replace(identity=(stem.identity, seed)) for stem in run.stems)
-    return replace(_work(run.kind, spec, run.snapshot, run.needs, run.cost), stems=stems)
+    prefixes = tuple(prefix._replace(identity=(prefix.identity, seed)) for prefix in run.prefixes)
+    return replace(_job_spec(run.kind, spec, run.snapshot, run.needs, run.cost), prefixes=prefixes)
 
 
-def scoring_job(teacher: Teacher, rules: Curriculum, material: LoadedDataset) -> JobSpec:
+def scoring_job(teacher: Teacher, rules: Curriculum, dataset: LoadedDataset) -> JobSpec:
     check_teacher(teacher)
-    if material.snapshot.questions:
+    if dataset.snapshot.questions:
         raise FieldError({"dataset": "It holds questions, which no teacher scores."})
-    teacher, snapshot = essential(teacher), material.snapshot
+    teacher, snapshot = essential(teacher), dataset.snapshot
     if snapshot.texts and teacher.kind != "uploaded":
         raise FieldError({"teacher.kind": "Texts are scored by your own model: upload its logits."})
     check_plugins({"teacher.model": teacher.model, "teacher.score": teacher.score})
     for split in ("train", "test"):
-        if 0 in bin_sizes(groups_for(material.labels[split], rules.balance), rules.bins):
+        if 0 in bin_sizes(groups_for(dataset.labels[split], rules.balance), rules.bins):
             reason = f"The {split} split has too few samples to fill {rules.bins} bins."
             raise FieldError({"curriculum.bins": reason})
     if (folds := fold_count(teacher)) > snapshot.sizes["train"]:
@@ -125,16 +128,16 @@ def scoring_job(teacher: Teacher, rules: Curriculum, material: LoadedDataset) ->
     spec: dict[str, Any] = {"score": score, "bins": rules.bins, "balance": rules.balance}
     needs: tuple[JobSpec, ...] = ()
     if teacher.kind == "uploaded":
-        spec["upload"] = _upload_for(teacher, material)
+        spec["upload"] = _upload_for(teacher, dataset)
         spec["score"] = "uploaded" if "scores" in spec["upload"] else score
     elif teacher.kind == "probe":
         needs = (probe_job(teacher, snapshot),)
     else:
-        needs = tuple(run_job(Plan.of_teacher(teacher, fold), material) for fold in range(folds))
+        needs = tuple(run_job(Plan.of_teacher(teacher, fold), dataset) for fold in range(folds))
     # The teacher's settings are kept to be shown. They enter the key through `needs`.
     shown = {"teacher": off_default(teacher)}
     cost = 1e-6 * sum(snapshot.sizes.values()) * snapshot.class_count
-    return _work("scoring", spec, snapshot, needs, cost, shown)
+    return _job_spec("scoring", spec, snapshot, needs, cost, shown)
 
 
 def check_plugins(settings: Mapping[str, str]) -> None:
@@ -148,11 +151,11 @@ def check_plugins(settings: Mapping[str, str]) -> None:
             raise FieldError({path: str(error)}) from error
 
 
-def _upload_for(teacher: Teacher, material: LoadedDataset) -> dict[str, Any]:
+def _upload_for(teacher: Teacher, dataset: LoadedDataset) -> dict[str, Any]:
     """The upload's stored arrays. They are named by their content, and its name is left out."""
-    name, upload = teacher.upload, material.upload(teacher.upload)
+    name, upload = teacher.upload, dataset.upload(teacher.upload)
     if upload is None:
-        hint = suggest(name, material.uploads) or "It has none yet."
+        hint = suggest(name, dataset.uploads) or "It has none yet."
         raise FieldError({"teacher.upload": f"The dataset has no upload “{name}”. {hint}"})
     if "scores" in upload:
         return {"scores": dict(upload["scores"])}
@@ -169,7 +172,7 @@ def probe_job(teacher: Teacher, snapshot: Snapshot) -> JobSpec:
     folds = fold_count(teacher)
     shards = _shards("embedding", teacher.backbone, size, snapshot, sum(snapshot.sizes.values()))
     cost = PROBE_COST * folds * snapshot.sizes["train"] * snapshot.class_count
-    return _work("probe", {"folds": folds, "seed": teacher.seed}, snapshot, shards, cost)
+    return _job_spec("probe", {"folds": folds, "seed": teacher.seed}, snapshot, shards, cost)
 
 
 def _shards(
@@ -187,7 +190,7 @@ def _shards(
     return tuple(shards)
 
 
-def _work(
+def _job_spec(
     kind: str,
     spec: dict[str, Any],
     snapshot: Snapshot,
@@ -204,21 +207,21 @@ def in_order(goals: Iterable[JobSpec]) -> list[JobSpec]:
     """The goals and all that they need, each once, and each after what it needs."""
     found: dict[str, JobSpec] = {}
 
-    def visit(work: JobSpec) -> None:
-        if work.key not in found:
-            for need in work.needs:
+    def visit(job: JobSpec) -> None:
+        if job.key not in found:
+            for need in job.needs:
                 visit(need)
-            found[work.key] = work
+            found[job.key] = job
 
     for goal in goals:
         visit(goal)
     return list(found.values())
 
 
-def regions_for(student: Student, material: LoadedDataset) -> tuple[JobSpec, ...]:
+def regions_for(student: Student, dataset: LoadedDataset) -> tuple[JobSpec, ...]:
     """The jobs that make region features, if the model needs any that the dataset lacks."""
-    snapshot, backbone = material.snapshot, backbone_name(student.backbone)
-    answers = material.load(snapshot.questions["answer"])[material.members("train")]
+    snapshot, backbone = dataset.snapshot, backbone_name(student.backbone)
+    answers = dataset.load(snapshot.questions["answer"])[dataset.members("train")]
     if len(vocabulary(answers, student.min_answer_count)) < 2:
         reason = "Fewer than two answers are that common in the training split. Lower it."
         raise FieldError({"student.min_answer_count": reason})
@@ -229,5 +232,27 @@ def regions_for(student: Student, material: LoadedDataset) -> tuple[JobSpec, ...
         raise FieldError({"student.model": reason})
     if not re.fullmatch(TIMM_NAME, backbone):
         raise FieldError({"student.backbone": "Name a timm model, such as resnet18.a1_in1k."})
-    images = material.length(snapshot.inputs)
+    images = dataset.length(snapshot.inputs)
     return _shards("regions", backbone, student.input_size or REGION_SIDE, snapshot, images)
+
+
+class Branch(NamedTuple):
+    """Orders that begin alike train their first stages once, and the others branch off."""
+
+    parent: str | None
+    """The key of the run that trains its first epochs."""
+    epochs: int
+    cost: float
+    """Of the epochs that are left."""
+
+
+def branches(jobs: Iterable[JobSpec]) -> dict[str, Branch]:
+    """By key. A run's parent is the first earlier one that has its longest prefix."""
+    first: dict[Hashable, str] = {}
+    found = {}
+    for job in jobs:
+        found[job.key] = Branch(None, 0, job.cost)
+        for prefix in job.prefixes:
+            if (parent := first.setdefault(prefix.identity, job.key)) != job.key:
+                found[job.key] = Branch(parent, prefix.epochs, job.cost - prefix.cost)
+    return found

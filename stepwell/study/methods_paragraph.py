@@ -5,27 +5,30 @@ from dataclasses import dataclass
 from typing import Any
 
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.study.about import QUESTIONS, SAMPLES
-from stepwell.study.arms import BEFORE_REVIEW, LOGGED, PRUNING, Arm
+from stepwell.methods import METHODS
+from stepwell.methods.base import Method
 from stepwell.study.controls import families
 from stepwell.study.design import Design
+from stepwell.study.jobs import REGION_SIDE
 from stepwell.study.models import is_pretrained
-from stepwell.study.phrasing import WORDS, either, listed, percent, say, values
-from stepwell.study.plans import Plan
-from stepwell.study.plugins import is_plugin
-from stepwell.study.task_methods import TASK_ARM_WORDS, answering, task_sentences
+from stepwell.study.plans import Answering, Plan
+from stepwell.study.settings import CATALOGUE, QUESTIONS, SAMPLES
 from stepwell.study.teachers import fold_count
 
-ARM_WORDS = {
-    "baseline": "all data from the start",
-    "pacing": "the same growth in random order",
-    "curriculum": "easiest first",
-    "anti-curriculum": "hardest first",
-    BEFORE_REVIEW: "all data, with the training labels as they were before their review",
-    **{arm: f"only the {arm.removeprefix('keep-')} share" for arm in PRUNING},
-    "keep-random": "only a random share",
-    LOGGED: "trained outside Stepwell",
-    **TASK_ARM_WORDS,
+WORDS = {
+    "sgd": "SGD",
+    "adamw": "AdamW",
+    "cosine": "one cosine decay",
+    "stage-cosine": "a cosine decay that restarts at each stage",
+    "constant": "no decay",
+    "warm-up": "a linear warm-up over 10% of the run and a linear decay",
+    "none": "no augmentation",
+    "crop": "random crops",
+    "crop-flip": "random crops and horizontal flips",
+    "global": "over all classes",
+    "class": "within each class",
+    "epochs": "was one pass over the samples in use, so arms with fewer samples had fewer updates",
+    "steps": "had as many updates as a pass over all the data",
 }
 NOT_RECORDED = "not recorded"
 
@@ -45,40 +48,68 @@ class History:
     """A sentence or two on each."""
 
 
+class Phrases:
+    """A design's settings as they read in a sentence. Several values are written "a or b"."""
+
+    def __init__(self, design: Design) -> None:
+        self._cells = list(design.cells())
+        self.task = "question type" if design.subject == QUESTIONS else "class"
+
+    def values(self, path: str) -> list[Any]:
+        """Including what the study leaves to its models."""
+        section, name = path.split(".")
+        return list(dict.fromkeys(getattr(cell.section(section), name) for cell in self._cells))
+
+    def say(self, path: str) -> str:
+        values = self.values(path)
+        return either(f"{v:g}" if isinstance(v, float) else WORDS.get(v, v) for v in values)
+
+    def percent(self, path: str) -> str:
+        return either(f"{100 * share:g}%" for share in self.values(path))
+
+    @staticmethod
+    def either(values: Iterable[object]) -> str:
+        *rest, last = map(str, values)
+        return f"{', '.join(rest)} or {last}" if rest else last
+
+
+either = Phrases.either
+
+
 def methods_paragraph(
     design: Design, snapshot: Snapshot, recorded: Mapping[str, Any], history: History
 ) -> str:
-    by_samples = design.subject == SAMPLES
+    by_samples, phrases = design.subject == SAMPLES, Phrases(design)
     sentences = [
-        *_data(design, snapshot),
-        *(_scoring(design, history) if by_samples else ()),
+        *_data(design, phrases, snapshot),
+        *(_scoring(design, phrases, history) if by_samples else ()),
         _arms(design),
-        *(_pacing(design) if by_samples else task_sentences(design)),
-        *_students(design, snapshot),
+        *_details(design, phrases),
+        *_students(design, phrases, snapshot),
         *_logged(design, recorded.get("logged", {})),
         *_statistics(design, history),
     ]
     if any(len(values) > 1 for values in design.grid.values()):
         sentences.append("Every combination of the values given as alternatives was run.")
     device = [
-        either(listed(recorded[key])) for key in ("device_name", "precision") if key in recorded
+        either(_listed(recorded[key])) for key in ("device_name", "precision") if key in recorded
     ]
-    torch = f" and PyTorch {either(listed(recorded['torch']))}" if "torch" in recorded else ""
+    torch = f" and PyTorch {either(_listed(recorded['torch']))}" if "torch" in recorded else ""
     where = f" ({', '.join(device)})" if device else ""
-    sentences.append(f"We used Stepwell {either(listed(recorded['stepwell']))}{torch}{where}.")
+    sentences.append(f"We used Stepwell {either(_listed(recorded['stepwell']))}{torch}{where}.")
     return " ".join(sentences)
 
 
-def _students(design: Design, snapshot: Snapshot) -> Iterable[str]:
-    likes = {design.arm(name).like for name in design.arms}
-    if likes != {LOGGED}:
-        who = "The students that Stepwell trained" if LOGGED in likes else "Students"
-        yield f"{who} were {_recipe(design, 'student')}."
-        yield from answering(design, snapshot) if snapshot.questions else ()
-        yield f"Each epoch {say(design, 'curriculum.budget')}."
+def _students(design: Design, phrases: Phrases, snapshot: Snapshot) -> Iterable[str]:
+    external = [design.method(name).external for name in design.arms]
+    if not all(external):
+        who = "The students that Stepwell trained" if any(external) else "Students"
+        yield f"{who} were {_recipe(design, phrases, 'student')}."
+        yield from _answering(design, phrases, snapshot) if snapshot.questions else ()
+        yield f"Each epoch {phrases.say('curriculum.budget')}."
 
 
-def _data(design: Design, snapshot: Snapshot) -> Iterable[str]:
+def _data(design: Design, phrases: Phrases, snapshot: Snapshot) -> Iterable[str]:
     sizes, (height, width, _) = snapshot.sizes, snapshot.shape
     what = f"images of {width}×{height} pixels in {snapshot.class_count:,} classes"
     what = f"questions of {snapshot.class_count:,} types" if snapshot.questions else what
@@ -86,28 +117,30 @@ def _data(design: Design, snapshot: Snapshot) -> Iterable[str]:
     counts = f"{sizes['train']:,} training and {sizes['test']:,} test"
     yield f"The dataset, {design.dataset}, has {counts} {what}."
     if any(design.grid["data.validation"]):
-        share = percent(design, "data.validation")
+        share = phrases.percent("data.validation")
         yield f"A stratified {share} of the training set was first held out for validation."
     if design.grid["data.share"] != [1]:
-        yield f"Only a stratified {percent(design, 'data.share')} of the training set was used."
-    if values(design, "data.imbalance") != [1]:
-        ratio = say(design, "data.imbalance")
+        yield f"Only a stratified {phrases.percent('data.share')} of the training set was used."
+    if phrases.values("data.imbalance") != [1]:
+        ratio = phrases.say("data.imbalance")
         yield f"Training classes were thinned out exponentially, by a factor of up to {ratio}."
-    if any(values(design, "data.noise")):
-        share = percent(design, "data.noise")
+    if any(phrases.values("data.noise")):
+        share = phrases.percent("data.noise")
         yield f"Of the training labels, {share} were changed to a uniformly random other class."
 
 
-def _scoring(design: Design, history: History) -> Iterable[str]:
+def _scoring(design: Design, phrases: Phrases, history: History) -> Iterable[str]:
     """Only as far as an arm was fed by it, or the results are viewed on its levels."""
     runs = ((cell, arm) for cell in design.cells() for arm in map(design.arm, design.arms))
-    feeds = any(Plan.of_student(cell.under(arm), arm.like, 0).needs_scores for cell, arm in runs)
+    feeds = any(
+        Plan.of_student(cell.under(arm), arm.like, 0).rule.needs_scores for cell, arm in runs
+    )
     if not (feeds or history.has_levels):
         return
-    yield from _teacher(design)
+    yield from _teacher(design, phrases)
     score = f"the {either(history.scores)} score"
     score += " (Kommalage et al., arXiv:2606.17706)" * ("confusion-aware" in history.scores)
-    cut = f"cut {say(design, 'curriculum.balance')} into {say(design, 'curriculum.bins')} equal"
+    cut = f"cut {phrases.say('curriculum.balance')} into {phrases.say('curriculum.bins')} equal"
     if feeds:
         levels = ", and the test set likewise into levels" * history.has_levels
         yield f"Samples were ranked by {score} and {cut} bins{levels}."
@@ -123,24 +156,24 @@ def _logged(design: Design, settings: Mapping[str, Any]) -> Iterable[str]:
         if own == NOT_RECORDED:
             yield f"The runs of {name} had {epochs} epochs; their other settings were {own}."
         else:
-            told = "; ".join(f"{key} = {either(listed(value))}" for key, value in own.items())
+            told = "; ".join(f"{key} = {either(_listed(value))}" for key, value in own.items())
             yield f"The runs of {name} had {epochs} epochs, and logged these settings: {told}."
 
 
-def _teacher(design: Design) -> Iterable[str]:
+def _teacher(design: Design, phrases: Phrases) -> Iterable[str]:
     grid, teachers = design.grid, [cell.teacher for cell in design.cells()]
     for kind in grid["teacher.kind"]:
         folds = sorted({fold_count(teacher) for teacher in teachers if teacher.kind == kind})
         if kind == "uploaded":
-            yield f"Difficulty came from another model's output ({say(design, 'teacher.upload')})."
+            yield f"Difficulty came from another model's output ({phrases.say('teacher.upload')})."
             continue
         if kind == "probe":
-            text = f"a linear probe on a frozen pretrained {say(design, 'teacher.backbone')}"
+            text = f"a linear probe on a frozen pretrained {phrases.say('teacher.backbone')}"
         else:
-            text = _recipe(design, "teacher")
+            text = _recipe(design, phrases, "teacher")
             if grid["teacher.fraction"] != [1]:
                 text += (
-                    f", on a stratified {percent(design, 'teacher.fraction')} of the training set"
+                    f", on a stratified {phrases.percent('teacher.fraction')} of the training set"
                 )
         unseen = f", scoring out of fold with {either(folds)} folds" if folds != [1] else ""
         yield f"The teacher was {text}{unseen}."
@@ -149,7 +182,7 @@ def _teacher(design: Design) -> Iterable[str]:
 def _arms(design: Design) -> str:
     arms, unit = list(map(design.arm, design.arms)), "bin" if design.subject == SAMPLES else "group"
     orders = [arm.name for arm in arms if arm.name.isdigit()]
-    told = [f"{arm.name} ({_arm(arm)})" for arm in arms if arm.name not in orders]
+    told = [f"{arm.name} ({_arm(design, arm.name)})" for arm in arms if arm.name not in orders]
     if orders:
         key = "; 1 is the easiest bin" * (unit == "bin")
         named = f" ({', '.join(orders)}{key})" if len(orders) <= 12 else ""
@@ -157,43 +190,61 @@ def _arms(design: Design) -> str:
     return f"The arms were: {'; '.join(told)}."
 
 
-def _pacing(design: Design) -> Iterable[str]:
-    arms, pacings = list(map(design.arm, design.arms)), design.grid["curriculum.pacing"]
-    if any(arm.is_paced for arm in arms):
-        if "stages" in pacings:
-            yield "With staged pacing, the epochs were divided into stages that each added one bin."
-        if ramps := [pacing for pacing in pacings if pacing != "stages" and not is_plugin(pacing)]:
-            yield (
-                f"With {either(ramps)} pacing (Wu et al., ICLR 2021), the samples in use grew from "
-                f"{percent(design, 'curriculum.start')} to all over "
-                f"{percent(design, 'curriculum.ramp')} of the epochs."
-            )
-        if own := list(filter(is_plugin, pacings)):
-            yield (
-                f"The pacing function {either(own)} was given a starting share of "
-                f"{percent(design, 'curriculum.start')} and "
-                f"{percent(design, 'curriculum.ramp')} of the epochs."
-            )
-    if any(arm.like in PRUNING for arm in arms):
-        yield f"Pruned arms kept {percent(design, 'curriculum.keep')} of the training set."
+def _arm(design: Design, name: str) -> str:
+    changes = ", ".join(f"{path} = {value}" for path, value in design.arm(name).changes.items())
+    return design.method(name).phrase + f", with {changes}" * bool(changes)
 
 
-def _arm(arm: Arm) -> str:
-    changes = [f"{path} = {value}" for path, value in arm.changes.items()]
-    return ", with ".join(
-        filter(None, [ARM_WORDS.get(arm.like, f"order {arm.like}"), ", ".join(changes)])
+def _details(design: Design, phrases: Phrases) -> Iterable[str]:
+    """Each sentence once, in the order of the registry. Orders in digits stand with named ones."""
+    used = {method.name: method for method in map(design.method, design.arms)}
+    digits = [method for name, method in used.items() if name not in METHODS][:1]
+    methods = [
+        method
+        for name, method in METHODS.items()
+        if name in used or any(method.order and method.selects == d.selects for d in digits)
+    ]
+    return dict.fromkeys(sentence for method in methods for sentence in _of_method(method, phrases))
+
+
+def _of_method(method: Method, phrases: Phrases) -> Iterable[str]:
+    if method.details:
+        yield from method.details(phrases)
+        return
+    if method.citation:
+        yield f"The arm {method.name} followed {method.citation}."
+    if method.options:
+        paths = {name: f"{method.name}.{name}" for name in CATALOGUE[method.name]}
+        options = ", ".join(f"{name} = {phrases.say(path)}" for name, path in paths.items())
+        yield f"The arm {method.name} had {options}."
+
+
+def _answering(design: Design, phrases: Phrases, snapshot: Snapshot) -> Iterable[str]:
+    built = dict.fromkeys(Answering.of(cell.student) for cell in design.cells())
+    shapes = (f"the weights {a.weights}" if a.weights else f"a width of {a.width}" for a in built)
+    glove = " and GloVe word vectors" * ("glove" in snapshot.questions)
+    yield f"They had {either(dict.fromkeys(shapes))}{glove}."
+    if "features" in snapshot.questions:
+        yield "Region features came with the dataset."
+    elif phrases.values("student.model") != ["question-only"]:
+        sizes = either(size or REGION_SIDE for size in phrases.values("student.input_size"))
+        backbone = phrases.say("student.backbone")
+        yield f"Region features were a 6×6 grid from a frozen {backbone} at {sizes} pixels."
+    yield (
+        f"They chose among the answers seen at least {phrases.say('student.min_answer_count')} "
+        "times in training, and were scored by the VQA accuracy."
     )
 
 
-def _recipe(design: Design, section: str) -> str:
+def _recipe(design: Design, phrases: Phrases, section: str) -> str:
     def own(name: str) -> str:
-        return say(design, f"{section}.{name}")
+        return phrases.say(f"{section}.{name}")
 
     pretrained = any(map(is_pretrained, design.grid[f"{section}.model"]))
     resized = pretrained and any(design.grid[f"{section}.input_size"])
     size = f" at {own('input_size')} pixels"
     schedule = own("lr_schedule") if section == "student" else WORDS["cosine"]
-    clip = f", gradients clipped to {own('clip')}" * any(values(design, f"{section}.clip"))
+    clip = f", gradients clipped to {own('clip')}" * any(phrases.values(f"{section}.clip"))
     augment = "" if design.subject == QUESTIONS else f", {own('augment')}"
     return (
         f"{own('model')}{' (timm models from pretrained weights)' * pretrained}, trained for "
@@ -225,3 +276,7 @@ def _statistics(design: Design, history: History) -> Iterable[str]:
         yield f"{history.unfinished} of the runs did not finish, and are left out."
     if history.unlogged:
         yield f"{history.unlogged} of the runs were not logged, and are left out."
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

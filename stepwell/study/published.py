@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from stepwell.study.about import SAMPLES
 from stepwell.study.design import Cell
-from stepwell.study.settings import Curriculum, Data, Student, Teacher
+from stepwell.study.settings import SAMPLES, Curriculum, Data, Student, Teacher
 
 CIFAR10 = "ef3b3b96249f83930e551ce1980ad864ad8a85401b5d74d34ce39f41e22aa495"
 """The key of the whole of CIFAR-10, in its original order."""
-ARMS = ("baseline", "pacing", "curriculum", "anti-curriculum")
+COLUMNS = ("baseline", "pacing", "curriculum", "anti-curriculum")
 TABLE = {
     ("resnet18", "cosine"): (89.20, 84.44, 86.13, 79.94),
     ("resnet18", "stage-cosine"): (88.30, 87.30, 87.53, 86.43),
@@ -35,6 +34,6 @@ def published(data_key: str, cell: Cell) -> dict[str, float]:
     )
     if not as_in_the_paper:
         return {}
-    figures = dict(zip(ARMS, TABLE[model, schedule], strict=True))
+    figures = dict(zip(COLUMNS, TABLE[model, schedule], strict=True))
     figures |= ORDERS if (model, schedule) == ("vgg16", "stage-cosine") else {}
     return {arm: round(percent / 100, 4) for arm, percent in figures.items()}

@@ -2,16 +2,19 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import permutations
 from pathlib import Path, PurePath
 from typing import Any
 
+from stepwell.curriculum.streams import Streams
 from stepwell.errors import FieldError, InputError, suggest
-from stepwell.study.about import SAMPLES, About, Setting
-from stepwell.study.arm_reading import read_arms
-from stepwell.study.design import Design
-from stepwell.study.settings import CATALOGUE, MAX_SEED
-from stepwell.study.subjects import NAMES, catalogue_for, subject_of
+from stepwell.methods import METHODS, TRAINED_HERE, get_method, order_of
+from stepwell.options import About, Setting
+from stepwell.study.design import Arm, Design
+from stepwell.study.published import ORDERS
+from stepwell.study.settings import CATALOGUE, MAX_SEED, OPTIONS, SAMPLES, Tasks
+from stepwell.study.subjects import NAMES, arms_for, catalogue_for, subject_of
 from stepwell.study.values import (
     DEEPEST,
     TOO_DEEP,
@@ -37,6 +40,12 @@ VIEWS = {
 VIEW = Setting("view", str, "results", About("Opens on", "", VIEWS))
 TOP_LEVEL = ("name", "dataset", "seeds", "arms", "needs_gpu", "view", "arm", "recorded", *CATALOGUE)
 DEFAULT_SEEDS = [0, 1, 2]
+DEFAULT_ARMS = ("baseline", "pacing", "curriculum", "anti-curriculum")
+DEFAULT_TASK_ARMS = ("baseline", "random-tasks", "dynamic")
+ARM_NAME = re.compile(r"(?!\d+$)[^\W_][\w.-]{0,39}")
+Grid = Mapping[str, list[Any]]
+MOST_BINS = 7
+"""Their 5,040 orders are already more runs than a study may have by default."""
 DEEP_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){{{5 * DEEPEST}}}""")
 """The time that tomllib takes over a dotted key grows as the square of its parts."""
 
@@ -89,13 +98,16 @@ def read_design(document: Mapping[str, Any]) -> Design:
         with noting(mistakes, setting.name):
             top[setting.name] = read_value(setting, given.get(setting.name, setting.default))
     with noting(mistakes, "recorded"):
-        top["recorded"] = _recorded(given.get("recorded", {}))
+        top["recorded"] = _table(given.get("recorded", {}), "[recorded]")
 
     subject = top["subject"] = subject_of(given)
     grid = read_grid(given, mistakes, subject)
     top["arms"], top["own_arms"] = read_arms(given, grid, mistakes, subject)
     if mistakes:
         raise FieldError(mistakes)
+    used = {top["own_arms"].get(name, Arm(name, name)).like for name in top["arms"]}
+    idle = OPTIONS.keys() - used
+    grid = {path: values for path, values in grid.items() if path.partition(".")[0] not in idle}
     return Design(**top, grid=grid)
 
 
@@ -135,7 +147,121 @@ def read_seeds(given: Any) -> list[int]:
     return distinct([read_value(SEED, seed) for seed in as_list(given)])
 
 
-def _recorded(given: Any) -> dict[str, Any]:
+def read_arms(
+    given: Mapping[str, Any], grid: Grid, mistakes: dict[str, str], subject: str
+) -> tuple[list[str], dict[str, Arm]]:
+    """All arms' names in order, and those that the document defines."""
+    tables: dict[str, Any] = {}
+    with noting(mistakes, "arm"):
+        tables = _table(given.get("arm", {}), "[arm.<name>]")
+    own: dict[str, Arm] = {}
+    names: list[str] = []
+    for name, table in tables.items():
+        with noting(mistakes, f"arm.{name}"):
+            own[name] = _own_arm(name, _table(table, f"[arm.{name}]"), subject)
+    if not (counts := _bin_counts(grid)):
+        return names, own
+    with noting(mistakes, "arms"):
+        listed = given.get("arms", [*(DEFAULT_ARMS if subject == SAMPLES else DEFAULT_TASK_ARMS)])
+        listed = [] if listed == [] and tables else as_list(listed)
+        for item in distinct([str(item).strip().lower() for item in listed]):
+            names += [item] if item in tables else orders_meant(item, counts)
+        names = list(dict.fromkeys([*names, *tables]))
+        for name in names:
+            if name not in tables:
+                _check_stages(Arm(name, name), grid, mistakes, subject)
+    for name, arm in own.items():
+        with noting(mistakes, f"arm.{name}"):
+            _check_stages(arm, grid, mistakes, subject)
+            others = [other for other in names if other != name]
+            if arm.against and arm.against not in others and "arms" not in mistakes:
+                hint = suggest(arm.against, others)
+                raise InputError(f"“{arm.against}” is not another arm of this study. {hint}")
+    return names, own
+
+
+def orders_meant(word: str, bin_counts: Sequence[int]) -> list[str]:
+    """The arms meant by `paper-orders`, `all-orders` or `20-random-orders`, or any other word.
+
+    A smaller random sample is part of a larger one.
+    """
+    if word == "paper-orders":
+        return list(ORDERS)
+    match = re.fullmatch(r"all-orders|([0-9]{1,9})-random-orders", word)
+    if match is None:
+        return [word]
+    if len(bin_counts) > 1 or bin_counts[0] > MOST_BINS:
+        raise InputError(f"“{word}” needs one number of bins, at most {MOST_BINS}.")
+    every = ["".join(order) for order in permutations("123456789"[: bin_counts[0]])]
+    if match[1] is None:
+        return every
+    if not 0 < int(match[1]) <= len(every):
+        raise InputError(f"{bin_counts[0]} bins have from 1 to {len(every):,} orders.")
+    drawn = Streams("orders", 0).permutation(len(every), "sample")[: int(match[1])]
+    return [every[place] for place in sorted(drawn)]
+
+
+def _own_arm(name: str, table: dict[str, Any], subject: str) -> Arm:
+    if name in TRAINED_HERE or not ARM_NAME.fullmatch(name):
+        raise InputError(
+            "An arm of your own needs a name that is not a built-in arm's or a number: up to 40 "
+            "letters, digits, dots and dashes."
+        )
+    like, against = (str(table.pop(key, "")).strip().lower() for key in ("like", "against"))
+    if not like:
+        raise InputError("Say which arm it is like, such as “curriculum”.")
+    paths: dict[str, Any] = {}
+    for key, value in table.items():
+        inner = lowered_keys(value) if isinstance(value, Mapping) else {"": value}
+        paths |= {f"{key}.{name}".rstrip("."): each for name, each in inner.items()}
+    catalogue = catalogue_for(subject).items()
+    known = {f"{s}.{n}": each for s, own in catalogue if s != "data" for n, each in own.items()}
+    changes = {path: _change(path, value, known) for path, value in paths.items()}
+    if like in METHODS and METHODS[like].external and {*changes} - {"student.epochs"}:
+        raise InputError("An arm that is trained elsewhere takes only student.epochs.")
+    return Arm(name, like, changes, against or None)
+
+
+def _change(path: str, value: Any, known: Mapping[str, Setting]) -> Any:
+    if path.startswith("data."):
+        raise InputError(f"All arms share their data. Make a grid of {path} instead.")
+    if path not in known:
+        whole = [f"“{each}”" for each in known if each.endswith(f".{path}")]
+        hint = f"Write {' or '.join(whole)}." if whole else suggest(path, known)
+        raise InputError(f"“{path}” is not a setting. {hint}")
+    if isinstance(value, list):
+        raise InputError(f"{path}: an arm takes one value.")
+    try:
+        return read_value(known[path], value)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _check_stages(arm: Arm, grid: Grid, mistakes: dict[str, str], subject: str) -> None:
+    def values(path: str) -> list[Any]:
+        return [arm.changes[path]] if path in arm.changes else grid.get(path, [])
+
+    if arm.like in TRAINED_HERE and arm.like not in arms_for(subject):
+        raise InputError(f"“{arm.like}” is no arm of a study that orders {NAMES[subject]}.")
+    counts = _bin_counts({**grid, **{path: [value] for path, value in arm.changes.items()}})
+    for bins in counts:
+        order_of(arm.like, bins)
+    if subject != SAMPLES or (method := get_method(arm.like)).external:
+        return
+    staged = method.paced and "stages" in values("curriculum.pacing")
+    bins, restarts = max(counts), "stage-cosine" in values("student.lr_schedule")
+    if (staged or restarts) and min(values("student.epochs"), default=bins) < bins:
+        own = {"student.epochs", "curriculum.bins"} & {*arm.changes}
+        field = f"arm.{arm.name}" if own else "student.epochs"
+        mistakes[field] = f"{bins} stages need at least {bins} epochs."
+
+
+def _bin_counts(grid: Grid) -> list[int]:
+    groups = {Tasks(groups=text).group_count for text in grid.get("tasks.groups", [])}
+    return grid.get("curriculum.bins") or sorted(groups)
+
+
+def _table(given: Any, written: str) -> dict[str, Any]:
     if not isinstance(given, Mapping):
-        raise InputError("This must be a table, written [recorded].")
+        raise InputError(f"This must be a table, written {written}.")
     return lowered_keys(given)

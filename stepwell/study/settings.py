@@ -1,17 +1,23 @@
 """The catalogue of settings. The study file, the form and the docs' test all read it from here."""
 
+import math
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from stepwell import plugins
 from stepwell.curriculum.dynamics import DYNAMICS
+from stepwell.curriculum.question_types import GROUPS
 from stepwell.curriculum.ramps import RAMPS
 from stepwell.curriculum.scores import FORMULAS
-from stepwell.study import plugins
-from stepwell.study.about import IMAGES, QUESTIONS, SHARE, About, Setting, setting
+from stepwell.methods import METHODS
+from stepwell.options import SHARE, About, Setting, setting
 from stepwell.study.models import MODELS, PRETRAINED, is_pretrained
-from stepwell.study.task_settings import Tasks
 
+SAMPLES, CLASSES, QUESTIONS = "samples", "classes", "questions"
+"""A study's subject: it orders single images, classes of images, or types of questions."""
+IMAGES = (SAMPLES, CLASSES)
 MODEL = About(
     "Model",
     "The network to train, or a pretrained one to fine-tune, written timm/<name>.",
@@ -62,6 +68,20 @@ SCORES = {
     **{name: each.about for name, each in DYNAMICS.items()},
     "random": "A random number: the control that any score should beat.",
     "uploaded": "Your own number for each sample, from a CSV.",
+}
+STAGE = {"ge": 2, "le": 100}
+PACE_BY = {
+    "tasks": "A stage has its share of the tasks, however small they are, as in the paper.",
+    "samples": "A stage takes tasks until they hold its share of the samples.",
+}
+TASK_PACINGS = {
+    "incremental": "From the starting share up to all.",
+    "decremental": "From all down to one task.",
+}
+COSTS = {"squared": "As in the paper.", "absolute": "As in the released code."}
+BATCHES = {
+    "mixed": "Shuffled over the tasks in use.",
+    "one-task": "One task each, the tasks in ranked order, as in the released code.",
 }
 TRAINED, FITTED = ("trained",), ("trained", "probe")
 MAX_SEED = 2**31 - 1
@@ -226,6 +246,70 @@ class Curriculum:
 
 
 @dataclass(frozen=True)
+class Tasks:
+    """A task is a question type, or a class of images."""
+
+    warmup_epochs: int = setting(
+        5, About("Warm-up epochs", "On all the data, before the first ranking.", bounds=STAGE)
+    )
+    stage_epochs: int = setting(
+        5, About("Epochs a stage", "The tasks are ranked again after each.", bounds=STAGE)
+    )
+    pace_by: str = setting("tasks", About("Pace by", "", PACE_BY))
+    pacing: str = setting("incremental", About("Pacing", "", TASK_PACINGS))
+    groups: str = setting(
+        "",
+        About(
+            "Groups",
+            "For fixed and its orders, such as: cat, dog | car, truck. Question types have the "
+            "paper's four unless you give others.",
+        ),
+    )
+    start: float = setting(
+        0.1, About("Starting share", "The paper's λ0.", bounds=SHARE, advanced=True)
+    )
+    growth: float = setting(
+        4.5,
+        About(
+            "Stages until all are in use",
+            "The paper's λgrow.",
+            bounds={"gt": 0, "le": 50},
+            advanced=True,
+        ),
+    )
+    min_task_size: int = setting(
+        50,
+        About(
+            "Smallest task",
+            "Smaller ones move by noise alone, so they are pooled into one.",
+            bounds={"ge": 0},
+            advanced=True,
+        ),
+    )
+    histogram_bins: int = setting(
+        100,
+        About("Histogram bins", "Of a task's losses.", bounds={"ge": 2, "le": 1000}, advanced=True),
+    )
+    cost: str = setting("squared", About("Ground cost", "", COSTS, advanced=True))
+    batches: str = setting("mixed", About("Batches", "", BATCHES, advanced=True))
+
+    @property
+    def stage_ends(self) -> list[int]:
+        """The last epoch, from 1, of the warm-up and of each stage."""
+        stages = range(math.ceil(self.growth) + 2)
+        return [self.warmup_epochs + stage * self.stage_epochs for stage in stages]
+
+    @property
+    def named_groups(self) -> list[list[str]]:
+        groups = (group.split(",") for group in self.groups.split("|") if group.strip(" ,"))
+        return [[name.strip() for name in group if name.strip()] for group in groups]
+
+    @property
+    def group_count(self) -> int:
+        return len(self.named_groups or GROUPS)
+
+
+@dataclass(frozen=True)
 class Data:
     """What happens to the training split before the teacher or any arm sees it."""
 
@@ -263,12 +347,15 @@ class Data:
     )
 
 
+OPTIONS = {name: method.options for name, method in METHODS.items() if method.options}
+"""A method with options has a section under its own name."""
 SECTIONS: dict[str, type[Any]] = {
     "teacher": Teacher,
     "student": Student,
     "tasks": Tasks,
     "curriculum": Curriculum,
     "data": Data,
+    **OPTIONS,
 }
 
 
@@ -284,6 +371,16 @@ def _settings_of(section: type[Any]) -> dict[str, Setting]:
 
 
 CATALOGUE = {name: _settings_of(section) for name, section in SECTIONS.items()}
+_USES = Counter(each.about.label for own in CATALOGUE.values() for each in own.values())
+LABELS = {
+    "recorded.data": "Hash of the data",
+    **{
+        f"{section}.{name}": label if _USES[label] == 1 else f"{label} ({section.capitalize()})"
+        for section, own in CATALOGUE.items()
+        for name, setting in own.items()
+        for label in [setting.about.label]
+    },
+}
 
 
 def score_names(columns: Collection[str]) -> list[str]:
@@ -302,7 +399,9 @@ def recipe_of(settings: Recipe) -> Recipe:
     return recipe if is_pretrained(recipe.model) else replace(recipe, input_size=0)
 
 
-def off_default(settings: Any) -> dict[str, Any]:
-    """A dataclass's values less those at their default, so that a new setting keeps old keys."""
-    values = {f: getattr(settings, f.name) for f in fields(settings)}
-    return {f.name: value for f, value in values.items() if value != f.default}
+def field_label(field: str) -> str:
+    """What pages call a field. A label of several sections names its own: `Epochs (Teacher)`."""
+    if field.startswith("arm."):
+        name = field.removeprefix("arm.")
+        return f"Arm “{name}”" if name else "Arms of your own"
+    return LABELS.get(field) or field.rpartition(".")[2].replace("_", " ").capitalize()

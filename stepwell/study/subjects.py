@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from stepwell.study.about import CLASSES, QUESTIONS, SAMPLES, Setting
-from stepwell.study.arms import ARMS, TASK_ARMS
+from stepwell.methods import TRAINED_HERE
+from stepwell.options import Setting
 from stepwell.study.models import VQA_MODELS, VQA_RECIPES
-from stepwell.study.settings import CATALOGUE
+from stepwell.study.settings import CATALOGUE, CLASSES, OPTIONS, QUESTIONS, SAMPLES
 
 NAMES = {SAMPLES: "single images", CLASSES: "classes of images", QUESTIONS: "question types"}
 
@@ -28,7 +28,8 @@ def subject_of(document: Mapping[str, Any]) -> str:
     own = document.get("arm")
     likes = (words(table, "like") for table in (own.values() if isinstance(own, Mapping) else ()))
     arms = words(document, "arms").union(*likes)
-    return CLASSES if "tasks" in document or arms & {*TASK_ARMS} else SAMPLES
+    task_arms = arms_for(CLASSES).keys() - arms_for(SAMPLES).keys()
+    return CLASSES if "tasks" in document or arms & task_arms else SAMPLES
 
 
 @cache
@@ -38,6 +39,7 @@ def catalogue_for(subject: str) -> dict[str, dict[str, Setting]]:
         section: {n: s for n, s in own.items() if subject in (s.about.subjects or (subject,))}
         for section, own in CATALOGUE.items()
         if section != ("tasks" if subject == SAMPLES else "teacher")
+        if section not in OPTIONS or section in arms_for(subject)
     }
     if subject == SAMPLES:
         return found
@@ -62,4 +64,6 @@ def _reword(settings: dict[str, Setting], name: str, **about: Any) -> None:
 
 
 def arms_for(subject: str) -> dict[str, str]:
-    return ARMS if subject == SAMPLES else {"baseline": ARMS["baseline"]} | TASK_ARMS
+    """By name, the sentence on each arm that the form offers."""
+    unit = "samples" if subject == SAMPLES else "tasks"
+    return {name: method.about for name, method in TRAINED_HERE.items() if unit in method.selects}

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from stepwell.errors import FieldError, InputError, suggest
-from stepwell.study.about import About, Setting
+from stepwell.options import About, Setting
+from stepwell.plugins import Mention, Option, Plugin
 from stepwell.study.models import TIMM, TIMM_NAME
-from stepwell.study.plugins import Mention, Option, Plugin
 
 LONGEST_NAME = 200
 DEEPEST = 20

@@ -5,7 +5,6 @@ from typing import Any
 
 import tomli_w
 
-from stepwell.study.arms import LOGGED
 from stepwell.study.design import Design
 from stepwell.study.presets import preset_named
 from stepwell.study.settings import CATALOGUE
@@ -22,7 +21,7 @@ def study_file(design: Design, recorded: Mapping[str, Any] | None = None) -> str
     document = design.document()
     if "teacher" in document:
         document["teacher"] = _applying(document["teacher"], design)
-    logged = all(design.arm(name).like == LOGGED for name in design.arms)
+    logged = all(design.method(name).external for name in design.arms)
     document = _of_logged_runs(document) if logged else document
     text = tomli_w.dumps(document | ({"recorded": dict(recorded)} if recorded else {}))
     return LOGGED_NOTE * logged + text

@@ -41,8 +41,8 @@ def test_uneven_bins_arrive_in_the_given_order():
 @given(st.permutations(range(30)), st.integers(1, 30), st.integers(0, 60))
 def test_an_epoch_is_whole_shuffles_of_the_samples_in_use(arrivals, in_use, more):
     def epoch(arrivals):
-        paced = pacing.Paced(np.array(arrivals), [in_use], [in_use + more], Streams("student", 0))
-        return paced.samples(0).tolist()
+        samples = np.array(arrivals[:in_use])
+        return pacing.draw(samples, in_use + more, Streams("student", 0), 0).tolist()
 
     drawn, pool = epoch(arrivals), set(arrivals[:in_use])
     assert len(drawn) == in_use + more

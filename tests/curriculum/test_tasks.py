@@ -55,7 +55,7 @@ def test_tasks_rank_by_their_planted_movement_even_with_equal_mean_losses(means_
     signs = np.ones(800) if means_differ else np.resize([1, -1], 800)
     arms = {name: paced(labels, easiest_first=name) for name in (False, True)}
     for epoch in range(5):
-        measured = [arm.hear(epoch, 5 + epoch * signs * speeds[labels]) for arm in arms.values()]
+        measured = [arm.observe(epoch, 5 + epoch * signs * speeds[labels]) for arm in arms.values()]
     assert arms[False].state["ranking"].tolist() == [1, 3, 0, 2]
     assert arms[True].state["ranking"].tolist() == [2, 0, 3, 1]
     assert (np.ptp(measured[0].mean_loss) > 1e-5) == means_differ
@@ -64,7 +64,7 @@ def test_tasks_rank_by_their_planted_movement_even_with_equal_mean_losses(means_
 def test_mean_loss_ranks_by_the_last_epoch_alone():
     arm = paced(np.arange(3), ranking="mean-loss")
     for epoch in range(5):
-        arm.hear(epoch, np.array([2, 3, 1] if epoch == 4 else [9, 0, 5]))
+        arm.observe(epoch, np.array([2, 3, 1] if epoch == 4 else [9, 0, 5]))
     assert arm.state["ranking"].tolist() == [1, 0, 2]
 
 

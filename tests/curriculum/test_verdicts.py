@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from stepwell.curriculum.verdicts import judge, unconfirmed
-from stepwell.study.orders import orders_meant
+from stepwell.study.reading import orders_meant
 
 
 def by_seed(*percents):

@@ -1,7 +1,7 @@
 import pytest
 
 from stepwell.curriculum.task_pacing import TaskRules
-from stepwell.worker.training import questions as problems
+from stepwell.worker.modalities import questions as problems
 from tests.worker.training.asking import (
     answer,
     answering_plan,

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from stepwell.worker.training import images
+from stepwell.worker.modalities import images
 from stepwell.worker.training.loop import DivergedError
 from stepwell.worker.training.step import STEPS_BEFORE_CAPTURE, Step
 from tests.gpu.test_cuda_core import RECIPES
@@ -52,7 +52,7 @@ def test_no_step_waits_for_the_device(share, optimizer, splits, monkeypatch):
     monkeypatch.setattr(images, "SHARE_OF_FREE_MEMORY", share)
     training = prepare(plan_of(augment="crop-flip", optimizer=optimizer), splits, "cuda")
     step = Step(training.problem, training.recipe, training.hardware)
-    indices = training.problem.indices(training.curriculum.segments(0)[0], 0)
+    indices = training.problem.indices(training.rule.segments(0)[0], 0)
     step.through(indices)
     torch.cuda.set_sync_debug_mode("error")
     try:

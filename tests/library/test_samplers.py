@@ -30,7 +30,7 @@ def drawn(monkeypatch):
         runs[-1].append(np.asarray(samples).tolist())
         return indices(problem, samples, epoch)
 
-    monkeypatch.setattr(ImageProblem, "tickets", noting)
+    monkeypatch.setattr(ImageProblem, "indices", noting)
     return runs
 
 
@@ -100,8 +100,8 @@ def test_samplers_from_scores_and_from_losses_repeat_the_workers(laptop, drawn, 
     scores = stepwell.score(logits, data["train_labels"])
     assert [epochs(CurriculumSampler(scores, 5, seed=4, balance="class"))] == drawn
 
-    heard, hear = [], TaskPaced.hear
-    monkeypatch.setattr(TaskPaced, "hear", lambda *given: heard.append(given[2]) or hear(*given))
+    heard, hear = [], TaskPaced.observe
+    monkeypatch.setattr(TaskPaced, "observe", lambda *given: heard.append(given[2]) or hear(*given))
     own = {"arms": ["dynamic"], "seeds": [4], "tasks": TASKS, "student": {"model": "small-cnn"}}
     laptop.launch_document({"name": "Tasks", "dataset": "tiny"} | own)
     laptop.work_off()

@@ -5,9 +5,8 @@ import pytest
 from stepwell.errors import FieldError
 from stepwell.study.controls import families
 from stepwell.study.expansion import expand
-from stepwell.study.orders import orders_meant
 from stepwell.study.presets import presets
-from stepwell.study.reading import read_design
+from stepwell.study.reading import orders_meant, read_design
 
 NAIVE = {"like": "curriculum", "teacher": {"score": "miss"}}
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
+from stepwell import plugins
 from stepwell.backend.app import create_app
 from stepwell.errors import FieldError, InputError
-from stepwell.study import plugins
 from stepwell.study.reading import read_design
 from tests.support.installation import TINY
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepwell.errors import FieldError, InputError
-from stepwell.study.arms import ARMS, TASK_ARMS
+from stepwell.methods import TRAINED_HERE
 from stepwell.study.expansion import expand
 from stepwell.study.presets import SCALES, presets
 from stepwell.study.reading import TOP_LEVEL, read_design, read_study_file
@@ -169,7 +169,7 @@ def test_the_shared_study_files_expand(material):
 def test_every_setting_is_documented_with_its_default_and_choices():
     text = (ROOT / "docs" / "studies.md").read_text(encoding="utf-8")
     rows = dict(re.findall(r"^\| `([\w.-]+)` \|(.*)", text, re.MULTILINE))
-    assert {*TOP_LEVEL, *ARMS, *TASK_ARMS, *presets()} - {*CATALOGUE} <= rows.keys()
+    assert {*TOP_LEVEL, *TRAINED_HERE, *presets()} - {*CATALOGUE} <= rows.keys()
     for section, found in CATALOGUE.items():
         for name, setting in found.items():
             default, meaning = rows[f"{section}.{name}"].split("|")[:2]

@@ -16,7 +16,7 @@ from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.modalities.questions import QuestionProblem
 from stepwell.worker.training.dynamics import TrainingDynamics
 from stepwell.worker.training.loop import Training
-from stepwell.worker.training.protocols import Epoch, TaskCurriculum
+from stepwell.worker.training.protocols import Epoch
 
 CHECKPOINT_SHARE = 0.05
 """At most this share of a run's time goes into writing checkpoints."""
@@ -25,22 +25,22 @@ CHECKPOINT_SHARE = 0.05
 class Recorder:
     def __init__(
         self,
-        work: JobContext,
+        context: JobContext,
         run_id: int,
         training: Training,
         snapshot: Snapshot,
         dynamics: TrainingDynamics | None,
     ) -> None:
-        self._work, self._run_id, self._training = work, run_id, training
-        self._snapshot, self._watcher = snapshot, dynamics
-        self._files = work.services.files
-        self._pause = work.services.config.checkpoint_seconds
+        self._context, self._run_id, self._training = context, run_id, training
+        self._snapshot, self._dynamics = snapshot, dynamics
+        self._files = context.services.files
+        self._pause = context.services.config.checkpoint_seconds
         self._due = time.monotonic() + self._pause
-        self._checkpoint: Json = work.job.checkpoint
+        self._checkpoint: Json = context.job.checkpoint
         self.state: dict[str, Array] = dynamics.state if dynamics else {}
         self.result: Json = {}
-        with work.services.database.read() as session:
-            self._branches = waiting_branches(session, work.job)
+        with context.services.database.read() as session:
+            self._branches = waiting_branches(session, context.job)
 
     def epoch_ended(self, epoch: Epoch) -> None:
         row = EpochRow(
@@ -55,38 +55,38 @@ class Recorder:
             accuracy=mean_mark(epoch.test.correct),
             seconds=epoch.seconds,
             correct=packed(epoch.test.correct),
-            tasks=self._tasks(),
+            tasks=self._record(epoch),
         )
         changes: Json = {"done": epoch.number}
         older = self._checkpoint
         if epoch.number == self._training.recipe.epochs:
             self.result = self._outputs(epoch) | {"accuracy": row.accuracy, "updates": row.updates}
         else:
-            if self._watcher:
-                self._watcher.epoch_ended(epoch)
+            if self._dynamics:
+                self._dynamics.epoch_ended(epoch)
             if (started := time.monotonic()) >= self._due:
-                self._checkpoint = self._save_checkpoint(epoch, self._work.job.key)
+                self._checkpoint = self._save_checkpoint(epoch, self._context.job.key)
                 rest = (time.monotonic() - started) / CHECKPOINT_SHARE
                 self._due = time.monotonic() + (self._pause and max(self._pause, rest))
                 changes |= {"checkpoint": self._checkpoint, "losses": 0}
-        gifts = {
+        shared = {
             job.id: self._save_checkpoint(epoch, job.key)
             for job in self._branches
             if job.shared_epochs == epoch.number
         }
-        with self._work.lease.fenced(**changes) as session:
+        with self._context.lease.fenced(**changes) as session:
             session.add(row)
             unused = [
-                gift
-                for job_id, gift in gifts.items()
-                if not hand_over(session, session.get_one(Run, self._run_id), job_id, gift)
+                checkpoint
+                for job_id, checkpoint in shared.items()
+                if not hand_over(session, session.get_one(Run, self._run_id), job_id, checkpoint)
             ]
         unused += [older] * bool(older and older is not self._checkpoint)
-        discard(self._work.services, *(checkpoint["file"] for checkpoint in unused))
+        discard(self._context.services, *(checkpoint["file"] for checkpoint in unused))
 
     def _save_checkpoint(self, epoch: Epoch, key: str) -> Json:
         """For the job with that key: this one, or a branch."""
-        lease = self._work.lease
+        lease = self._context.lease
         name = f"checkpoints/{key}/{lease.job_id}-{lease.attempt}-{epoch.number}.safetensors"
         with self._files.scratch() as folder:
             epoch.save_checkpoint(folder / "checkpoint")
@@ -99,29 +99,21 @@ class Recorder:
         own = problem.answers[chosen] if isinstance(problem, QuestionProblem) else chosen
         return self._files.save(own.astype(np.int32))
 
-    def _tasks(self) -> Json | None:
-        curriculum = self._training.curriculum
-        if not isinstance(curriculum, TaskCurriculum):
-            return None
-        if curriculum.measured is None:
-            return {"in_use": curriculum.in_use}
-        measured, seen = curriculum.measured
-        return {
-            "in_use": curriculum.in_use,
-            "ranking": curriculum.state["ranking"].tolist(),
-            "difficulty": measured.difficulty.tolist(),
-            "mean_loss": measured.mean_loss.tolist(),
-            "edges": measured.edges.tolist(),
-            "histograms": self._files.save(measured.counts.astype(np.int32)),
-            "losses": self._files.save(seen.losses),
-            "predicted": self._predictions(seen.predicted),
+    def _record(self, epoch: Epoch) -> Json | None:
+        """The rule's, with arrays as files. Stored losses come with their predictions."""
+        record: Json = {
+            name: value if isinstance(value, list) else self._files.save(value)
+            for name, value in epoch.record.items()
         }
+        if epoch.train and "losses" in record:
+            record["predicted"] = self._predictions(epoch.train.predicted)
+        return record or None
 
     def _outputs(self, epoch: Epoch) -> Json:
         outputs: Json = {"predicted": self._predictions(epoch.test.predicted)}
         for split in {"validation", IN_DISTRIBUTION} & {*self._snapshot.splits}:
             outputs[split] = mean_mark(epoch.evaluate(split).correct)
-        if dynamics := self._watcher:
+        if dynamics := self._dynamics:
             outputs["logits"] = {s: self._last_logits(dynamics, epoch, s) for s in dynamics.state}
             outputs["sums"] = {s: self._files.save(sums) for s, sums in dynamics.state.items()}
         return outputs

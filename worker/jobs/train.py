@@ -16,38 +16,39 @@ from stepwell.worker.training.checkpoint import save_weights
 from stepwell.worker.training.dynamics import TrainingDynamics
 
 
-def train(work: JobContext) -> None:
-    files, plan = work.services.files, Plan.from_json(work.job.spec)
-    snapshot, splits = work.open_data()
-    saved = work.job.checkpoint
+def train(context: JobContext) -> None:
+    files, plan = context.services.files, Plan.from_json(context.job.spec)
+    snapshot, splits = context.open_data()
+    saved = context.job.checkpoint
     # Sums over threads round differently, so a run keeps the thread count that it began with.
-    hardware = replace(work.hardware, threads=saved.get("threads", work.hardware.threads))
+    hardware = replace(context.hardware, threads=saved.get("threads", context.hardware.threads))
     done = saved.get("epoch", 0)
 
     line = f"Resuming after epoch {done}." if done else "Training from the first epoch."
-    with work.lease.fenced(done=done, total=plan.recipe.epochs, log=logged(line)) as session:
-        run = run_of_job(session, work.job.id)
+    with context.lease.fenced(done=done, total=plan.recipe.epochs, log=logged(line)) as session:
+        run = run_of_job(session, context.job.id)
         environment = _joined(run.environment, hardware.describe()) if done else hardware.describe()
         restart_from(session, run.id, done, environment)
 
     if plan.answering:
-        features = [files.load(shard.result["features"]) for shard in work.needs]
+        features = [files.load(shard.result["features"]) for shard in context.needs]
         training = assemble_answering(plan, splits, Questions(files, snapshot), features, hardware)
     else:
-        ranks = files.load(work.needs[0].result["columns"]["train"]["rank"]) if work.needs else None
-        training = assemble(plan, splits, snapshot.class_count, hardware, ranks)
+        columns = context.needs[0].result["columns"]["train"] if context.needs else {}
+        scores = {name: files.load(stored) for name, stored in columns.items()}
+        training = assemble(plan, splits, snapshot.class_count, hardware, scores)
     dynamics = TrainingDynamics(plan, splits) if plan.role == "teacher" else None
-    recorder = Recorder(work, run.id, training, snapshot, dynamics)
+    recorder = Recorder(context, run.id, training, snapshot, dynamics)
     checkpoint = files.local(saved["file"]) if done else None
-    training.run(recorder, checkpoint, graphs=work.services.config.cuda_graphs)
+    training.run(recorder, checkpoint, graphs=context.services.config.cuda_graphs)
 
     notes = {"model": plan.recipe.model, "plan": json.dumps(plan.to_json())}
     with files.scratch() as folder:
         state = training.problem.model.state_dict()
         save_weights(folder / "w.safetensors", state, notes | training.problem.notes)
         weights = files.put(folder / "w.safetensors")
-    work.lease.finish(recorder.result | {"weights": weights})
-    discard(work.services, f"checkpoints/{work.job.key}")
+    context.lease.finish(recorder.result | {"weights": weights})
+    discard(context.services, f"checkpoints/{context.job.key}")
 
 
 def _joined(before: Json, now: Json) -> Json:

@@ -7,16 +7,16 @@ import torch
 from stepwell.arrays.questions import Questions
 from stepwell.arrays.snapshot import Split
 from stepwell.curriculum.types import Array, Ints
+from stepwell.plugins import is_plugin
 from stepwell.study.models import is_pretrained
 from stepwell.study.plans import Plan
-from stepwell.study.plugins import is_plugin
 from stepwell.worker.modalities.images import ImageProblem
 from stepwell.worker.modalities.questions import QuestionProblem
 from stepwell.worker.models import build_model
 from stepwell.worker.training.augmentation import Augmenter
 from stepwell.worker.training.hardware import Hardware
 from stepwell.worker.training.loop import Training
-from stepwell.worker.training.protocols import Curriculum, FixedCurriculum, Problem, TaskCurriculum
+from stepwell.worker.training.protocols import Problem
 
 HELD_OUT = "held-out"
 """The name under which a K-fold teacher evaluates the fold that it does not train on."""
@@ -27,7 +27,7 @@ def assemble(
     splits: Mapping[str, Split],
     classes: int,
     hardware: Hardware,
-    ranks: Ints | None = None,
+    scores: Mapping[str, Array] | None = None,
 ) -> Training:
     hardware.activate()
     train, recipe = splits["train"], plan.recipe
@@ -43,7 +43,7 @@ def assemble(
         model, splits, hardware, augmenter, not is_pretrained(recipe.model), recipe.input_size,
         foreign=is_plugin(recipe.model),
     )  # fmt: skip
-    return _training(plan, problem, train.labels, hardware, ranks)
+    return _training(plan, problem, train.labels, hardware, scores)
 
 
 def assemble_answering(
@@ -61,13 +61,10 @@ def assemble_answering(
 
 
 def _training(
-    plan: Plan, problem: Problem, labels: Ints, hardware: Hardware, ranks: Ints | None
+    plan: Plan,
+    problem: Problem,
+    labels: Ints,
+    hardware: Hardware,
+    scores: Mapping[str, Array] | None,
 ) -> Training:
-    curriculum: Curriculum = (
-        TaskCurriculum(plan.task_curriculum(labels))
-        if plan.tasks
-        else FixedCurriculum(**vars(plan.sample_curriculum(labels, ranks)))
-    )
-    return Training(
-        problem, curriculum, plan.recipe, plan.timetable(labels).lr, plan.streams, hardware
-    )
+    return Training(problem, plan.start(labels, scores), plan.recipe, hardware)

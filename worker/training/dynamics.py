@@ -11,7 +11,7 @@ from stepwell.worker.training.protocols import Epoch
 
 
 class TrainingDynamics:
-    """A listener. For `train` it follows the samples that this teacher scores."""
+    """A callback. For `train` it follows the samples that this teacher scores."""
 
     def __init__(self, plan: Plan, splits: Mapping[str, Split]) -> None:
         train = splits["train"].labels

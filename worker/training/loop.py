@@ -2,22 +2,22 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from stepwell.curriculum.streams import Streams
-from stepwell.curriculum.types import Array
+from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
+from stepwell.methods.base import Batch, Rule
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.checkpoint import restore_checkpoint, save_checkpoint
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.protocols import Callback, Curriculum, Epoch, Evaluation, Problem
-from stepwell.worker.training.step import Step
+from stepwell.worker.training.protocols import Callback, Epoch, Evaluation, Problem
+from stepwell.worker.training.step import Objective, Step
 
 MOST_KEPT_LOGITS = 1 << 22
 """So many of an epoch's test logits are kept, so that a teacher need not work them out twice."""
@@ -30,31 +30,31 @@ class DivergedError(InputError):
 @dataclass(frozen=True)
 class Training:
     problem: Problem
-    curriculum: Curriculum
+    rule: Rule
+    """One that has been started."""
     recipe: Recipe
-    rates: Sequence[float]
-    """The learning rate of each epoch."""
-    streams: Streams
     hardware: Hardware
 
     def run(self, callback: Callback, checkpoint: Path | None = None, graphs: bool = True) -> None:
         """Train to the last epoch, from the start or from a checkpoint."""
-        model = self.problem.model
+        model, rates = self.problem.model, self.rule.run.learning_rates()
         step = Step(self.problem, self.recipe, self.hardware, graphs)
-        states = {"curriculum": self.curriculum.state, "listener": callback.state}
-        done, updates = 0, 0
+        states = {"curriculum": self.rule.state, "listener": callback.state}
+        done = 0
         if checkpoint:
-            done, updates = restore_checkpoint(checkpoint, model, step.optimizer, states)
+            done, step.updates = restore_checkpoint(checkpoint, model, step.optimizer, states)
 
-        for epoch in range(done, len(self.rates)):
+        for epoch in range(done, len(rates)):
             started = time.perf_counter()
-            segments = self.curriculum.segments(epoch)
+            self.rule.record.clear()
+            segments = self.rule.segments(epoch)
             samples = np.concatenate(segments)
-            torch.manual_seed(self.streams.number("dropout", epoch))
-            step.set_lr(self.rates[epoch])
+            torch.manual_seed(self.rule.run.streams.number("dropout", epoch))
+            step.set_lr(rates[epoch])
             model.train()
-            indices = self.problem.indices(samples, epoch)
-            updates += sum(map(step.through, indices.split(list(map(len, segments)))))
+            rows = self.problem.indices(samples, epoch).split(list(map(len, segments)))
+            objectives = (self._objective(epoch, segment) for segment in segments)
+            losses = list(map(step.through, rows, objectives))
             loss, accuracy = (total / len(samples) for total in step.take_totals())
 
             test, kept = self._evaluate("test", MOST_KEPT_LOGITS)
@@ -63,14 +63,17 @@ class Training:
                     f"The loss became NaN or infinite in epoch {epoch + 1}. "
                     "Try a lower learning rate."
                 )
+            train = self._observe(epoch, samples, losses)
             report = Epoch(
                 number=epoch + 1,
-                lr=self.rates[epoch],
+                lr=rates[epoch],
                 samples=int(np.count_nonzero(np.bincount(samples))),
-                updates=updates,
+                updates=step.updates,
                 train_loss=loss,
                 train_accuracy=accuracy,
                 test=test,
+                train=train,
+                record=dict(self.rule.record),
                 seconds=time.perf_counter() - started,
                 evaluate=self.evaluate,
                 logits=partial(self._logits, kept),
@@ -79,11 +82,28 @@ class Training:
                     model=model,
                     optimizer=step.optimizer,
                     states=states,
-                    position=(epoch + 1, updates),
+                    position=(epoch + 1, step.updates),
                 ),
             )
-            self.curriculum.observe(report)
-            callback.epoch_ended(replace(report, seconds=time.perf_counter() - started))
+            callback.epoch_ended(report)
+
+    def _objective(self, epoch: int, segment: Ints) -> Objective | None:
+        if not self.rule.weighs_losses:
+            return None
+        samples = torch.from_numpy(segment).to(self.hardware.device, non_blocking=True)
+        return lambda part, *tensors: self.rule.weighted_losses(
+            Batch(epoch, samples[part], *tensors)
+        )
+
+    def _observe(self, epoch: int, samples: Ints, losses: list[torch.Tensor]) -> Evaluation | None:
+        """Hand the rule the losses that it follows. Those of training leave the device once."""
+        if self.rule.observes == "training":
+            self.rule.observe(epoch, samples, torch.cat(losses).cpu().numpy())
+        elif self.rule.observes == "evaluation":
+            train = self.evaluate("train")
+            self.rule.observe(epoch, np.arange(len(train.losses)), train.losses)
+            return train
+        return None
 
     def evaluate(self, split: str) -> Evaluation:
         return self._evaluate(split, room=0)[0]
@@ -92,8 +112,8 @@ class Training:
         """With the batches of logits, if they hold no more than `room` numbers."""
         problem, rows, kept = self.problem, [], []
         for logits, targets in self._forward(split):
-            marks = problem.loss(logits, targets), problem.metric(logits, targets)
-            rows.append((*marks, logits.argmax(dim=1)))
+            results = problem.loss(logits, targets), problem.metric(logits, targets)
+            rows.append((*results, logits.argmax(dim=1)))
             if (room := room - logits.numel()) >= 0:
                 kept.append(logits)
         columns = (torch.cat(column).cpu().numpy() for column in zip(*rows, strict=True))

@@ -1,14 +1,12 @@
-"""What the training loop asks of its curriculum, its problem and its listener."""
+"""What the training loop asks of its problem and its callback, and what it reports."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from torch import Tensor, nn
 
-from stepwell.curriculum.pacing import Paced
-from stepwell.curriculum.task_pacing import Measured, TaskPaced
 from stepwell.curriculum.types import Array, Ints
 
 
@@ -29,29 +27,21 @@ class Epoch:
     """From 1."""
     lr: float
     samples: int
-    """Distinct samples in use."""
+    """The distinct samples that were trained on."""
     updates: int
     """Since the start of the run."""
     train_loss: float
     train_accuracy: float
     test: Evaluation
+    train: Evaluation | None
+    """If the rule observes it."""
+    record: dict[str, list[Any] | Array]
+    """What the rule wants stored."""
     seconds: float
     evaluate: Callable[[str], Evaluation]
     logits: Callable[[str], Iterator[Array]]
     """A split's per-sample logits, a batch at a time."""
     save_checkpoint: Callable[[Path], None]
-
-
-class Curriculum(Protocol):
-    @property
-    def state(self) -> dict[str, Array]:
-        """Saved in the checkpoint, and filled from it before a run resumes."""
-
-    def segments(self, epoch: int) -> list[Ints]:
-        """The indices to train on in this epoch, counted from 0. No batch spans two stretches."""
-
-    def observe(self, epoch: Epoch) -> None:
-        """A chance to look at per-sample losses and choose what comes next."""
 
 
 class Callback(Protocol):
@@ -83,32 +73,3 @@ class Problem(Protocol):
 
     def metric(self, logits: Tensor, targets: Tensor) -> Tensor:
         """One for each sample, from 0 (wrong) to 1 (right)."""
-
-
-@dataclass(frozen=True)
-class FixedCurriculum(Paced):
-    """A curriculum that is settled before the run, and so has nothing to observe or save."""
-
-    state: dict[str, Array] = field(default_factory=dict)
-
-    def segments(self, epoch: int) -> list[Ints]:
-        return [self.samples(epoch)]
-
-    def observe(self, epoch: Epoch) -> None:
-        pass
-
-
-class TaskCurriculum:
-    """Keeps what the last epoch trained on and showed, for a listener to record."""
-
-    def __init__(self, paced: TaskPaced) -> None:
-        self._paced, self.state, self.segments = paced, paced.state, paced.segments
-        self.in_use: list[int] = []
-        self.measured: tuple[Measured, Evaluation] | None = None
-
-    def observe(self, epoch: Epoch) -> None:
-        self.in_use, self.measured = self._paced.in_use(epoch.number - 1).tolist(), None
-        if self._paced.rules.follows_losses:
-            seen = epoch.evaluate("train")
-            if found := self._paced.hear(epoch.number - 1, seen.losses):
-                self.measured = found, seen

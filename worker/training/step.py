@@ -1,5 +1,8 @@
 """One update: forward, backward and optimiser, with nothing that waits for the device."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -10,7 +13,10 @@ from stepwell.worker.training.protocols import Problem
 STEPS_BEFORE_CAPTURE = 2
 """Ordinary steps create the optimiser's state and the libraries' workspaces before a capture."""
 FEWEST_ALONE = 16
-"""A last batch of fewer samples than this, or than an eighth of a full one, is a remnant."""
+"""A last batch of fewer samples than this, or than an eighth of a full one, is padded."""
+Objective = Callable[[slice, Tensor, Tensor, Tensor], Tensor]
+"""From a batch's part of its segment, and its losses, logits and targets: the terms to minimise."""
+Weigh = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def build_optimizer(model: nn.Module, recipe: Recipe, hardware: Hardware) -> torch.optim.Optimizer:
@@ -26,16 +32,20 @@ def build_optimizer(model: nn.Module, recipe: Recipe, hardware: Hardware) -> tor
 
 
 class Step:
-    """With `graphs`, full batches on CUDA replay one captured graph."""
+    """With `graphs`, full batches on CUDA replay one captured graph.
+
+    A batch with an objective of its own never does, since a graph would freeze its Python values.
+    """
 
     def __init__(
         self, problem: Problem, recipe: Recipe, hardware: Hardware, graphs: bool = True
     ) -> None:
         self._problem, self._hardware, self._clip = problem, hardware, recipe.clip
         self.optimizer = build_optimizer(problem.model, recipe, hardware)
+        self.updates = 0
         self._totals = torch.zeros(2, device=hardware.device)
         self._captured_size = recipe.batch_size if graphs and problem.resident else None
-        self._graph: tuple[torch.cuda.CUDAGraph, Tensor] | None = None
+        self._graph: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
         self._batch_size, self._warm_steps = recipe.batch_size, 0
         self._fewest_alone = min(recipe.batch_size, max(FEWEST_ALONE, recipe.batch_size // 8))
 
@@ -52,58 +62,60 @@ class Step:
         self._totals.zero_()
         return totals
 
-    def through(self, indices: Tensor) -> int:
-        """Train on an epoch's tickets, and return the number of updates."""
-        *batches, last = indices.split(self._batch_size)
-        for batch in batches:
-            self._step(batch)
-        if len(last) == 1 or (batches and len(last) < self._fewest_alone):
-            # Batch norm cannot work on a few samples, and their mean gradient is mostly noise. So
-            # they go in the company of those before them, which have no loss of their own.
-            company = indices[-self._batch_size :] if batches else torch.cat([last, last])
-            self._update(company, remnant=len(last))
-        else:
-            self._step(last)
-        return len(batches) + 1
+    def through(self, indices: Tensor, objective: Objective | None = None) -> Tensor:
+        """Train on a segment's rows. Returns the loss of each, on the device."""
+        losses = torch.empty(len(indices), device=self._hardware.device)
+        for start in range(0, len(indices), self._batch_size):
+            part = slice(start, start + self._batch_size)
+            batch, weigh = indices[part], partial(objective, part) if objective else None
+            if len(batch) == 1 or (start and len(batch) < self._fewest_alone):
+                # Batch norm cannot work on a few samples, and their mean gradient is mostly noise.
+                # So they are padded with those before them, which have no loss of their own.
+                padded = indices[-self._batch_size :] if start else torch.cat([batch, batch])
+                losses[part] = self._update(padded, weigh, counted=len(batch))
+            elif weigh or len(batch) != self._captured_size:
+                losses[part] = self._update(batch, weigh)
+            elif self._warm_steps < STEPS_BEFORE_CAPTURE:
+                losses[part] = self._warm_up(batch)
+            else:
+                graph, inputs, outputs = self._graph = self._graph or self._capture(batch.clone())
+                inputs.copy_(batch)
+                graph.replay()
+                losses[part] = outputs
+            self.updates += 1
+        return losses
 
-    def _step(self, indices: Tensor) -> None:
-        if len(indices) != self._captured_size:
-            self._update(indices)
-        elif self._warm_steps < STEPS_BEFORE_CAPTURE:
-            self._warm_up(indices)
-        else:
-            graph, slot = self._graph = self._graph or self._capture(indices.clone())
-            slot.copy_(indices)
-            graph.replay()
-
-    def _update(self, indices: Tensor, remnant: int = 0) -> None:
-        """With a `remnant`, only that many last samples count, each as one of a full batch."""
+    def _update(self, indices: Tensor, weigh: Weigh | None = None, counted: int = 0) -> Tensor:
+        """In a padded batch, only the last `counted` samples count, each as one of a full batch."""
         problem = self._problem
         inputs, targets = problem.batch(indices)
         self.optimizer.zero_grad(set_to_none=True)
         with self._hardware.autocast():
             logits = problem.model(inputs)
-        if remnant:
-            logits, targets = logits[-remnant:], targets[-remnant:]
+        if counted:
+            logits, targets = logits[-counted:], targets[-counted:]
         losses = problem.loss(logits.float(), targets)
-        (losses.sum() / self._batch_size if remnant else losses.mean()).backward()
+        terms = weigh(losses, logits.float(), targets) if weigh else losses
+        (terms.sum() / self._batch_size if counted else terms.mean()).backward()
         if self._clip:
             nn.utils.clip_grad_norm_(problem.model.parameters(), self._clip)
         self.optimizer.step()
         with torch.no_grad():
             self._totals += torch.stack([losses.sum(), problem.metric(logits, targets).sum()])
+        return losses.detach()
 
-    def _warm_up(self, indices: Tensor) -> None:
+    def _warm_up(self, indices: Tensor) -> Tensor:
         """A real step, on a side stream as capturing demands."""
         side, main = torch.cuda.Stream(), torch.cuda.current_stream()
         side.wait_stream(main)
         with torch.cuda.stream(side):
-            self._update(indices)
+            losses = self._update(indices)
         main.wait_stream(side)
         self._warm_steps += 1
+        return losses
 
-    def _capture(self, slot: Tensor) -> tuple[torch.cuda.CUDAGraph, Tensor]:
+    def _capture(self, inputs: Tensor) -> tuple[torch.cuda.CUDAGraph, Tensor, Tensor]:
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
-            self._update(slot)
-        return graph, slot
+            outputs = self._update(inputs)
+        return graph, inputs, outputs

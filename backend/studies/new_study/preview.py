@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -24,15 +23,13 @@ from stepwell.backend.studies.schemas import ArmSchedule, Schedules, StudyPrevie
 from stepwell.curriculum.bins import cut, groups_for
 from stepwell.curriculum.pacing import stage_epochs
 from stepwell.curriculum.tasks import tasks_taken
+from stepwell.methods.tasks import ByTasks
 from stepwell.modalities import modality_of_subject
 from stepwell.study.about import SAMPLES
-from stepwell.study.arms import RANKINGS
 from stepwell.study.design import Cell, Design
 from stepwell.study.expansion import PlannedRun, jobs_for, trained_here
-from stepwell.study.jobs import RECIPE_VERSION
+from stepwell.study.jobs import RECIPE_VERSION, branches
 from stepwell.study.plans import OUTLINE, Plan, Timetable
-from stepwell.study.shared_prefix import branches
-from stepwell.study.task_arms import uses_groups
 from stepwell.study.weights import UNSEEN
 
 LONG_SECONDS = 4 * 3600
@@ -93,14 +90,12 @@ def _arm_schedules(planned: Runs) -> Iterator[ArmSchedule]:
     listed = 0
     for each in planned:
         plan = Plan.from_json(each.run.spec)
-        rules = plan.tasks
-        unordered = replace(plan, order=(), tasks=rules and replace(rules, groups=()))
+        unordered = plan.without_order()
         if (alike := (unordered, *plan.timetable(each.labels, OUTLINE).in_use)) not in known:
             times = plan.timetable(each.labels)
             known[alike] = times, sum(times.updates)
         times, updates = known[alike]
-        exact = not rules or bool(rules.groups and rules.batches == "mixed")
-        exact |= plan.budget == "steps"
+        exact = plan.rule.is_exact or plan.budget == "steps"
         listed += plan.recipe.epochs
         samples, lr = (times.in_use, times.lr) if listed <= MOST_EPOCHS_LISTED else ([], [])
         yield {"arm": each.arm, "updates": updates, "exact": exact, "samples": samples, "lr": lr}
@@ -214,12 +209,12 @@ def _scoring_warnings(session: Session, train: Samples, planned: Runs) -> list[W
 
 def _task_warnings(design: Design, cell: Cell, classes: Sequence[str], planned: Runs) -> Warnings:
     found, labels = {}, planned[0].labels
-    groups = task_groups(cell, classes, labels) if uses_groups(design) else []
+    groups = task_groups(cell, classes, labels) if design.uses_groups else []
     if empty := [group["name"] for group in groups if not group["samples"]]:
         found["empty-group"] = f"Left out, having no samples: the group {' and '.join(empty)}."
     for plan in (Plan.from_json(each.run.spec) for each in planned):
-        if plan.tasks and not plan.tasks.groups:
-            rules, sizes = plan.tasks, np.sort(plan.task_curriculum(labels).sizes)
+        if isinstance(rules := plan.start(labels), ByTasks) and not rules.groups:
+            sizes = np.sort(rules.paced.sizes)
             least = int(sizes[: tasks_taken(sizes, min(rules.shares), rules.pace_by)].sum())
             if len(sizes) == 1:
                 found["one-task"] = "All samples are pooled into one task. Lower the smallest task."
@@ -238,16 +233,15 @@ def _design_warnings(
     design: Design, cells: Sequence[Cell], arms: Sequence[ArmSchedule], validated: bool
 ) -> Warnings:
     found, updates = {}, {arm["arm"]: arm["updates"] for arm in arms}
-    paced = [arm for arm in updates if design.arm(arm).is_paced]
+    paced = [arm for arm in updates if design.method(arm).paced]
     if len(design.seeds) < 3:
         found["few-seeds"] = (
             "One seed gives no verdict."
             if len(design.seeds) == 1
             else "Two seeds give very wide intervals. Three or more are advised."
         )
-    by_samples, likes = design.subject == SAMPLES, {design.arm(arm).like for arm in paced}
-    control = "pacing" if by_samples else "random-tasks"
-    if control not in likes and (likes if by_samples else likes & {*RANKINGS}):
+    by_samples, methods = design.subject == SAMPLES, list(map(design.method, paced))
+    for control in {each.control for each in methods} - {None, *(each.name for each in methods)}:
         found["no-control"] = f"Without the {control} arm, order cannot be told from pacing."
     if paced and "baseline" in updates and updates[paced[0]] != updates["baseline"]:
         share = updates[paced[0]] / updates["baseline"]

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from stepwell.errors import NotFoundError, suggest
-from stepwell.study.about import CLASSES, QUESTIONS, SAMPLES
-from stepwell.study.settings import SECTIONS
+from stepwell.study.settings import CLASSES, QUESTIONS, SAMPLES, SECTIONS
 from stepwell.study.subjects import subject_of
 
 SMALL = {"model": "small-cnn", "epochs": 10}

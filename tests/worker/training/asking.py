@@ -6,6 +6,8 @@ from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
 from stepwell.arrays.questions import Questions
 from stepwell.arrays.snapshot import Snapshot
+from stepwell.methods.baseline import AllData
+from stepwell.methods.tasks import ByTasks
 from stepwell.study.plans import Answering, Plan
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.build import assemble_answering
@@ -51,7 +53,8 @@ def answering_plan(model="updn", tasks=None, weights="", **recipe):
     usual = {"epochs": 3, "lr": 0.01, "batch_size": 32, "optimizer": "adamw", "clip": 0.25}
     answering = Answering(16, weights=weights)
     recipe = Recipe(model, **usual | recipe)
-    return Plan("student", 0, recipe, schedule="constant", tasks=tasks, answering=answering)
+    rule = ByTasks(**vars(tasks)) if tasks else AllData()
+    return Plan("student", 0, recipe, rule, schedule="constant", answering=answering)
 
 
 def prepare_answering(plan, questions, device="cpu"):
@@ -62,5 +65,5 @@ def prepare_answering(plan, questions, device="cpu"):
 def answer(training, folder=None, resume=None, graphs=True):
     diary = Diary(None, folder, {})
     training.run(diary, resume, graphs)
-    diary.weights, diary.state = training.problem.model.state_dict(), training.curriculum.state
+    diary.weights, diary.state = training.problem.model.state_dict(), training.rule.state
     return diary

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from stepwell.curriculum.streams import Streams
-from stepwell.worker.training import images
+from stepwell.worker.modalities import images
 from stepwell.worker.training.augmentation import Augmenter
 from tests.worker.training.trials import made_up, plan_of, prepare
 
@@ -52,8 +52,8 @@ def test_every_move_is_about_as_likely_and_each_epoch_draws_anew(kind, sides):
 
 def test_augmentation_changes_training_images_and_nothing_else():
     plain, moved = (prepare(plan_of(augment=kind), made_up()) for kind in ("none", "crop-flip"))
-    samples = plain.curriculum.samples(0)
-    np.testing.assert_array_equal(samples, moved.curriculum.samples(0))
+    samples = plain.rule.segments(0)[0]
+    np.testing.assert_array_equal(samples, moved.rule.segments(0)[0])
     one, other = (t.problem.batch(t.problem.indices(samples, 0)) for t in (plain, moved))
     assert torch.equal(one[1], other[1])
     assert (one[0] != other[0]).flatten(1).any(dim=1).float().mean() > 0.8

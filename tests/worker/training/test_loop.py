@@ -7,7 +7,8 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from stepwell.errors import InputError
-from stepwell.worker.training import images, loop
+from stepwell.worker.modalities import images
+from stepwell.worker.training import loop
 from stepwell.worker.training.hardware import Hardware
 from stepwell.worker.training.loop import DivergedError
 from stepwell.worker.training.step import Step
@@ -40,7 +41,7 @@ def test_training_is_that_of_a_plain_script(optimizer, lr):
     for number, epoch in enumerate(run(plan, splits).epochs):
         plain.param_groups[0]["lr"] = lr * [1, 0.75, 0.25][number]
         total, right = 0, 0
-        for batch in np.split(start.curriculum.samples(number), [40, 80]):
+        for batch in np.split(start.rule.segments(number)[0], [40, 80]):
             labels, logits = (
                 torch.tensor(train.labels[batch]).long(),
                 model.train()(images[train.ids[batch]]),
@@ -63,17 +64,18 @@ def test_training_is_that_of_a_plain_script(optimizer, lr):
         np.testing.assert_array_equal(epoch.test.correct, logits.argmax(dim=1) == labels)
 
 
-@pytest.mark.parametrize("remnant", [1, 15])
-def test_a_remnant_is_normalised_in_a_full_batch_and_weighs_what_its_samples_do(remnant):
+@pytest.mark.parametrize("last", [1, 15])
+def test_a_small_last_batch_is_normalised_in_a_full_batch_and_weighs_what_its_samples_do(last):
     plan = plan_of(batch_size=32, momentum=0.0, weight_decay=0.0)
     training = prepare(plan, made_up())
     problem, expected = training.problem, copy.deepcopy(training.problem.model)
-    indices = problem.indices(np.arange(32 + remnant), 0)
+    indices = problem.indices(np.arange(32 + last), 0)
     step = Step(problem, plan.recipe, training.hardware)
-    assert step.through(indices) == 2
+    losses = step.through(indices)
+    assert (step.updates, len(losses)) == (2, 32 + last)
 
     plain, total = torch.optim.SGD(expected.parameters(), plan.recipe.lr), 0
-    for rows, counted in [(indices[:32], 32), (indices[-32:], remnant)]:
+    for rows, counted in [(indices[:32], 32), (indices[-32:], last)]:
         inputs, labels = problem.batch(rows)
         loss = cross_entropy(expected(inputs), labels, reduction="none")[-counted:].sum()
         plain.zero_grad()
@@ -81,7 +83,7 @@ def test_a_remnant_is_normalised_in_a_full_batch_and_weighs_what_its_samples_do(
         plain.step()
         total += loss.item()
     torch.testing.assert_close(problem.model.state_dict(), expected.state_dict())
-    assert step.take_totals()[0] == pytest.approx(total)
+    assert step.take_totals()[0] == pytest.approx(total) == losses.sum().item()
 
 
 @pytest.mark.parametrize("seed", range(3))

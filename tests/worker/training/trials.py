@@ -7,7 +7,6 @@ import torch
 
 from stepwell.arrays.snapshot import Split
 from stepwell.study.plans import Plan
-from stepwell.study.settings import Recipe
 from stepwell.worker.training.build import assemble
 from stepwell.worker.training.dynamics import TrainingDynamics
 from stepwell.worker.training.hardware import Hardware
@@ -27,7 +26,7 @@ def made_up(train=100, test=30, shape=(8, 8, 3)):
 
 def plan_of(role="student", seed=0, plan=None, **recipe):
     defaults = {"model": "small-cnn", "epochs": 3, "batch_size": 16, "lr": 0.05}
-    return Plan(role, seed, Recipe(**defaults | recipe), **plan or {})
+    return Plan.from_json({"role": role, "seed": seed, "recipe": defaults | recipe} | (plan or {}))
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Diary:
 
 
 def prepare(plan, splits, device="cpu", ranks=None):
-    return assemble(plan, splits, CLASSES, Hardware.find(device), ranks)
+    return assemble(plan, splits, CLASSES, Hardware.find(device), {"rank": ranks})
 
 
 def run(plan, splits, device="cpu", ranks=None, folder=None, resume=None, graphs=True):

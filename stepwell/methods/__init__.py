@@ -1,0 +1,41 @@
+"""The registry of methods. The form, the study file, the verdicts and the samplers all read it.
+
+To add a method, write a module that lists it in `METHODS`, and name that module here.
+"""
+
+from importlib import import_module
+
+from stepwell.errors import InputError, suggest
+from stepwell.methods import orders, tasks
+from stepwell.methods.base import Method
+
+MODULES = (
+    "baseline",
+    "orders",
+    "keep",
+    "before_review",
+    "tasks",
+    "logged",
+)
+METHODS: dict[str, Method] = {
+    method.name: method
+    for module in MODULES
+    for method in import_module(f"stepwell.methods.{module}").METHODS
+}
+TRAINED_HERE = {name: method for name, method in METHODS.items() if not method.external}
+
+
+def get_method(name: str, by_tasks: bool = False) -> Method:
+    """A registered method, or an order in digits: of bins, or `by_tasks` of groups of tasks."""
+    if name in METHODS:
+        return METHODS[name]
+    if not (name.isascii() and name.isdigit()):
+        hint = suggest(name, TRAINED_HERE)
+        raise InputError(f"“{name}” is not an arm or an order of bins. {hint}")
+    return tasks.in_digits(name) if by_tasks else orders.in_digits(name)
+
+
+def order_of(name: str, bins: int) -> tuple[int, ...]:
+    """The bins or groups that an arm adds, stage by stage. It is empty if the arm has no order."""
+    order = get_method(name).order
+    return order(bins) if order else ()

@@ -1,0 +1,203 @@
+"""Task curricula (Akl et al., arXiv:2411.17292): tasks ranked after a warm-up, or in groups."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from stepwell.curriculum.task_pacing import TaskPaced, TaskRules
+from stepwell.curriculum.types import Array, Ints
+from stepwell.errors import FieldError
+from stepwell.methods.base import BLUE, GREEN, ORANGE, PINK, RED, Method, Rule
+from stepwell.methods.orders import Order, ascending, read_digits
+
+if TYPE_CHECKING:
+    from stepwell.study.design import Cell
+    from stepwell.study.methods_paragraph import Phrases
+
+CITATION = "Akl et al., arXiv:2411.17292"
+PACED_BY = (
+    "warmup_epochs",
+    "stage_epochs",
+    "start",
+    "growth",
+    "pacing",
+    "pace_by",
+    "min_task_size",
+)
+MEASURED_BY = {"transport": ("histogram_bins", "cost"), "mean-loss": ("histogram_bins",)}
+
+
+@dataclass(frozen=True)
+class ByTasks(TaskRules, Rule):
+    key = "tasks"
+
+    @property
+    def observes(self) -> Literal["evaluation"] | None:
+        return "evaluation" if self.follows_losses else None
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.groups) and self.batches == "mixed"
+
+    @property
+    def min_epochs(self) -> int:
+        return len(self.groups) or 1
+
+    @property
+    def warms_up(self) -> bool:
+        return not self.groups
+
+    @property
+    def shared_steps(self) -> tuple[tuple[int, ...], ...]:
+        return self.groups
+
+    def without_order(self) -> Self:
+        return replace(self, groups=())
+
+    def for_data(self, cell: "Cell", classes: Sequence[str], labels: Ints) -> Self:
+        """Each group's number becomes its labels, and a group with no samples is left out."""
+        epochs = cell.student.epochs
+        if not self.groups:
+            if epochs != (needed := cell.tasks.stage_ends[-1]):
+                reason = f"The warm-up and the stages of the tasks take {needed}. Leave this out."
+                raise FieldError({"student.epochs": reason})
+            return self
+        every = cell.task_groups(classes, labels)
+        groups = tuple(filter(None, (every[number - 1] for (number,) in self.groups)))
+        if epochs < len(groups):
+            raise FieldError({"student.epochs": f"{len(groups)} groups need as many epochs."})
+        return replace(self, groups=groups)
+
+    def describe(self) -> dict[str, Any]:
+        if self.groups:
+            sizes = ", ".join(str(len(group)) for group in self.groups)
+            return {"samples": f"groups of {sizes} tasks", "batches": self.batches}
+        first = "easiest" if self.easiest_first else "hardest"
+        order = "at random" if self.ranking == "random" else f"by {self.ranking}, {first} first"
+        measured = ("cost", "histogram_bins") if self.ranking == "transport" else ()
+        shown = {name: getattr(self, name) for name in (*PACED_BY, *measured, "batches")}
+        return {"samples": f"tasks {order}"} | shown
+
+    @cached_property
+    def paced(self) -> TaskPaced:
+        run = self.run
+        return TaskPaced(run.labels, self, run.epochs, run.batch_size, bool(run.draws), run.streams)
+
+    @cached_property
+    def state(self) -> dict[str, Array]:
+        return self.paced.state
+
+    def planned_sizes(self, epochs: int) -> list[int]:
+        stages = [stage for stage in self.paced.stages if stage]
+        sizes = [self.paced.expected_in_use(stage.start) for stage in stages]
+        by_epoch = np.repeat(sizes, [*map(len, stages)])
+        return [int(size) for size in by_epoch[np.arange(epochs) * self.run.epochs // epochs]]
+
+    def segments(self, epoch: int) -> list[Ints]:
+        self.record["in_use"] = self.paced.in_use(epoch).tolist()
+        return self.paced.segments(epoch)
+
+    def observe(self, epoch: int, samples: Ints, losses: Array) -> None:
+        if measured := self.paced.observe(epoch, losses):
+            self.record.update(
+                ranking=self.state["ranking"].tolist(),
+                difficulty=measured.difficulty.tolist(),
+                mean_loss=measured.mean_loss.tolist(),
+                edges=measured.edges.tolist(),
+                histograms=measured.counts.astype(np.int32),
+                losses=losses,
+            )
+
+
+def _details(ranking: str, phrases: "Phrases") -> Iterable[str]:
+    def say(name: str) -> str:
+        return phrases.say(f"tasks.{name}")
+
+    yield f"A task was a {phrases.task} ({CITATION}), with {say('batches')} batches."
+    if ranking == "groups":
+        groups = (text or "Wh-, Binary, Other, Number" for text in phrases.values("tasks.groups"))
+        listed = phrases.either(groups)
+        yield f"The groups were, in order, {listed}; one with no samples was left out."
+        return
+    yield (
+        f"Tasks with under {say('min_task_size')} samples were pooled. After "
+        f"{say('warmup_epochs')} warm-up epochs, ranked arms trained in stages of "
+        f"{say('stage_epochs')} epochs on a share of the {say('pace_by')}, with {say('pacing')} "
+        f"pacing (λ0 = {phrases.percent('tasks.start')}, λgrow = {say('growth')})."
+    )
+    if ranking == "transport":
+        yield (
+            f"Movement was the optimal transport cost, with {say('cost')} distance, between "
+            f"{say('histogram_bins')}-bin histograms of consecutive epochs."
+        )
+
+
+def _ranked(name: str, about: str, phrase: str, ranking: str, easiest: bool = False) -> Method:
+    def build(cell: "Cell") -> ByTasks:
+        used = (*PACED_BY, *MEASURED_BY.get(ranking, ()), "batches")
+        return ByTasks(ranking, easiest, **{each: getattr(cell.tasks, each) for each in used})
+
+    details, control = partial(_details, ranking), None if ranking == "random" else "random-tasks"
+    return _task_method(name, about, phrase, build=build, details=details, control=control)
+
+
+def _grouped(name: str, about: str, phrase: str, order: Order) -> Method:
+    def build(cell: "Cell") -> ByTasks:
+        groups = tuple((number,) for number in order(cell.bins))
+        return ByTasks("groups", batches=cell.tasks.batches, groups=groups)
+
+    details = partial(_details, "groups")
+    return _task_method(name, about, phrase, build=build, details=details, order=order)
+
+
+def in_digits(digits: str) -> Method:
+    return _grouped(digits, "In this order.", f"order {digits}", partial(read_digits, digits))
+
+
+_task_method = partial(Method, citation=CITATION, selects=("tasks",), paced=True)
+RANDOM = _ranked(
+    "random-tasks",
+    "Random tasks, as many as in dynamic: the control for the order.",
+    "tasks in a random order, drawn anew at each stage",
+    "random",
+)
+DYNAMIC = _ranked(
+    "dynamic",
+    "The tasks whose losses move most first, ranked again at each stage.",
+    "the tasks whose loss histograms moved most first",
+    "transport",
+)
+FORWARD = _ranked(
+    "dynamic-forward",
+    "The same, from those that move least.",
+    "the tasks whose loss histograms moved least first",
+    "transport",
+    easiest=True,
+)
+MEAN_LOSS = _ranked(
+    "mean-loss",
+    "The tasks with the highest mean loss first.",
+    "the tasks with the highest mean loss first",
+    "mean-loss",
+)
+FIXED = _grouped(
+    "fixed",
+    "Groups of tasks, added in turn: Wh-, Binary, Other and Number questions, or yours.",
+    "groups of tasks added in turn",
+    ascending,
+)
+METHODS = [
+    replace(RANDOM, colour=ORANGE, effects={"baseline": "pacing"}),
+    replace(
+        DYNAMIC,
+        colour=BLUE,
+        also_against=("baseline", "mean-loss"),
+        effects={"random-tasks": "ordering", "baseline": "whole"},
+    ),
+    replace(FORWARD, colour=PINK),
+    replace(MEAN_LOSS, colour=RED),
+    replace(FIXED, colour=GREEN),
+]
