@@ -56,6 +56,7 @@ def environment() -> Environment:
         "plotly_version": version("plotly"),
         "presets": presets(),
         "ARMS": {name: method.about for name, method in TRAINED_HERE.items()},
+        "NEEDS_REVIEW": [name for name, method in TRAINED_HERE.items() if method.dataset],
         "STYLE_SHEETS": STYLE_SHEETS,
         "MODALITIES": MODALITIES,
         "modality_of_subject": modality_of_subject,
