@@ -79,13 +79,6 @@ class Samples:
     def reader(self) -> Reader:
         return self.modality.reader(self.files, self.snapshot, self.dataset.classes)
 
-    @property
-    def truth(self) -> Array:
-        return self.reader.targets(self.data)
-
-    def answer_name(self, number: int) -> str:
-        return self.reader.target_name(number)
-
     @cached_property
     def names(self) -> Blobs:
         return Blobs(self.files, self.dataset.extras["names"])
