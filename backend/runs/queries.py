@@ -54,13 +54,12 @@ def newest_runs(
     return session.execute(runs.order_by(Run.id.desc()).limit(limit).offset(offset)).all()
 
 
-def histories(session: Session, run_ids: Sequence[int]) -> dict[int, list[EpochRow]]:
-    """For those of the runs that exist, their epochs with only the METRICS."""
-    runs = session.scalars(select(Run.id).where(Run.id.in_(run_ids)))
-    found: dict[int, list[EpochRow]] = {run_id: [] for run_id in runs}
-    rows = select(EpochRow.run_id, *_METRICS).where(EpochRow.run_id.in_(found))
-    for row in plain_rows(session, EpochRow, rows.order_by(EpochRow.run_id, EpochRow.epoch)):
-        found[row.run_id].append(row)
+def histories(session: Session, run_ids: Sequence[int]) -> dict[int, list[tuple[Any, ...]]]:
+    """For those of the runs that exist, the METRICS of each epoch."""
+    rows = select(Run.id, EpochRow.epoch, *_METRICS).outerjoin(EpochRow).where(Run.id.in_(run_ids))
+    found: dict[int, list[tuple[Any, ...]]] = {}
+    for row in session.execute(rows.order_by(Run.id, EpochRow.epoch)):
+        found.setdefault(row[0], []).extend([row[2:]] if row[1] else [])
     return found
 
 

@@ -10,11 +10,11 @@ from stepwell.backend.datasets.queries import dataset_of_snapshot
 from stepwell.backend.datasets.samples import scoring_summary
 from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.lookup import get
-from stepwell.backend.db.tables import FINISHED, UNLOGGED, EpochRow, Run
+from stepwell.backend.db.tables import FINISHED, UNLOGGED, Run
 from stepwell.backend.queue.progress import progress_of
 from stepwell.backend.runs.curves import mean_curves
 from stepwell.backend.runs.epochs import Levels, epoch_metrics
-from stepwell.backend.runs.queries import epochs_of, histories, newest_runs
+from stepwell.backend.runs.queries import METRICS, epochs_of, histories, newest_runs
 from stepwell.backend.runs.schemas import RunDetail, RunHistories, RunHistory, RunList, RunRow
 from stepwell.backend.scoring.queries import scorings_of
 from stepwell.backend.studies.queries import studies_of_run
@@ -99,15 +99,16 @@ def histories_view(session: Session, run_ids: Sequence[int]) -> RunHistories:
     return {"runs": [_history(run_id, epochs[run_id]) for run_id in run_ids]}
 
 
-def _history(run_id: int, rows: Sequence[EpochRow]) -> RunHistory:
+def _history(run_id: int, rows: Sequence[Sequence[Any]]) -> RunHistory:
+    columns = {name: [row[n] for row in rows] for n, name in enumerate(METRICS)}
     return {
         "id": run_id,
-        "lr": [row.lr for row in rows],
-        "samples": [row.samples for row in rows],
-        "updates": [row.updates for row in rows],
-        "train_loss": [row.train_loss for row in rows],
-        "train_accuracy": [row.train_accuracy for row in rows],
-        "test_loss": [row.test_loss for row in rows],
-        "accuracy": [row.accuracy for row in rows],
-        "seconds": [row.seconds for row in rows],
+        "lr": columns["lr"],
+        "samples": columns["samples"],
+        "updates": columns["updates"],
+        "train_loss": columns["train_loss"],
+        "train_accuracy": columns["train_accuracy"],
+        "test_loss": columns["test_loss"],
+        "accuracy": columns["accuracy"],
+        "seconds": columns["seconds"],
     }
