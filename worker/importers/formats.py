@@ -14,7 +14,7 @@ from stepwell.tables import listed
 from stepwell.worker.importers.archives import ARCHIVE_SUFFIXES, unpacked
 from stepwell.worker.importers.decoding import Decoded, decode_parts
 from stepwell.worker.importers.folders import read_folders
-from stepwell.worker.importers.listing import read_listing
+from stepwell.worker.importers.label_rules import read_listing
 from stepwell.worker.importers.named import known_name, named_tree
 from stepwell.worker.importers.npz import read_npz
 from stepwell.worker.importers.parquet import read_parquet

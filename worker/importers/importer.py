@@ -13,11 +13,11 @@ from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.frontend.wording import counted
 from stepwell.limits import Limits
+from stepwell.worker.importers.class_names import with_plain_labels
 from stepwell.worker.importers.decoding import SMALLEST_SIDE, Decoded
-from stepwell.worker.importers.findings import class_warnings, duplicate_warnings
 from stepwell.worker.importers.formats import decoder_for, source_at
-from stepwell.worker.importers.labelling import with_plain_labels
 from stepwell.worker.importers.relabelling import Relabelling
+from stepwell.worker.importers.report import class_warnings, duplicate_warnings
 from stepwell.worker.importers.source import Part, Request, Source, natural_order
 from stepwell.worker.importers.splits import chosen_parts, held_out
 

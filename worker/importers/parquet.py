@@ -23,7 +23,7 @@ from stepwell.arrays.importing import (
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.tables import find_column, listed
-from stepwell.worker.importers.labelling import class_names
+from stepwell.worker.importers.class_names import class_names
 from stepwell.worker.importers.source import Part, Request, Sample, Source, natural_order
 from stepwell.worker.importers.tree import Tree
 

@@ -19,7 +19,7 @@ import numpy as np
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.tables import listed
-from stepwell.worker.importers.labelling import class_names
+from stepwell.worker.importers.class_names import class_names
 from stepwell.worker.importers.source import Part, Request, Sample, Source
 from stepwell.worker.importers.tree import Tree
 
