@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 from stepwell.arrays.importing import as_text, path_parts
 from stepwell.errors import InputError
 from stepwell.worker.importers.pictures import IMAGE_SUFFIXES
-from stepwell.worker.importers.source import Request
-from stepwell.worker.importers.tree import Tree, is_system_file, tree_at
+from stepwell.worker.importers.source import Context
+from stepwell.worker.importers.tree import FileTree, is_system_file, tree_at
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 READ_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
@@ -32,31 +32,31 @@ class Entry(NamedTuple):
     skip_reason: str = ""
 
 
-def unpacked(tree: Tree, request: Request) -> Tree:
+def unpacked(tree: FileTree, context: Context) -> FileTree:
     """The tree with its archives unpacked. Of several, `train.zip` becomes the folder `train`."""
     archives = tree.ending(*ARCHIVE_SUFFIXES)
-    root = Path(mkdtemp(dir=request.scratch))
+    root = Path(mkdtemp(dir=context.scratch))
     for file in set(tree.files) - set(archives):
         (root / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(tree.root / file, root / file)
     for file in archives:
         stem = re.sub(r"(?i)(\.tar)?\.\w+$", "", file)
-        _unpack(tree.root / file, root / stem if archives[1:] else root, request)
-    return tree_at(root, request).unwrapped()
+        _unpack(tree.root / file, root / stem if archives[1:] else root, context)
+    return tree_at(root, context).unwrapped()
 
 
-def _unpack(path: Path, folder: Path, request: Request) -> None:
+def _unpack(path: Path, folder: Path, context: Context) -> None:
     is_zip = path.suffix.lower() == ".zip"
-    entries = _zip_entries(path, request) if is_zip else _tar_entries(path, folder, request)
+    entries = _zip_entries(path, context) if is_zip else _tar_entries(path, folder, context)
     images = 0
     try:
         for count, entry in enumerate(entries):
             if count % 256 == 0:
-                request.progress(0, 0)
+                context.progress(0, 0)
             images += _is_sample(entry.name)
-            request.check_count(images)
-            if reason := entry.skip_reason or _write(entry, folder, request):
-                request.skip(as_text(entry.name), reason)
+            context.check_count(images)
+            if reason := entry.skip_reason or _write(entry, folder, context):
+                context.skip(as_text(entry.name), reason)
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path.name} has file names that are not UTF-8; unpack it and give the folder."
@@ -85,7 +85,7 @@ def _destination(name: str, folder: Path) -> Path | None:
     return target if not escapes and target.is_relative_to(folder) else None
 
 
-def _write(entry: Entry, folder: Path, request: Request) -> str:
+def _write(entry: Entry, folder: Path, context: Context) -> str:
     """Unpack one entry, or return the reason why not."""
     if (target := _destination(entry.name, folder)) is None:
         return "its path leads outside the archive"
@@ -103,20 +103,20 @@ def _write(entry: Entry, folder: Path, request: Request) -> str:
             while piece := content.read(1 << 20):
                 file.write(piece)
                 if len(piece) == 1 << 20:
-                    request.progress(0, 0)
+                    context.progress(0, 0)
     except zipfile.BadZipFile:
         target.unlink()
         return "it is damaged in the archive"
     return ""
 
 
-def _zip_entries(path: Path, request: Request) -> Iterator[Entry]:
+def _zip_entries(path: Path, context: Context) -> Iterator[Entry]:
     # macOS and Linux write UTF-8 names without saying so.
     with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive:
         members = archive.infolist()
         # The library reads no more than an entry declares, so the sum is a true bound.
-        request.add_unpacked(sum(member.file_size for member in members), path.name)
-        request.check_count(sum(_is_sample(member.filename) for member in members))
+        context.add_unpacked(sum(member.file_size for member in members), path.name)
+        context.check_count(sum(_is_sample(member.filename) for member in members))
         for member in members:
             name = member.filename
             if member.flag_bits & 1:
@@ -142,7 +142,7 @@ class _Header(tarfile.TarInfo):
             raise tarfile.ReadError(str(error)) from error
 
 
-def _tar_entries(path: Path, folder: Path, request: Request) -> Iterator[Entry]:
+def _tar_entries(path: Path, folder: Path, context: Context) -> Iterator[Entry]:
     with tarfile.open(path, tarinfo=_Header, encoding="utf-8") as archive:
         while member := archive.next():
             # It would otherwise remember every member.
@@ -150,14 +150,14 @@ def _tar_entries(path: Path, folder: Path, request: Request) -> Iterator[Entry]:
             if member.isdir():
                 yield Entry(member.name, None)
             elif member.isfile():
-                request.add_unpacked(member.size, path.name)
+                context.add_unpacked(member.size, path.name)
                 yield Entry(member.name, partial(archive.extractfile, member))
             elif (
                 member.islnk()
                 and (link := _destination(member.linkname, folder))
                 and link.is_file()
             ):
-                request.add_unpacked(link.stat().st_size, path.name)
+                context.add_unpacked(link.stat().st_size, path.name)
                 yield Entry(member.name, partial(link.open, "rb"))
             else:
                 reason = "it is a link" if member.linkname else "it is not a regular file"

@@ -8,13 +8,13 @@ from dataclasses import replace
 from stepwell.arrays.importing import as_text
 from stepwell.errors import InputError, suggest
 from stepwell.tables import listed, plain, whole_number
-from stepwell.worker.importers.source import Request, Source
+from stepwell.worker.importers.source import Context, Source
 
 NO_LABEL = ("unlabeled", "unlabelled")
 PLACEHOLDERS = ("", "unknown", "none", "null", "na", "nan", "hidden")
 
 
-def with_plain_labels(source: Source, request: Request) -> Source:
+def normalize_labels(source: Source, context: Context) -> Source:
     """With one spelling for each class, and without what stands in for a missing label."""
     if source.classes:
         return source
@@ -24,7 +24,7 @@ def with_plain_labels(source: Source, request: Request) -> Source:
     if len(set(names.values())) == len(names):
         names = {label: label for label in written}
     else:
-        request.warnings.append(
+        context.warnings.append(
             "Labels that differ only in how a number or a space is written are one class: "
             f"{listed([label for label in written if names[label] != label])}."
         )

@@ -4,7 +4,7 @@ import hashlib
 import os
 from array import array
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
@@ -16,6 +16,7 @@ import numpy as np
 
 from stepwell.arrays.appendable import AppendableArray, AppendableBlobs
 from stepwell.arrays.files import Files
+from stepwell.arrays.snapshot import Snapshot
 from stepwell.curriculum.types import Array
 from stepwell.frontend.wording import counted
 from stepwell.worker.importers.pictures import (
@@ -26,7 +27,7 @@ from stepwell.worker.importers.pictures import (
     measure,
     white_level,
 )
-from stepwell.worker.importers.source import Part, Request, Sample
+from stepwell.worker.importers.source import Context, Part, Sample
 
 LARGEST_DEFAULT = 64
 SMALLEST_SIDE = 8
@@ -89,6 +90,18 @@ class Decoded:
         """The fields of the snapshot that name the stored samples."""
         return {"inputs": files.put(self.close())}
 
+    def store(
+        self, files: Files, labels: Array, class_count: int, splits: Mapping[str, Array]
+    ) -> Snapshot:
+        return Snapshot(
+            **self.store_inputs(files),
+            labels=files.save(labels),
+            splits={split: files.save(ids) for split, ids in splits.items()},
+            sizes={split: len(ids) for split, ids in splits.items()},
+            shape=list(self.shape or (0, 0, 0)),
+            class_count=class_count,
+        )
+
     def copies(self) -> Array:
         """For each sample, the lowest id of one with the same pixels."""
         digests = np.frombuffer(self.digests, dtype="V16")
@@ -113,19 +126,19 @@ class _ResizeNeededError(Exception):
     """No side was given, and an image is large or differs in size from the others."""
 
 
-def decode_parts(parts: dict[str, Part], request: Request) -> Decoded:
+def decode_parts(parts: dict[str, Part], context: Context) -> Decoded:
     """Keep the images as they are if they share one small size, and otherwise make them square."""
-    side, rows = request.options.size, partial(rows_of, parts)
+    side, rows = context.options.size, partial(rows_of, parts)
     total = sum(len(part.labels) for part in parts.values())
     try:
-        decoded = decode_rows(rows, total, side, request)
+        decoded = decode_rows(rows, total, side, context)
     except _ResizeNeededError:
-        side = _suitable_side(parts, request)
-        decoded = decode_rows(rows, total, side, request)
+        side = _suitable_side(parts, context)
+        decoded = decode_rows(rows, total, side, context)
     for _, file, reason in decoded.skipped:
-        request.skip(file, reason)
+        context.skip(file, reason)
     if decoded.resized:
-        request.warnings.append(
+        context.warnings.append(
             f"Resized {counted(decoded.resized, 'image')} to {side}×{side} pixels for training, "
             "keeping the central square."
         )
@@ -136,7 +149,7 @@ def decode_rows(
     rows: Callable[[], Iterable[Row]],
     total: int,
     side: int | None,
-    request: Request,
+    context: Context,
     stretch: bool = False,
 ) -> Decoded:
     """Decodes twice if 16-bit images need another white, which is one for all, so they compare."""
@@ -145,29 +158,29 @@ def decode_rows(
         if not row.label:
             return row.sample.problem or "it has no label"
         try:
-            return decode(row.sample, side, request.limits, white, stretch)
+            return decode(row.sample, side, context.limits, white, stretch)
         except UnreadableError as error:
             return str(error)
 
-    decoded = _collect(_in_parallel(partial(attempt, WHITE), rows()), total, request)
+    decoded = _collect(_in_parallel(partial(attempt, WHITE), rows()), total, context)
     if not decoded.brightest or (white := white_level(decoded.brightest)) == WHITE:
         return decoded
-    request.warnings.append(
+    context.warnings.append(
         f"The images of more than 8 bits have values up to {decoded.brightest:,.0f}, so they are "
         f"read as running from 0 to {white:,}."
     )
     decoded.close().unlink()
-    return _collect(_in_parallel(partial(attempt, white), rows()), total, request)
+    return _collect(_in_parallel(partial(attempt, white), rows()), total, context)
 
 
 def _collect(
-    outcomes: Generator[tuple[Row, Outcome], None, None], total: int, request: Request
+    outcomes: Generator[tuple[Row, Outcome], None, None], total: int, context: Context
 ) -> Decoded:
-    decoded = Decoded(Path(mkdtemp(dir=request.scratch)))
+    decoded = Decoded(Path(mkdtemp(dir=context.scratch)))
     with closing(outcomes):
         for done, (row, outcome) in enumerate(outcomes):
             if done % 64 == 0:
-                request.progress(done, total)
+                context.progress(done, total)
             if isinstance(outcome, str):
                 decoded.skipped.append((row.split, row.name, outcome))
             elif outcome is None or decoded.shape[:2] not in ((), outcome.pixels.shape[:2]):
@@ -175,18 +188,18 @@ def _collect(
                 raise _ResizeNeededError
             else:
                 decoded.add(row, outcome)
-    request.progress(total, total)
+    context.progress(total, total)
     return decoded
 
 
-def _suitable_side(parts: dict[str, Part], request: Request) -> int:
+def _suitable_side(parts: dict[str, Part], context: Context) -> int:
     """The median shorter side, up to a size that a CPU trains at in minutes."""
     sides = array("q")
     for done, row in enumerate(rows_of(parts)):
         if done % 1024 == 0:
-            request.progress(0, 0)
+            context.progress(0, 0)
         with suppress(UnreadableError):
-            sides.append(min(measure(row.sample, request.limits)))
+            sides.append(min(measure(row.sample, context.limits)))
     return int(np.clip(np.median(sides), SMALLEST_SIDE, LARGEST_DEFAULT))
 
 

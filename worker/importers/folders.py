@@ -8,13 +8,13 @@ from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES
 from stepwell.worker.importers.source import (
     Annotation,
+    Context,
     Part,
-    Request,
     Sample,
     Source,
-    natural_order,
+    natural_sort_key,
 )
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.tree import FileTree
 
 NO_CLASS = ("images", "imgs", "data", "all", "unknown", "unlabeled", "unlabelled")
 
@@ -23,7 +23,7 @@ Layout = dict[Folder, tuple[str, str]]
 """The class and the split of each folder."""
 
 
-def read_folders(tree: Tree, request: Request) -> Source | None:
+def read_folders(tree: FileTree, context: Context) -> Source | None:
     if not tree.images:
         return None
     prefix, images = _wrapper_prefix(tree), folder_annotations(tree)
@@ -37,14 +37,14 @@ def read_folders(tree: Tree, request: Request) -> Source | None:
     for file in [*images, *(f for f in tree.files if f not in images and f not in tables)]:
         name = file.removeprefix(prefix)
         if not file.startswith(prefix):
-            request.skip(as_text(file), f"it is outside the folder {as_text(prefix[:-1])}")
+            context.skip(as_text(file), f"it is outside the folder {as_text(prefix[:-1])}")
         elif file not in images:
-            request.skip(as_text(name), "its name is not that of an image")
+            context.skip(as_text(name), "its name is not that of an image")
         # A split without any labels is reported as one, not file by file.
         elif images[file].label or "/" in name:
             rows[images[file].split].append(images[file])
         else:
-            request.skip(as_text(name), "it is not in a class folder")
+            context.skip(as_text(name), "it is not in a class folder")
 
     def part(members: list[Annotation]) -> Part:
         def sample(row: int) -> Sample:
@@ -56,7 +56,7 @@ def read_folders(tree: Tree, request: Request) -> Source | None:
     return Source({split: part(members) for split, members in rows.items()})
 
 
-def folder_annotations(tree: Tree) -> dict[str, Annotation]:
+def folder_annotations(tree: FileTree) -> dict[str, Annotation]:
     """The class and the split that its folders give each image, in the order of an import."""
     prefix = _wrapper_prefix(tree)
     held: dict[Folder, list[str]] = defaultdict(list)
@@ -66,12 +66,12 @@ def folder_annotations(tree: Tree) -> dict[str, Annotation]:
     layout = _split_then_class(held) or _class_then_split(held) or _class_alone(held)
     return {
         file: Annotation(file, *layout[folder])
-        for folder in sorted(held, key=lambda folder: list(map(natural_order, folder)))
-        for file in sorted(held[folder], key=natural_order)
+        for folder in sorted(held, key=lambda folder: list(map(natural_sort_key, folder)))
+        for file in sorted(held[folder], key=natural_sort_key)
     }
 
 
-def _wrapper_prefix(tree: Tree) -> str:
+def _wrapper_prefix(tree: FileTree) -> str:
     """The lone folders that hold the others, whatever stray files stand beside them."""
     prefix = ""
     while True:

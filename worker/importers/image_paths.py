@@ -10,17 +10,17 @@ from urllib.parse import unquote
 from stepwell.arrays.importing import FileNames, as_text, path_parts, split_mentioned
 from stepwell.tables import Table, listed, plain
 from stepwell.worker.importers.pictures import IMAGE_SUFFIXES
-from stepwell.worker.importers.source import Request
-from stepwell.worker.importers.tree import Tree, tree_at
+from stepwell.worker.importers.source import Context
+from stepwell.worker.importers.tree import FileTree, tree_at
 
 IMAGE_FOLDERS = ("images", "imgs", "jpegimages")
 """No classes, and neither are the folders beside them, which hold masks and the like."""
 
 
 class ImageResolver:
-    def __init__(self, tree: Tree, request: Request) -> None:
-        self._tree, self._request = tree, request
-        self._confined = tree.root.is_relative_to(request.scratch)
+    def __init__(self, tree: FileTree, context: Context) -> None:
+        self._tree, self._context = tree, context
+        self._confined = tree.root.is_relative_to(context.scratch)
 
     def resolve(
         self, cell: str, label: str, split: str, table: Table, line: int
@@ -32,7 +32,7 @@ class ImageResolver:
         path = os.path.normpath(table.path.parent / written)
         name = os.path.relpath(path, self._tree.root).replace(os.sep, "/")
         name = path if name.startswith("../") else name
-        allowed = not (self._confined and name == path) and self._request.allows(Path(path))
+        allowed = not (self._confined and name == path) and self._context.allows(Path(path))
         if allowed and os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on long names)
             return name, ""
         found = self._names.find(written)
@@ -61,7 +61,7 @@ class ImageResolver:
         """2 if a cell of a table in `folder` names an image, 1 if only its base name does, or 0."""
         if cell.lower().endswith(IMAGE_SUFFIXES):
             path = Path(os.path.normpath(folder / cell))
-            if not self._confined and self._request.allows(path) and os.path.isfile(path):  # noqa: PTH113
+            if not self._confined and self._context.allows(path) and os.path.isfile(path):  # noqa: PTH113
                 return 2
         elif not self._tree.images:
             return 0
@@ -82,10 +82,10 @@ class ImageResolver:
 
     @cached_property
     def _files(self) -> list[str]:
-        if self._tree.images or self._confined or not self._request.allows(self._tree.root):
+        if self._tree.images or self._confined or not self._context.allows(self._tree.root):
             return self._tree.images
         # A table given alone may stand in any folder, which is searched only if it must be.
-        return tree_at(self._tree.root, replace(self._request, skipped=[], warnings=[])).images
+        return tree_at(self._tree.root, replace(self._context, skipped=[], warnings=[])).images
 
     @cached_property
     def _names(self) -> FileNames:

@@ -8,18 +8,18 @@ import numpy as np
 from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import ImportOptions
-from stepwell.arrays.snapshot import Imported, Snapshot
+from stepwell.arrays.snapshot import Imported
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.frontend.wording import counted
 from stepwell.limits import Limits
-from stepwell.worker.importers.class_names import with_plain_labels
+from stepwell.worker.importers.class_names import normalize_labels
 from stepwell.worker.importers.decoding import SMALLEST_SIDE, Decoded
 from stepwell.worker.importers.formats import decoder_for, source_at
 from stepwell.worker.importers.relabelling import Relabelling
 from stepwell.worker.importers.report import class_warnings, duplicate_warnings
-from stepwell.worker.importers.source import Part, Request, Source, natural_order
-from stepwell.worker.importers.splits import chosen_parts, held_out
+from stepwell.worker.importers.source import Context, Part, Source, natural_sort_key
+from stepwell.worker.importers.splits import holdout_mask, select_parts
 
 LARGEST_SIDE = 1024
 
@@ -42,29 +42,29 @@ def import_dataset(
     """
     _check_options(options)
     with files.scratch() as scratch:
-        request = Request(location, options, limits, scratch, progress, roots)
-        source = source_at(downloads, request)
+        context = Context(location, options, limits, scratch, progress, roots)
+        source = source_at(downloads, context)
         if callable(source):
-            _check_columns(request)
+            _check_columns(context)
             return source(files)
-        relabelling = Relabelling(options.train_labels, request) if options.train_labels else None
-        _check_columns(request)
-        source = with_plain_labels(source, request)
-        parts = chosen_parts(source, request)
+        relabelling = Relabelling(options.train_labels, context) if options.train_labels else None
+        _check_columns(context)
+        source = normalize_labels(source, context)
+        parts = select_parts(source, context)
         if not relabelling:
             _check_classes(set(parts["train"].labels) - {""}, options)
-        decoded = decoder_for(source)(parts, request)
-        classes = list(source.classes or sorted(set(decoded.labels), key=natural_order))
+        decoded = decoder_for(source)(parts, context)
+        classes = list(source.classes or sorted(set(decoded.labels), key=natural_sort_key))
         number_of = {name: number for number, name in enumerate(classes)}
         labels = np.array([number_of[label] for label in decoded.labels], dtype=np.int32)
-        splits = _split_ids(decoded, "test" in parts, request)
+        splits = _split_ids(decoded, "test" in parts, context)
         if relabelling:
             source_rows = _source_rows(source, parts, decoded)
             relabelling.apply(labels, classes, splits["train"], decoded.names, source_rows)
         _check_classes({classes[label] for label in np.unique(labels[splits["train"]])}, options)
         copies = decoded.copies()
-        request.warnings += class_warnings(classes, labels, splits)
-        request.warnings += duplicate_warnings(
+        context.warnings += class_warnings(classes, labels, splits)
+        context.warnings += duplicate_warnings(
             copies, labels, splits, decoded.names, decoded.sample_name
         )
 
@@ -74,15 +74,8 @@ def import_dataset(
         extras = {"names": names.store(files), "copies": files.save(copies)}
         if decoded.previewed:
             extras["previews"] = decoded.previews.store(files)
-        snapshot = Snapshot(
-            **decoded.store_inputs(files),
-            labels=files.save(labels),
-            splits={split: files.save(ids) for split, ids in splits.items()},
-            sizes={split: len(ids) for split, ids in splits.items()},
-            shape=list(decoded.shape),
-            class_count=len(classes),
-        )
-    return Imported(snapshot, classes, extras, request.skipped, request.warnings)
+        snapshot = decoded.store(files, labels, len(classes), splits)
+    return Imported(snapshot, classes, extras, context.skipped, context.warnings)
 
 
 def _check_options(options: ImportOptions) -> None:
@@ -95,9 +88,9 @@ def _check_options(options: ImportOptions) -> None:
         )
 
 
-def _check_columns(request: Request) -> None:
-    for role, chosen in request.chosen_columns.items():
-        if chosen and role not in request.columns_found:
+def _check_columns(context: Context) -> None:
+    for role, chosen in context.chosen_columns.items():
+        if chosen and role not in context.columns_found:
             raise InputError(f"“{chosen}” is chosen as the {role} column, but no table has it.")
 
 
@@ -111,7 +104,7 @@ def _source_rows(source: Source, parts: dict[str, Part], decoded: Decoded) -> in
     return len(whole.labels) if whole.ordered or parts["train"] is whole else None
 
 
-def _split_ids(decoded: Decoded, has_test: bool, request: Request) -> dict[str, Ints]:
+def _split_ids(decoded: Decoded, has_test: bool, context: Context) -> dict[str, Ints]:
     for split in ("train", "test"):
         lost = [(file, reason) for where, file, reason in decoded.skipped if where == split]
         if lost and split not in decoded.splits:
@@ -124,7 +117,7 @@ def _split_ids(decoded: Decoded, has_test: bool, request: Request) -> dict[str, 
     if has_test:
         test = np.array([split == "test" for split in decoded.splits])
     else:
-        test = held_out(decoded.labels, request)
+        test = holdout_mask(decoded.labels, context)
     if not test.any():
         raise InputError("There is no test split, and no class has two samples to make one from.")
     return {"train": np.flatnonzero(~test), "test": np.flatnonzero(test)}

@@ -23,9 +23,9 @@ from stepwell.tables import (
 from stepwell.worker.importers.headerless import LABEL_WORDS, SAMPLED, mostly, read_headerless
 from stepwell.worker.importers.image_paths import ImageResolver
 from stepwell.worker.importers.pictures import IMAGE_SUFFIXES
-from stepwell.worker.importers.source import Annotation, Request
+from stepwell.worker.importers.source import Annotation, Context
 from stepwell.worker.importers.table_files import JSON_SUFFIXES, LoadedTable, open_table
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.tree import FileTree
 
 TEXT_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".lst", ".list")
 UNREAD_SUFFIXES = (".mat", ".xml", ".yaml", ".yml", ".npy", ".npz", ".pkl", ".h5")
@@ -37,9 +37,9 @@ class LabelFile:
     """A table with a column of images. Its rows are read when they are first asked for."""
 
     def __init__(
-        self, table: Table, resolver: ImageResolver, request: Request, headerless: bool
+        self, table: Table, resolver: ImageResolver, context: Context, headerless: bool
     ) -> None:
-        self.table, self.name, self._resolver, self._request = table, table.name, resolver, request
+        self.table, self.name, self._resolver, self._context = table, table.name, resolver, context
         self.split = split_mentioned(table.name) or ""
         """The split that its path names."""
         self.names = {table.name}
@@ -52,8 +52,8 @@ class LabelFile:
         """Its label column is a guess from what the cells hold."""
         self.explicit = False
         """It is a CSV or TSV with a label column, or the user has chosen that column."""
-        file = _file_column(table, request)
-        self._file = request.need_column(table.header, "file", self.name) if file is None else file
+        file = _file_column(table, context)
+        self._file = context.need_column(table.header, "file", self.name) if file is None else file
         self._label: int | None = None
         self._one_hot: list[int] = []
         try:
@@ -86,17 +86,17 @@ class LabelFile:
         return any(map(str.isdecimal, self.table.header))
 
     def _find_labels(self) -> None:
-        header, request = self.table.header, self._request
-        label = request.find_column(header, "label", self.name)
-        columns = [] if "label" in request.columns_found else self._one_hot_columns()
+        header, context = self.table.header, self._context
+        label = context.find_column(header, "label", self.name)
+        columns = [] if "label" in context.columns_found else self._one_hot_columns()
         # A class of a one-hot table may be called “y” or “target”.
         if columns and (label is None or (label in columns and columns[2:])):
             self._one_hot = columns
             names = listed([header[column] for column in columns])
             self.notes.append(f"The classes are the one-hot columns {names}.")
             return
-        self._label = request.need_column(header, "label", self.name)
-        if plain(header[self._label]) == plain(request.options.label_column or ""):
+        self._label = context.need_column(header, "label", self.name)
+        if plain(header[self._label]) == plain(context.options.label_column or ""):
             self.explicit, self.guessed = True, False
         elif not self.guessed:
             self.explicit = self.name.lower().endswith(TABLE_SUFFIXES)
@@ -129,8 +129,8 @@ class LabelFile:
             problem = problem or (fault and f"{fault} ({self.name}, row {line})")
             yield Annotation(file, label, "train" if split is None else split, problem)
             if count % 1024 == 0:
-                self._request.check_count(count)
-                self._request.progress(0, 0)
+                self._context.check_count(count)
+                self._context.progress(0, 0)
 
     def _label_of(self, cells: list[str]) -> tuple[str, str]:
         """A row's label, or else why it has none."""
@@ -145,8 +145,8 @@ class LabelFile:
     @cached_property
     def _split_of(self) -> Callable[[list[str]], tuple[str | None, str]]:
         """Gives a row's split, which is None if it cannot be read, and the cell that says so."""
-        table, request = self.table, self._request
-        column = request.find_column(table.header, "split", self.name)
+        table, context = self.table, self._context
+        column = context.find_column(table.header, "split", self.name)
         flags = [
             n for n, head in enumerate(table.header) if _flag_split(head) and column in (None, n)
         ]
@@ -162,14 +162,14 @@ class LabelFile:
             return lambda cells: (split_named(cells[column]), cells[column])
         if column is not None and (first := next(table.rows(), None)):
             name = table.header[column]
-            if plain(name) == "split" or "split" in request.columns_found:
+            if plain(name) == "split" or "split" in context.columns_found:
                 cause = f"the split “{first[1][column]}” is not train, test or val."
                 raise table.error(first[0], cause)
             self.notes.append(f"{self.name}: the column “{name}” names no splits; it is not used.")
         return lambda _: ("", "")
 
 
-def label_candidates(tree: Tree, request: Request) -> list[str]:
+def label_candidates(tree: FileTree, context: Context) -> list[str]:
     """The files that might hold labels or splits, be they understood or not."""
     if len(tree.files) == 1:
         return tree.ending(*LABEL_SUFFIXES)
@@ -177,21 +177,21 @@ def label_candidates(tree: Tree, request: Request) -> list[str]:
         file
         for file in tree.ending(*LABEL_SUFFIXES)
         if not re.match(r"(?i)readme|licen[cs]e", Path(file).name)
-        and not request.is_relabelling(tree.root / file)
+        and not context.is_relabelling(tree.root / file)
     ]
 
 
 def read_label_files(
-    tree: Tree, files: list[str], request: Request
+    tree: FileTree, files: list[str], context: Context
 ) -> tuple[list[LabelFile], dict[str, InputError]]:
     """Those of `files` that name images, and by name, what is wrong with the tables among them."""
-    resolver, found, errors = ImageResolver(tree, request), {}, {}
+    resolver, found, errors = ImageResolver(tree, context), {}, {}
     stems = {name for image in tree.images for name in (Path(image).name, Path(image).stem)}
     files = [file for file in files if not (stems and _is_sidecar(Path(file), stems))]
     for file in files:
-        request.progress(0, 0)
+        context.progress(0, 0)
         try:
-            if label_file := _open(tree.root / file, as_text(file), resolver, request):
+            if label_file := _open(tree.root / file, as_text(file), resolver, context):
                 found[file] = label_file
         except InputError as error:
             errors[as_text(file)] = error
@@ -200,8 +200,8 @@ def read_label_files(
         ids = {cells[0]: cells[1] for _, cells in indexes[0].table.rows()}
         for file in filter(lambda file: file.lower().endswith(TEXT_SUFFIXES), files):
             with suppress(InputError):
-                if table := _by_id(tree.root / file, as_text(file), ids, request):
-                    found[file] = LabelFile(table, resolver, request, headerless=True)
+                if table := _by_id(tree.root / file, as_text(file), ids, context):
+                    found[file] = LabelFile(table, resolver, context, headerless=True)
                     found[file].names.add(indexes[0].name)
                     errors.pop(as_text(file), None)
     return list(found.values()), errors
@@ -214,17 +214,17 @@ def _is_sidecar(file: Path, image_stems: set[str]) -> bool:
     return "submission" in file.name.lower() or (file.stem in image_stems and not telling)
 
 
-def _open(path: Path, name: str, resolver: ImageResolver, request: Request) -> LabelFile | None:
+def _open(path: Path, name: str, resolver: ImageResolver, context: Context) -> LabelFile | None:
     if name.lower().endswith(UNREAD_SUFFIXES):
         return None
-    table = open_table(path, name, ("file", "label", "id"), request)
+    table = open_table(path, name, ("file", "label", "id"), context)
     fit, column = partial(resolver.fit, path.parent), None
     with suppress(InputError):
-        column = _file_column(table, request)
+        column = _file_column(table, context)
     is_data = any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in table.header)
     is_list = (column is None or is_data) and name.lower().endswith(TEXT_SUFFIXES)
-    if is_list and (guessed := read_headerless(path, name, fit, request.chosen_columns)):
-        return LabelFile(guessed, resolver, request, headerless=True)
+    if is_list and (guessed := read_headerless(path, name, fit, context.chosen_columns)):
+        return LabelFile(guessed, resolver, context, headerless=True)
     # A CSV file is meant as a table, so what it lacks is worth a message. Others may be anything.
     start = () if column is None else (cells[column] for _, cells in islice(table.rows(), SAMPLED))
     if not name.lower().endswith(TABLE_SUFFIXES) and not any(map(fit, start)):
@@ -233,12 +233,12 @@ def _open(path: Path, name: str, resolver: ImageResolver, request: Request) -> L
     is_mapping = isinstance(table, LoadedTable) and table.header == ["file", "label"]
     if is_mapping and all(split_named(label) for _, (_, label) in table.rows()):
         table = replace(table, header=["file", "split"])
-    return LabelFile(table, resolver, request, headerless=False)
+    return LabelFile(table, resolver, context, headerless=False)
 
 
-def _by_id(path: Path, name: str, ids: Mapping[str, str], request: Request) -> Table | None:
+def _by_id(path: Path, name: str, ids: Mapping[str, str], context: Context) -> Table | None:
     """The list with paths in place of the ids that start its rows, if it has a row for each."""
-    table = read_headerless(path, name, ids.__contains__, request.chosen_columns, len(ids))
+    table = read_headerless(path, name, ids.__contains__, context.chosen_columns, len(ids))
     if not table or table.header[0] != "file" or {c[0] for _, c in table.rows()} != ids.keys():
         return None
     if all(ids[cells[0]] in cells for _, cells in table.rows()):
@@ -246,8 +246,8 @@ def _by_id(path: Path, name: str, ids: Mapping[str, str], request: Request) -> T
     return replace(table, cells=[(line, [ids[c[0]], *c[1:]]) for line, c in table.rows()])
 
 
-def _file_column(table: Table, request: Request) -> int | None:
-    column = request.find_column(table.header, "file", table.name)
+def _file_column(table: Table, context: Context) -> int | None:
+    column = context.find_column(table.header, "file", table.name)
     # Kaggle's tables call a file's name without its suffix `id`.
     return find_column(table.header, "id", table.name) if column is None else column
 

@@ -39,8 +39,8 @@ from stepwell.worker.importers.class_names import by_number
 from stepwell.worker.importers.folders import folder_annotations
 from stepwell.worker.importers.image_paths import IMAGE_FOLDERS
 from stepwell.worker.importers.label_files import LabelFile, label_candidates, read_label_files
-from stepwell.worker.importers.source import Annotation, Part, Request, Sample, Source
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.source import Annotation, Context, Part, Sample, Source
+from stepwell.worker.importers.tree import FileTree
 
 Folders = Mapping[str, Annotation]
 """By image file, what its folders say."""
@@ -48,20 +48,20 @@ Errors = dict[str, InputError]
 """By file name, why it cannot be used."""
 
 
-def read_listing(tree: Tree, request: Request) -> Source | None:
-    if not (candidates := label_candidates(tree, request)):
+def read_labelled_images(tree: FileTree, context: Context) -> Source | None:
+    if not (candidates := label_candidates(tree, context)):
         return None
     folders = _class_folders(tree)
-    files, errors = read_label_files(tree, candidates, request)
+    files, errors = read_label_files(tree, candidates, context)
 
-    tables, aliases = _choose_tables(files, folders, errors, request)
-    rows = _combine_with_folders(tables, aliases, folders, request) if tables else []
+    tables, aliases = _choose_tables(files, folders, errors, context)
+    rows = _combine_with_folders(tables, aliases, folders, context) if tables else []
     if not rows:
         tables, rows = [], [row for row in folders.values() if row.label]
 
     if lists := _choose_split_lists([each for each in files if each not in tables], rows, errors):
-        rows = _apply_split_lists(rows, lists, request)
-        request.warnings.append(
+        rows = _apply_split_lists(rows, lists, context)
+        context.warnings.append(
             f"The splits come from {_names(lists)}, and the labels from "
             f"{_names(tables) or 'the class folders'}."
         )
@@ -71,16 +71,16 @@ def read_listing(tree: Tree, request: Request) -> Source | None:
     errors |= {f.name: f.label_error for f in files if f.label_error and not (rows and f.guessed)}
     if not rows:
         _refuse_without_labels(tree, unused, errors)
-    _report_unused(unused, errors, files, request)
+    _report_unused(unused, errors, files, context)
     if not used:
         return None
-    request.warnings += dict.fromkeys(note for each in used for note in each.notes)
-    rows += _unlisted_images(tree, rows, folders, _names(lists or used), request)
-    request.not_used({*tree.files} - {*tree.images, *candidates} - {row.file for row in rows})
-    return _source(tree, rows, _images_in(tables), request)
+    context.warnings += dict.fromkeys(note for each in used for note in each.notes)
+    rows += _unlisted_images(tree, rows, folders, _names(lists or used), context)
+    context.report_unused({*tree.files} - {*tree.images, *candidates} - {row.file for row in rows})
+    return _source(tree, rows, _images_in(tables), context)
 
 
-def _class_folders(tree: Tree) -> Folders:
+def _class_folders(tree: FileTree) -> Folders:
     """Folders are classes only if there are several, and none is `images`. `test` never is."""
     folders = folder_annotations(tree)
     names = {row.label for row in folders.values()} - {""}
@@ -95,7 +95,7 @@ def _class_folders(tree: Tree) -> Folders:
 
 
 def _choose_tables(
-    files: Sequence[LabelFile], folders: Folders, errors: Errors, request: Request
+    files: Sequence[LabelFile], folders: Folders, errors: Errors, context: Context
 ) -> tuple[list[LabelFile], dict[str, str]]:
     """Rule 1: the label tables, and the class folder for which each known label stands."""
     explicit = _one_per_split([each for each in files if each.explicit])
@@ -115,7 +115,7 @@ def _choose_tables(
             doubted = each.is_doubtful and _label_folder_pairs(rows, folders)
             (doubtful if doubted else others).append(each)
     if doubtful:
-        _warn_folders_win(doubtful, "", request)
+        _warn_folders_win(doubtful, "", context)
     return explicit + _one_per_split(others), aliases
 
 
@@ -172,7 +172,7 @@ def _table_rows(tables: Sequence[LabelFile], has_unlisted: bool) -> list[Annotat
 
 
 def _combine_with_folders(
-    tables: Sequence[LabelFile], aliases: Mapping[str, str], folders: Folders, request: Request
+    tables: Sequence[LabelFile], aliases: Mapping[str, str], folders: Folders, context: Context
 ) -> list[Annotation]:
     """Rule 3. No rows, if the class folders are to give all the labels."""
     images, explicit = _images_in(tables), all(table.explicit for table in tables)
@@ -186,16 +186,16 @@ def _combine_with_folders(
     left_out = [row for row in unlisted if overlaps or row.split not in lacking]
     if explicit:
         left_out = [row for row in left_out if as_text(Path(row.file).parent.name) in labels]
-    if left_out and not request.columns_found:
+    if left_out and not context.columns_found:
         why = f", which leaves out {counted(len(left_out), 'image')} in them"
-        _warn_folders_win(tables, why, request)
+        _warn_folders_win(tables, why, context)
         return []
     if not rows:
         raise InputError(f"{_names(tables)} has no rows to import below its header.")
 
     added = [row for row in unlisted if row.split in lacking]
     if not explicit and (added or overlaps or any(table.guessed for table in tables)):
-        request.warnings.append(f"The labels come from {_names(tables)}.")
+        context.warnings.append(f"The labels come from {_names(tables)}.")
     if not added or images.isdisjoint(folders):
         return rows
     aliases = {**aliases, **_folder_aliases(rows, folders)}
@@ -234,8 +234,8 @@ def _folder_aliases(rows: Sequence[Annotation], folders: Folders) -> dict[str, s
     return {} if outside or len({*aliases.values()}) < len(pairs) else aliases
 
 
-def _warn_folders_win(tables: Sequence[LabelFile], why: str, request: Request) -> None:
-    request.warnings.append(
+def _warn_folders_win(tables: Sequence[LabelFile], why: str, context: Context) -> None:
+    context.warnings.append(
         f"The class folders give the labels, not {_names(tables)}{why}. "
         "To use a table instead, choose its labels with --label-column."
     )
@@ -263,7 +263,7 @@ def _choose_split_lists(
 
 
 def _apply_split_lists(
-    rows: Sequence[Annotation], lists: Sequence[LabelFile], request: Request
+    rows: Sequence[Annotation], lists: Sequence[LabelFile], context: Context
 ) -> list[Annotation]:
     """An image that no list has is for training, unless the training images are listed too."""
     labelled = {row.file for row in rows}
@@ -271,14 +271,14 @@ def _apply_split_lists(
     for each in lists:
         for row in each.rows:
             if row.problem:
-                request.skip(as_text(row.file), row.problem)
+                context.skip(as_text(row.file), row.problem)
             elif row.file in labelled:
                 splits[row.file][row.split or each.split] = None
     rest = [] if any("train" in found for found in splits.values()) else ["train"]
     return [row._replace(split=split) for row in rows for split in splits.get(row.file, rest)]
 
 
-def _refuse_without_labels(tree: Tree, unused: set[str], errors: Errors) -> None:
+def _refuse_without_labels(tree: FileTree, unused: set[str], errors: Errors) -> None:
     """Say why no file labels the images, unless their folders may yet do so."""
     parents = {Path(file).parent.name for file in tree.images}
     if len({name for name in parents if not split_named(name)}) > 1:
@@ -293,20 +293,20 @@ def _refuse_without_labels(tree: Tree, unused: set[str], errors: Errors) -> None
 
 
 def _report_unused(
-    unused: set[str], errors: Errors, files: Sequence[LabelFile], request: Request
+    unused: set[str], errors: Errors, files: Sequence[LabelFile], context: Context
 ) -> None:
     explained = sorted(errors.keys() & unused)[:3]
-    request.warnings += [f"A table is not used: {errors[name]}" for name in explained]
+    context.warnings += [f"A table is not used: {errors[name]}" for name in explained]
     unused = unused - {*explained}
-    request.not_used(understood := unused & {each.name for each in files})
+    context.report_unused(understood := unused & {each.name for each in files})
     if unknown := sorted(unused - understood, key=lambda name: (name.count("/"), name)):
-        request.warnings.append(
+        context.warnings.append(
             f"These files might hold labels or splits, but are not used: {listed(unknown, 12)}."
         )
 
 
 def _unlisted_images(
-    tree: Tree, rows: Sequence[Annotation], folders: Folders, tables: str, request: Request
+    tree: FileTree, rows: Sequence[Annotation], folders: Folders, tables: str, context: Context
 ) -> list[Annotation]:
     """Skips images without a row, but returns a split without labels, to be reported as one."""
     splits, unlabelled = {"train", *(row.split for row in rows)}, []
@@ -314,18 +314,20 @@ def _unlisted_images(
         if (row := folders.get(file)) and not row.label and row.split not in splits:
             unlabelled.append(row)
         else:
-            request.skip(as_text(file), f"it has no row in {tables}")
+            context.skip(as_text(file), f"it has no row in {tables}")
     return unlabelled
 
 
-def _source(tree: Tree, rows: list[Annotation], in_tables: set[str], request: Request) -> Source:
+def _source(
+    tree: FileTree, rows: list[Annotation], in_tables: set[str], context: Context
+) -> Source:
     def sample(row: Annotation) -> Sample:
         return Sample(as_text(row.file), None if row.problem else tree.root / row.file, row.problem)
 
     # A table may have a row for each box or annotator.
     kept = list(dict.fromkeys(rows))
     if repeats := len(rows) - len(kept):
-        request.warnings.append(
+        context.warnings.append(
             f"Left out, as they repeat earlier ones: {counted(repeats, 'row')}."
         )
     whole = Part([row.label for row in kept], lambda wanted: (sample(kept[n]) for n in wanted))

@@ -10,7 +10,7 @@ from stepwell.arrays.importing import NAMED
 from stepwell.errors import InputError
 from stepwell.tables import plain
 from stepwell.worker.importers.published import IDX
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.tree import FileTree
 
 TIMEOUT_SECONDS = 30
 
@@ -42,12 +42,12 @@ def known_name(location: str) -> str | None:
     return next((name for name in NAMED if plain(name) == plain(location)), None)
 
 
-def named_tree(name: str, downloads: Path) -> Tree:
+def named_tree(name: str, downloads: Path) -> FileTree:
     if name not in DOWNLOADS:
-        return Tree(Path(__file__).parent / "bundled", [f"{name}.npz"])
+        return FileTree(Path(__file__).parent / "bundled", [f"{name}.npz"])
     if not _present(DOWNLOADS[name], downloads):
         _download(name, downloads)
-    return Tree(downloads, _present(DOWNLOADS[name], downloads))
+    return FileTree(downloads, _present(DOWNLOADS[name], downloads))
 
 
 def _present(download: Download, root: Path) -> list[str]:

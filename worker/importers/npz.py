@@ -21,8 +21,8 @@ from stepwell.errors import InputError
 from stepwell.tables import listed
 from stepwell.worker.importers.class_names import class_names
 from stepwell.worker.importers.pictures import white_level
-from stepwell.worker.importers.source import Part, Request, Sample, Source
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.source import Context, Part, Sample, Source
+from stepwell.worker.importers.tree import FileTree
 
 ROLES = {
     "images": ("images", "image", "imgs", "x", "data", "inputs"),
@@ -35,8 +35,8 @@ ROLES = {
 class Member:
     """One array of an .npz file, known by its header."""
 
-    def __init__(self, path: Path, entry: str, request: Request) -> None:
-        self._path, self._entry, self._scratch = path, entry, request.scratch
+    def __init__(self, path: Path, entry: str, context: Context) -> None:
+        self._path, self._entry, self._scratch = path, entry, context.scratch
         self.where = f"{path.name}, array “{entry.removesuffix('.npy')}”"
         with self._opened() as file:
             self.shape, self._by_column, self.dtype = _header(file)
@@ -46,7 +46,7 @@ class Member:
                 f"{self.where} holds pickled Python objects, which Stepwell does not load; "
                 "save it as an array of numbers or text."
             )
-        request.add_unpacked(math.prod(self.shape) * self.dtype.itemsize, path.name)
+        context.add_unpacked(math.prod(self.shape) * self.dtype.itemsize, path.name)
 
     def whole(self) -> Array:
         with self._opened() as file:
@@ -76,7 +76,7 @@ class Member:
             yield file
 
 
-def read_npz(tree: Tree, request: Request) -> Source | None:
+def read_npz(tree: FileTree, context: Context) -> Source | None:
     files = tree.ending(".npz")
     if not files or not tree.is_outnumbered(files, _image_count):
         return None
@@ -91,7 +91,7 @@ def read_npz(tree: Tree, request: Request) -> Source | None:
             if (role := _role(key)) is None:
                 unused.append(key)
                 continue
-            member = Member(tree.root / file, entry, request)
+            member = Member(tree.root / file, entry, context)
             if role == "classes":
                 names = [as_text(str(name)) for name in member.whole().ravel()]
                 if classes not in (None, names):
@@ -104,14 +104,14 @@ def read_npz(tree: Tree, request: Request) -> Source | None:
             f"{files[0]} needs arrays called “images” and “labels”, or “train_images” and "
             f"“train_labels”; it has {listed([e.removesuffix('.npy') for e in entries], 12)}."
         )
-    request.not_used(set(tree.files) - set(files))
+    context.report_unused(set(tree.files) - set(files))
     if unused:
-        request.warnings.append(f"These arrays are not used: {listed(unused)}.")
+        context.warnings.append(f"These arrays are not used: {listed(unused)}.")
     for split, members in found.items():
         if "images" not in members:
             raise InputError(f"{files[0]} has {split} {next(iter(members))} but no {split} images.")
-        _check_images(members["images"], request)
-    scale = _scale([members["images"] for members in found.values()], request)
+        _check_images(members["images"], context)
+    scale = _scale([members["images"] for members in found.values()], context)
     parts = {split: _part(members, classes, scale) for split, members in found.items()}
     return Source(parts, classes)
 
@@ -142,7 +142,7 @@ def _role(key: str) -> str | None:
     return next((role for role, names in ROLES.items() if rest in names), None)
 
 
-def _check_images(images: Member, request: Request) -> None:
+def _check_images(images: Member, context: Context) -> None:
     shape = images.shape
     fits = len(shape) == 3 or (len(shape) == 4 and (shape[3] <= 4 or shape[1] <= 4))
     if not fits or 0 in shape[1:] or images.dtype.kind not in "buif":
@@ -150,16 +150,16 @@ def _check_images(images: Member, request: Request) -> None:
             f"{images.where} is {images.dtype} of shape {shape}, but images are numbers of shape "
             "(N, H, W), (N, H, W, C) or (N, C, H, W)."
         )
-    request.check_count(shape[0])
+    context.check_count(shape[0])
     height, width = shape[2:] if _channels_first(shape) else shape[1:3]
-    request.limits.check("max_image_pixels", height * width, f"pixels an image in {images.where}")
+    context.limits.check("max_image_pixels", height * width, f"pixels an image in {images.where}")
 
 
 def _channels_first(shape: tuple[int, ...]) -> bool:
     return len(shape) == 4 and shape[3] > 4
 
 
-def _scale(arrays: list[Member], request: Request) -> float:
+def _scale(arrays: list[Member], context: Context) -> float:
     """What other types than uint8 are multiplied by: one factor, so that the splits match."""
     others = [images for images in arrays if images.dtype != np.uint8]
     highest = 0.0
@@ -167,7 +167,7 @@ def _scale(arrays: list[Member], request: Request) -> float:
         ceiling = 65535 if images.dtype.kind == "u" and images.dtype.itemsize == 2 else 255
         for row, image in enumerate(images.rows(np.arange(images.shape[0]))):
             if row % 1024 == 0:
-                request.progress(0, 0)
+                context.progress(0, 0)
             low, high = float(image.min()), float(image.max())
             if not 0 <= low <= high <= ceiling:
                 raise InputError(
@@ -177,7 +177,7 @@ def _scale(arrays: list[Member], request: Request) -> float:
             highest = max(highest, high)
     top = 1 if highest <= 1 else white_level(highest)
     if others:
-        request.warnings.append(
+        context.warnings.append(
             f"The {others[0].dtype} pixels are read as running from 0 to {top}, and kept in 8 bits."
         )
     return 255 / top

@@ -24,8 +24,8 @@ from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.tables import find_column, listed
 from stepwell.worker.importers.class_names import class_names
-from stepwell.worker.importers.source import Part, Request, Sample, Source, natural_order
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.source import Context, Part, Sample, Source, natural_sort_key
+from stepwell.worker.importers.tree import FileTree
 
 SHARD_NUMBER = r"(?i)([-_. ]?(part|shard|chunk|batch))?[-_. ]?\d+(?![^\W_])"
 
@@ -38,15 +38,15 @@ class Shard:
     holds_texts: bool = False
 
 
-def read_parquet(tree: Tree, request: Request) -> Source | None:
-    files = sorted(tree.ending(".parquet"), key=natural_order)
+def read_parquet(tree: FileTree, context: Context) -> Source | None:
+    files = sorted(tree.ending(".parquet"), key=natural_sort_key)
     if not files or not tree.is_outnumbered(files, _sample_count):
         return None
-    request.check_count(sum(_row_count(tree.root / file) for file in files))
-    request.not_used(set(tree.files) - set(files))
+    context.check_count(sum(_row_count(tree.root / file) for file in files))
+    context.report_unused(set(tree.files) - set(files))
     # A competition's test split comes without labels.
     optional = [file for file in files if files[1:] and split_mentioned(file) == "test"]
-    shards = {file: _shard(tree.root / file, file in optional, request) for file in files}
+    shards = {file: _shard(tree.root / file, file in optional, context) for file in files}
     labelled = [file for file in files if any(shards[file].part.labels)] or files
     classes = shards[labelled[0]].classes
     if others := [file for file in labelled if shards[file].classes != classes]:
@@ -122,27 +122,27 @@ def _sample_count(path: Path) -> int:
         return int(file.metadata.num_rows) if holds else 0
 
 
-def _shard(path: Path, may_lack_labels: bool, request: Request) -> Shard:
+def _shard(path: Path, may_lack_labels: bool, context: Context) -> Shard:
     with opened_parquet(path) as file:
         schema = file.schema_arrow
         header = schema.names
-        column, texts = _content_column(schema, path.name, request)
+        column, texts = _content_column(schema, path.name, context)
         samples = partial(_samples, path, column, texts)
         declared = _declared_classes(schema.metadata or {}, path.name)
-        place = request.find_column(header, "label", path.name)
-        if "label" not in request.columns_found and len(named := declared.keys() & header) == 1:
+        place = context.find_column(header, "label", path.name)
+        if "label" not in context.columns_found and len(named := declared.keys() & header) == 1:
             # A lone column with class names is the label, whatever it is called.
             place = header.index(named.pop())
         if place is None and may_lack_labels:
             return Shard(Part([""] * file.metadata.num_rows, samples), None, None, texts)
-        label = header[request.need_column(header, "label", path.name) if place is None else place]
+        label = header[context.need_column(header, "label", path.name) if place is None else place]
         if schema.field(label).type.num_fields:
             raise InputError(f"{path.name}: the column “{label}” must hold one label a row.")
-        split = request.find_column(header, "split", path.name)
+        split = context.find_column(header, "split", path.name)
         table = file.read(columns=[label] if split is None else [label, header[split]])
         labels = class_names(table[label].to_pylist(), declared.get(label), path.name)
         splits = None if split is None else [str(v) for v in table[header[split]].to_pylist()]
-        chosen = "split" in request.columns_found
+        chosen = "split" in context.columns_found
         if splits and not chosen and not any(map(split_named, set(splits))):
             splits = None
         return Shard(Part(labels, samples), splits, declared.get(label), texts)
@@ -168,22 +168,22 @@ def _holds_files(kind: Any) -> bool:
     return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
-def _content_column(schema: Any, file: str, request: Request) -> tuple[str, bool]:
+def _content_column(schema: Any, file: str, context: Context) -> tuple[str, bool]:
     """That of the images, or else that of the texts; and whether it is the latter."""
     import pyarrow as pa
 
     columns: list[str] = [field.name for field in schema if _holds_files(field.type)]
-    if not columns or request.options.text_column:
+    if not columns or context.options.text_column:
         worded = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
-        if (place := request.find_column(worded, "text", file)) is not None:
+        if (place := context.find_column(worded, "text", file)) is not None:
             return worded[place], True
     if not columns:
         raise InputError(
             f"{file} has no column of image bytes or of text among {listed(schema.names, 12)}."
         )
     if columns[1:]:
-        return columns[request.need_column(columns, "file", file)], False
-    return columns[request.find_column(columns, "file", file) or 0], False
+        return columns[context.need_column(columns, "file", file)], False
+    return columns[context.find_column(columns, "file", file) or 0], False
 
 
 def _samples(path: Path, column: str, holds_texts: bool, rows: Ints) -> Iterator[Sample]:

@@ -20,8 +20,8 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.tables import listed
 from stepwell.worker.importers.class_names import class_names
-from stepwell.worker.importers.source import Part, Request, Sample, Source
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.source import Context, Part, Sample, Source
+from stepwell.worker.importers.tree import FileTree
 
 DIGITS = [str(digit) for digit in range(10)]
 CLOTHES = [
@@ -50,7 +50,7 @@ for name in "yX":
 """
 
 
-def read_published(tree: Tree, request: Request) -> Source | None:
+def read_published(tree: FileTree, context: Context) -> Source | None:
     """A folder is known by the first of its `FILES`."""
     kinds = {files[0]: kind for kind, files in FILES.items()}
     found = {
@@ -75,8 +75,8 @@ def read_published(tree: Tree, request: Request) -> Source | None:
     if kind == "idx":
         # Fashion-MNIST's files have MNIST's names, so only their folder tells them apart.
         above = [part for part in folder.parts if part != "raw"][-1:]
-        fashion = "fashion" in f"{above} {Path(request.location).name}".lower()
-        return _idx(paths, CLOTHES if fashion else None, request)
+        fashion = "fashion" in f"{above} {Path(context.location).name}".lower()
+        return _idx(paths, CLOTHES if fashion else None, context)
     return _svhn(paths) if kind == "svhn" else _cifar(paths, kind == "cifar100")
 
 
@@ -89,12 +89,12 @@ def _reading(path: Path) -> Iterator[Any]:
         raise InputError(f"{path.name} in {path.parent.name} is damaged or incomplete.") from error
 
 
-def _idx(paths: Sequence[Path], classes: list[str] | None, request: Request) -> Source:
+def _idx(paths: Sequence[Path], classes: list[str] | None, context: Context) -> Source:
     def part(images: Path, labels: Path) -> Part:
         with _reading(images) as file:
             magic, count, *shape = struct.unpack(">4I", file.read(16))
-        request.check_count(count)
-        request.limits.check("max_image_pixels", math.prod(shape), f"pixels in {images.name}")
+        context.check_count(count)
+        context.limits.check("max_image_pixels", math.prod(shape), f"pixels in {images.name}")
         with _reading(labels) as file:
             header, numbers = struct.unpack(">2I", file.read(8)), list(file.read(count))
         if (magic, *header, len(numbers)) != (0x803, 0x801, count, count):

@@ -11,21 +11,21 @@ from stepwell.errors import InputError, suggest
 from stepwell.frontend.wording import counted
 from stepwell.tables import find_column, listed, whole_number
 from stepwell.worker.importers.class_names import by_number
-from stepwell.worker.importers.source import Request
+from stepwell.worker.importers.source import Context
 from stepwell.worker.importers.table_files import open_table
 
 
 class Relabelling:
     """Opened before the images are decoded, so that a table that cannot work fails at once."""
 
-    def __init__(self, location: str, request: Request) -> None:
+    def __init__(self, location: str, context: Context) -> None:
         path = Path(location).expanduser()
-        request.check_allowed(path, location)
-        self._request = request
-        self._table = table = open_table(path, path.name, ("label", "file", "index"), request)
-        self._label = request.need_column(table.header, "label", table.name)
-        self._file = request.find_column(table.header, "file", table.name)
-        self._split = request.find_column(table.header, "split", table.name)
+        context.check_allowed(path, location)
+        self._context = context
+        self._table = table = open_table(path, path.name, ("label", "file", "index"), context)
+        self._label = context.need_column(table.header, "label", table.name)
+        self._file = context.find_column(table.header, "file", table.name)
+        self._split = context.find_column(table.header, "split", table.name)
         self._index = find_column(table.header, "index", table.name)
         if self._file is None and self._index is None:
             raise InputError(
@@ -76,7 +76,7 @@ class Relabelling:
             report += f" Left as they were, for want of a row: {counted(missing, 'label')}."
         if spare := self._rows - used:
             report += f" Not used, being for no imported training sample: {counted(spare, 'row')}."
-        self._request.warnings.append(report)
+        self._context.warnings.append(report)
 
     def _training_rows(self) -> Iterator[tuple[int, list[str]]]:
         for line, cells in self._table.rows():
@@ -101,10 +101,10 @@ class Relabelling:
                 yield line, train[index], cells[self._label]
 
     def _by_file(self, train: Ints, names: Sequence[str]) -> Iterator[tuple[int, int, str]]:
-        table, request = self._table, self._request
-        finder = FileNames([*names, *(skipped["file"] for skipped in request.skipped)])
+        table, context = self._table, self._context
+        finder = FileNames([*names, *(skipped["file"] for skipped in context.skipped)])
         in_train = set(train.tolist())
-        limited = request.options.limit_train or request.options.limit_test
+        limited = context.options.limit_train or context.options.limit_test
         for line, cells in self._training_rows():
             file = cells[self._file or 0]
             # Past a limit, the source's names are not known.

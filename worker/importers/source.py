@@ -90,7 +90,7 @@ class Source:
 
 
 @dataclass
-class Request:
+class Context:
     """One import in progress: its settings, and its report so far."""
 
     location: str
@@ -108,7 +108,7 @@ class Request:
     def skip(self, file: str, reason: str) -> None:
         self.skipped.append({"file": file, "reason": reason})
 
-    def not_used(self, files: Iterable[str]) -> None:
+    def report_unused(self, files: Iterable[str]) -> None:
         if names := sorted(map(as_text, files)):
             self.warnings.append(f"These files are not used: {listed(names)}.")
 
@@ -164,7 +164,7 @@ class Request:
         self.limits.check("max_unpacked_bytes", self.unpacked_bytes, f"bytes unpacked from {file}")
 
 
-def natural_order(text: str) -> tuple[list[str | float], str]:
+def natural_sort_key(text: str) -> tuple[list[str | float], str]:
     """A sort key under which numbers sort as numbers: 2 before 10, and img2 before img10."""
     if re.fullmatch(r"-?\d+(\.\d+)?", text):
         return ["", float(text), ""], text

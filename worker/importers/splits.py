@@ -12,53 +12,53 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.frontend.wording import counted
 from stepwell.tables import listed
-from stepwell.worker.importers.source import Part, Request, Source, natural_order
+from stepwell.worker.importers.source import Context, Part, Source, natural_sort_key
 
 TEST_SHARE = 0.2
 
 
-def chosen_parts(source: Source, request: Request) -> dict[str, Part]:
+def select_parts(source: Source, context: Context) -> dict[str, Part]:
     """`train` and `test`, within the limits. Without `test`, it is made after decoding."""
-    parts = _train_and_test(source.parts, request)
-    limits = {"train": request.options.limit_train, "test": request.options.limit_test}
+    parts = _train_and_test(source.parts, context)
+    limits = {"train": context.options.limit_train, "test": context.options.limit_test}
     if "test" not in parts and any(limits.values()):
         # A limit counts the samples of a split, so here the split has to come first.
-        whole, test = parts["train"], held_out(parts["train"].labels, request)
+        whole, test = parts["train"], holdout_mask(parts["train"].labels, context)
         parts = {"train": whole.subset(np.flatnonzero(~test))}
         parts["test"] = whole.subset(np.flatnonzero(test))
     for split, part in parts.items():
         parts[split] = _limited(part, limits[split])
         kept, every = (set(each.labels) - {""} for each in (parts[split], part))
         if len(kept) < len(every):
-            request.warnings.append(
+            context.warnings.append(
                 f"Within the limit of {limits[split]:,}, the {split} split has only {len(kept):,} "
                 f"of its {len(every):,} classes."
                 + " A limit keeps the first rows; shuffle rows that are sorted by class."
                 * part.ordered
             )
     classes = source.classes or {label for part in parts.values() for label in part.labels} - {""}
-    request.limits.check("max_samples", sum(len(p.labels) for p in parts.values()), "samples")
-    request.limits.check("max_classes", len(classes), "classes")
+    context.limits.check("max_samples", sum(len(p.labels) for p in parts.values()), "samples")
+    context.limits.check("max_classes", len(classes), "classes")
     return parts
 
 
-def held_out(labels: Sequence[str], request: Request) -> Array:
+def holdout_mask(labels: Sequence[str], context: Context) -> Array:
     """A mask of the test samples: a seeded share of every class that has two or more."""
     codes = _codes(labels)
     ranks = ranks_of(Streams("import", 0).permutation(len(codes), "test split"))
     test = np.zeros(len(codes), dtype=bool)
     test[stratified_share(ranks, codes, TEST_SHARE)] = True
-    request.warnings.append(
+    context.warnings.append(
         f"The source has no test split, so a seeded, stratified {TEST_SHARE:.0%} of each class "
         "is held out as one."
     )
     return test & (np.bincount(codes)[codes] > 1)
 
 
-def _train_and_test(parts: dict[str, Part], request: Request) -> dict[str, Part]:
+def _train_and_test(parts: dict[str, Part], context: Context) -> dict[str, Part]:
     labelled = [split for split, part in parts.items() if any(part.labels)]
     if not labelled:
-        raise InputError(f"None of the samples in {Path(request.location).name} has a label.")
+        raise InputError(f"None of the samples in {Path(context.location).name} has a label.")
     if "train" not in labelled and len(labelled) > 1:
         raise InputError(f"None of the labelled splits, {listed(labelled)}, is called train.")
     used = {"train": "train" if "train" in labelled else labelled[0]}
@@ -67,12 +67,12 @@ def _train_and_test(parts: dict[str, Part], request: Request) -> dict[str, Part]
         used["test"] = min(tests, key=lambda name: name not in others)
     for split, name in used.items():
         if name != split:
-            request.warnings.append(f"The split “{name}” serves as the {split} split.")
+            context.warnings.append(f"The split “{name}” serves as the {split} split.")
     for name in sorted(parts.keys() - used.values()):
         size = counted(len(parts[name].labels), "sample")
         reason = "a dataset has one train and one test split"
         reason = reason if name in labelled else "it has no labels"
-        request.warnings.append(f"The split “{name}” ({size}) is not used: {reason}.")
+        context.warnings.append(f"The split “{name}” ({size}) is not used: {reason}.")
     return {split: parts[name] for split, name in used.items()}
 
 
@@ -89,5 +89,5 @@ def _limited(part: Part, limit: int | None) -> Part:
 
 
 def _codes(labels: Sequence[str]) -> Ints:
-    code = {label: place for place, label in enumerate(sorted(set(labels), key=natural_order))}
+    code = {label: place for place, label in enumerate(sorted(set(labels), key=natural_sort_key))}
     return np.fromiter((code[label] for label in labels), np.int64, len(labels))

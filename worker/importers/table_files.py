@@ -14,7 +14,7 @@ from stepwell.arrays.importing import as_text, split_named
 from stepwell.errors import InputError
 from stepwell.tables import Table, cleaned, read_table, whole_number
 from stepwell.worker.importers.parquet import opened_parquet
-from stepwell.worker.importers.source import Request
+from stepwell.worker.importers.source import Context
 
 CONTENT_KEYS = ("labels", "annotations", "samples", "images", "data")
 """A JSON object may keep its rows under one of these, beside a description."""
@@ -35,7 +35,7 @@ class LoadedTable(Table):
         return iter(self.cells)
 
 
-def open_table(path: Path, name: str, roles: Sequence[str], request: Request) -> Table:
+def open_table(path: Path, name: str, roles: Sequence[str], context: Context) -> Table:
     records: Iterable[tuple[int, Record]]
     if is_json_lines(name):
         lines = json_lines(path, name)
@@ -45,8 +45,8 @@ def open_table(path: Path, name: str, roles: Sequence[str], request: Request) ->
     elif name.lower().endswith(".parquet"):
         records = _parquet_records(path)
     else:
-        return read_table(path, roles, request.chosen_columns, name)
-    return _table(path, name, records, request)
+        return read_table(path, roles, context.chosen_columns, name)
+    return _table(path, name, records, context)
 
 
 def cell_text(table: Table, row: int, text: str) -> str:
@@ -57,7 +57,7 @@ def cell_text(table: Table, row: int, text: str) -> str:
         raise table.error(row, str(error)) from error
 
 
-def _table(path: Path, name: str, records: Iterable[tuple[int, Record]], request: Request) -> Table:
+def _table(path: Path, name: str, records: Iterable[tuple[int, Record]], context: Context) -> Table:
     header: list[str] = []
     rows: list[tuple[int, list[str]]] = []
     table, keys = LoadedTable(path, name, "", header, 0, rows), dict[str, None]()
@@ -69,7 +69,7 @@ def _table(path: Path, name: str, records: Iterable[tuple[int, Record]], request
             (number, [cleaned(cell_text(table, number, _cell(record.get(k)))) for k in keys])
         )
         if len(rows) % 4096 == 0:
-            request.progress(0, 0)
+            context.progress(0, 0)
     if not keys:
         raise InputError(f"{name} has no records.")
     header += (cell_text(table, 1, key) for key in keys)

@@ -11,13 +11,12 @@ from typing import Any
 from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import as_text, split_mentioned, split_named, without_variants
-from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES, Table, find_column, listed
 from stepwell.worker.importers.decoding import Decoded, Row, rows_of
-from stepwell.worker.importers.source import Part, Request, Sample, Source
+from stepwell.worker.importers.source import Context, Part, Sample, Source
 from stepwell.worker.importers.table_files import JSON_SUFFIXES, open_table
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.tree import FileTree
 
 
 class DecodedTexts(Decoded):
@@ -25,7 +24,7 @@ class DecodedTexts(Decoded):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.texts, self.shape = AppendableBlobs(folder / "texts.npy"), (0, 0, 0)
+        self.texts = AppendableBlobs(folder / "texts.npy")
 
     def add_text(self, row: Row, text: bytes) -> None:
         self.texts.append(text)
@@ -36,12 +35,12 @@ class DecodedTexts(Decoded):
         return {"inputs": names[0], "texts": names}
 
 
-def read_texts(tree: Tree, request: Request) -> Source | None:
+def read_texts(tree: FileTree, context: Context) -> Source | None:
     """Tables with a text column and hardly any images: one, or one for each split."""
     tables: dict[str, Table] = {}
     for suffixes in (TABLE_SUFFIXES, JSON_SUFFIXES) if tree.has_few_images else ():
-        files = [f for f in tree.ending(*suffixes) if not request.is_relabelling(tree.root / f)]
-        tables = tables or {f: table for f in files if (table := _table_of_texts(tree, f, request))}
+        files = [f for f in tree.ending(*suffixes) if not context.is_relabelling(tree.root / f)]
+        tables = tables or {f: table for f in files if (table := _table_of_texts(tree, f, context))}
     if not tables:
         return None
     tables = {file: tables[file] for file in without_variants(tables)}
@@ -51,54 +50,53 @@ def read_texts(tree: Tree, request: Request) -> Source | None:
             f"Any of {listed(list(map(as_text, tables)))} could hold the texts; give the path of "
             "one, or call them train.csv and test.csv."
         )
-    request.not_used({*tree.files} - {*tables})
+    context.report_unused({*tree.files} - {*tables})
     rows: dict[str, list[tuple[str, Sample]]] = defaultdict(list)
     count = 0
     for file, table in tables.items():
-        for split, label, sample in _rows(table, str(splits[file]), request):
+        for split, label, sample in _rows(table, str(splits[file]), context):
             rows[split].append((label, sample))
             if (count := count + 1) % 4096 == 0:
-                request.check_count(count)
-                request.progress(0, 0)
+                context.check_count(count)
+                context.progress(0, 0)
     return Source({split: _part(members) for split, members in rows.items()}, holds_texts=True)
 
 
-def decode_texts(parts: dict[str, Part], request: Request) -> Decoded:
-    stored = DecodedTexts(Path(mkdtemp(dir=request.scratch)))
+def decode_texts(parts: dict[str, Part], context: Context) -> Decoded:
+    stored = DecodedTexts(Path(mkdtemp(dir=context.scratch)))
     total = sum(len(part.labels) for part in parts.values())
     for done, row in enumerate(rows_of(parts)):
         if done % 4096 == 0:
-            request.progress(done, total)
+            context.progress(done, total)
         if row.label and (text := " ".join(row.sample.text.split())):
             stored.add_text(row, text.encode())
         else:
             reason = row.sample.problem or f"it has no {'text' if row.label else 'label'}"
             stored.skipped.append((row.split, row.name, reason))
-            request.skip(row.name, reason)
+            context.skip(row.name, reason)
     return stored
 
 
-def _table_of_texts(tree: Tree, file: str, request: Request) -> Table | None:
+def _table_of_texts(tree: FileTree, file: str, context: Context) -> Table | None:
     """What is no such table is left to the other formats, and to their messages."""
     table = None
     with suppress(InputError):
-        table = open_table(tree.root / file, as_text(file), ("text", "label"), request)
-    if table is None or request.find_column(table.header, "text", table.name) is None:
+        table = open_table(tree.root / file, as_text(file), ("text", "label"), context)
+    if table is None or context.find_column(table.header, "text", table.name) is None:
         return None
-    if tree.images and request.find_column(table.header, "label", table.name) is None:
+    if tree.images and context.find_column(table.header, "label", table.name) is None:
         return None
     names_files = find_column(table.header, "file", table.name) is not None
-    return None if names_files and not request.options.text_column else table
+    return None if names_files and not context.options.text_column else table
 
 
-def _rows(table: Table, split: str, request: Request) -> Iterator[tuple[str, str, Sample]]:
+def _rows(table: Table, split: str, context: Context) -> Iterator[tuple[str, str, Sample]]:
     header, name = table.header, table.name
-    text, id_column = request.need_column(header, "text", name), find_column(header, "id", name)
+    text, id_column = context.need_column(header, "text", name), find_column(header, "id", name)
     # A competition's test split comes without labels.
-    label = (request.need_column if split == "train" else request.find_column)(
-        header, "label", name
-    )
-    column = request.find_column(header, "split", name)
+    find = context.need_column if split == "train" else context.find_column
+    label = find(header, "label", name)
+    column = context.find_column(header, "split", name)
     for line, cells in table.rows():
         where = split if column is None else split_named(cells[column])
         if where is None:
@@ -110,7 +108,4 @@ def _rows(table: Table, split: str, request: Request) -> Iterator[tuple[str, str
 
 
 def _part(rows: list[tuple[str, Sample]]) -> Part:
-    def samples(wanted: Ints) -> Iterator[Sample]:
-        return (rows[row][1] for row in wanted)
-
-    return Part([label for label, _ in rows], samples)
+    return Part([label for label, _ in rows], lambda wanted: (rows[n][1] for n in wanted))

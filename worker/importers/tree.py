@@ -12,7 +12,7 @@ from stepwell.arrays.importing import as_text, split_named
 from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES, listed
 from stepwell.worker.importers.pictures import IMAGE_SUFFIXES, is_image
-from stepwell.worker.importers.source import Request
+from stepwell.worker.importers.source import Context
 
 SYSTEM_FILES = {
     "$recycle.bin",
@@ -29,7 +29,7 @@ SYSTEM_FILES = {
 
 
 @dataclass(frozen=True)
-class Tree:
+class FileTree:
     """A folder's files, or one file alone, as paths below `root` with forward slashes."""
 
     root: Path
@@ -63,12 +63,12 @@ class Tree:
                 held += count(self.root / pack)
         return held > len(self.images)
 
-    def inside(self, folder: str) -> "Tree":
+    def inside(self, folder: str) -> "FileTree":
         prefix = f"{folder}/"
         files = [file.removeprefix(prefix) for file in self.files if file.startswith(prefix)]
-        return Tree(self.root / folder, files)
+        return FileTree(self.root / folder, files)
 
-    def unwrapped(self) -> "Tree":
+    def unwrapped(self) -> "FileTree":
         """Without the folders that hold everything, unless one is a class or a split."""
         top = self.files[0].partition("/")[0] if self.files else ""
         inner = self.inside(top)
@@ -78,23 +78,23 @@ class Tree:
         return self if flat and not inner.ending(*TABLE_SUFFIXES) else inner.unwrapped()
 
 
-def tree_at(path: Path, request: Request) -> Tree:
+def tree_at(path: Path, context: Context) -> FileTree:
     if path.is_file():
-        return Tree(path.parent, [path.name])
+        return FileTree(path.parent, [path.name])
     if not path.is_dir():
         raise InputError(f"{path} is neither a file nor a folder.")
     ignored: set[str] = set()
     files, images = [], 0
-    for file in _walk(path, "", (path.resolve(),), ignored, request):
+    for file in _walk(path, "", (path.resolve(),), ignored, context):
         files.append(file)
         images += file.lower().endswith(IMAGE_SUFFIXES)
-        request.check_count(images)
+        context.check_count(images)
         if len(files) % 4096 == 0:
-            request.progress(0, 0)
+            context.progress(0, 0)
     if ignored:
         names = listed(sorted(map(as_text, ignored)))
-        request.warnings.append(f"Hidden and system files are left out: {names}.")
-    return Tree(path, sorted(files))
+        context.warnings.append(f"Hidden and system files are left out: {names}.")
+    return FileTree(path, sorted(files))
 
 
 def is_system_file(name: str) -> bool:
@@ -106,7 +106,7 @@ def is_system_file(name: str) -> bool:
 
 
 def _walk(
-    folder: Path, prefix: str, above: tuple[Path, ...], ignored: set[str], request: Request
+    folder: Path, prefix: str, above: tuple[Path, ...], ignored: set[str], context: Context
 ) -> Iterator[str]:
     try:
         with os.scandir(folder) as scan:
@@ -114,10 +114,10 @@ def _walk(
     except OSError as error:
         if not prefix:
             raise InputError(f"The folder {folder} cannot be read: {error.strerror}.") from error
-        request.skip(as_text(prefix), f"the folder cannot be read: {error.strerror}")
+        context.skip(as_text(prefix), f"the folder cannot be read: {error.strerror}")
         return
     if prefix and all(is_system_file(entry.name) for entry in entries):
-        request.skip(as_text(prefix), "the folder is empty")
+        context.skip(as_text(prefix), "the folder is empty")
     for entry in entries:
         name = prefix + entry.name
         if is_system_file(entry.name):
@@ -125,14 +125,14 @@ def _walk(
             continue
         if entry.is_symlink():
             if not Path(entry.path).exists():
-                request.skip(as_text(name), "the link leads nowhere")
+                context.skip(as_text(name), "the link leads nowhere")
                 continue
-            request.check_allowed(Path(entry.path), f"The link {as_text(name)}")
+            context.check_allowed(Path(entry.path), f"The link {as_text(name)}")
         if entry.is_file():
             yield name
         elif not entry.is_dir():
-            request.skip(as_text(name), "it is not a regular file")
+            context.skip(as_text(name), "it is not a regular file")
         elif (target := Path(entry.path).resolve()) in above:
-            request.skip(as_text(name), "the link leads back to a folder that holds it")
+            context.skip(as_text(name), "the link leads back to a folder that holds it")
         else:
-            yield from _walk(Path(entry.path), f"{name}/", (*above, target), ignored, request)
+            yield from _walk(Path(entry.path), f"{name}/", (*above, target), ignored, context)

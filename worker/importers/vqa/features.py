@@ -13,8 +13,8 @@ from stepwell.arrays.appendable import AppendableArray
 from stepwell.arrays.importing import as_text, path_parts
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
-from stepwell.worker.importers.source import Request
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.source import Context
+from stepwell.worker.importers.tree import FileTree
 
 Regions = Iterator[tuple[str, Array, Array]]
 """An image's key, its (regions, width) features, and its boxes on the scale 0 to 1."""
@@ -30,7 +30,7 @@ def image_key(name: str) -> str:
     return number[1] if number else stem
 
 
-def feature_files(tree: Tree) -> list[str]:
+def feature_files(tree: FileTree) -> list[str]:
     def holds_features(file: str) -> bool:
         with (tree.root / file).open("rb") as opened:
             return bool(re.match(rb"[^\t\n]+(\t\d+){3}\t[A-Za-z0-9+/=']{16}", opened.read(4096)))
@@ -40,7 +40,7 @@ def feature_files(tree: Tree) -> list[str]:
 
 
 def store_features(
-    tree: Tree, files: list[str], wanted: Collection[str], request: Request
+    tree: FileTree, files: list[str], wanted: Collection[str], context: Context
 ) -> tuple[dict[str, int], dict[str, Path]]:
     """The row of each wanted image that has features, and the files `features` and `boxes`."""
     rows: dict[str, int] = {}
@@ -50,11 +50,11 @@ def store_features(
         name, is_table = as_text(file), ".tsv" in file.lower()
         found = _tsv(tree.root / file, name, wanted) if is_table else _hdf5(tree, file, wanted)
         for key, features, boxes in found:
-            request.progress(len(rows), len(wanted))
+            context.progress(len(rows), len(wanted))
             if not stores:
                 shape, parts = features.shape, {"features": features, "boxes": boxes}
                 stores = {
-                    part: AppendableArray(request.scratch / f"{part}.npy", np.float32, array.shape)
+                    part: AppendableArray(context.scratch / f"{part}.npy", np.float32, array.shape)
                     for part, array in parts.items()
                 }
             if features.shape != shape:
@@ -63,7 +63,7 @@ def store_features(
                     f"numbers, and others {shape[0]} of {shape[1]}. All need the same."
                 )
             if not (np.isfinite(features).all() and np.isfinite(boxes).all()):
-                request.skip(f"{name}, image {key}", "its features are not all finite numbers")
+                context.skip(f"{name}, image {key}", "its features are not all finite numbers")
             elif key not in rows:
                 rows[key] = len(rows)
                 stores["features"].extend(features[None])
@@ -92,7 +92,7 @@ def _tsv(path: Path, name: str, wanted: Collection[str]) -> Regions:
             yield key, *parsed
 
 
-def _hdf5(tree: Tree, file: str, wanted: Collection[str]) -> Regions:
+def _hdf5(tree: FileTree, file: str, wanted: Collection[str]) -> Regions:
     import h5py
 
     name, index = as_text(file), _index(tree, file)
@@ -117,7 +117,7 @@ def _hdf5(tree: Tree, file: str, wanted: Collection[str]) -> Regions:
         raise InputError(f"{name} is damaged, incomplete or not an HDF5 file.") from error
 
 
-def _index(tree: Tree, file: str) -> dict[str, int]:
+def _index(tree: FileTree, file: str) -> dict[str, int]:
     """A pickled dict of image ids and rows, read by listing its constants."""
     pickles = [each for each in tree.ending(".pkl", ".pickle") if not each.endswith("_ids.pkl")]
     own = [each for each in pickles if each.startswith(file.rpartition(".")[0])] or pickles

@@ -14,7 +14,7 @@ from stepwell.curriculum.streams import Streams
 from stepwell.errors import InputError
 from stepwell.frontend.wording import counted
 from stepwell.tables import TABLE_SUFFIXES, Table, find_column, need_column, plain, read_table
-from stepwell.worker.importers.source import Request
+from stepwell.worker.importers.source import Context
 from stepwell.worker.importers.splits import TEST_SHARE
 from stepwell.worker.importers.table_files import (
     JSON_SUFFIXES,
@@ -24,7 +24,7 @@ from stepwell.worker.importers.table_files import (
     json_value,
     opened_json,
 )
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.tree import FileTree
 
 FIELDS = {
     "questionid": "id", "question": "question", "answer": "answers", "answers": "answers",
@@ -60,23 +60,23 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class QuestionSource:
-    tree: Tree
+    tree: FileTree
     records: list[Record]
     files: list[str]
     """Those that the records come from."""
 
 
-def read_questions(tree: Tree, request: Request) -> QuestionSource | None:
+def read_questions(tree: FileTree, context: Context) -> QuestionSource | None:
     records: list[Record] = []
     files, whole = [], []
     for file in tree.ending(*TABLE_SUFFIXES, *JSON_SUFFIXES):
         read = _json_records if file.lower().endswith(JSON_SUFFIXES) else _table_records
         before = len(records)
-        for record in read(tree.root / file, as_text(file), request):
+        for record in read(tree.root / file, as_text(file), context):
             records.append(record)
             if len(records) % 4096 == 0:
-                request.check_count(len(records) // 2)
-                request.progress(0, 0)
+                context.check_count(len(records) // 2)
+                context.progress(0, 0)
         if len(records) > before:
             files.append(file)
             whole += [file] * bool(records[before].question and records[before].answers)
@@ -86,29 +86,29 @@ def read_questions(tree: Tree, request: Request) -> QuestionSource | None:
     return QuestionSource(tree, records, sorted({*files} - variants)) if records else None
 
 
-def _table_records(path: Path, name: str, request: Request) -> Iterator[Record]:
+def _table_records(path: Path, name: str, context: Context) -> Iterator[Record]:
     table = None
     # What is no table of questions is left to the other formats, and to their messages.
     with suppress(InputError):
-        table = read_table(path, ("file", "question", "answer"), request.chosen_columns, name)
+        table = read_table(path, ("file", "question", "answer"), context.chosen_columns, name)
     if table is None or find_column(table.header, "question", name) is None:
         return
     header = table.header
-    has_labels = request.find_column(header, "label", name) is not None
+    has_labels = context.find_column(header, "label", name) is not None
     if has_labels and "answer" not in map(plain, header):
         return
     columns = {
         "question": need_column(header, "question", name),
         "answers": need_column(header, "answer", name),
-        "image": request.find_column(header, "file", name),
-        "split": request.find_column(header, "split", name),
+        "image": context.find_column(header, "file", name),
+        "split": context.find_column(header, "split", name),
         **{role: find_column(header, role, name) for role in ("type", "answer_type")},
     }
     for line, cells in table.rows():
         yield _record(table, line, {k: cells[at] for k, at in columns.items() if at is not None})
 
 
-def _json_records(path: Path, name: str, request: Request) -> Iterator[Record]:
+def _json_records(path: Path, name: str, context: Context) -> Iterator[Record]:
     table = Table(path, name, "", [], 0)
     with opened_json(path, name) as file:
         start = file.read(LOOK_AHEAD)
@@ -161,7 +161,7 @@ def _record(table: Table, row: int, fields: dict[str, Any]) -> Record:
     return Record(table, row, split, answers=answers, **own)
 
 
-def with_answers(records: Sequence[Record], request: Request) -> list[Record]:
+def with_answers(records: Sequence[Record], context: Context) -> list[Record]:
     """Each question with the answers of the annotation that has its id in its split."""
     annotations = {(r.split, r.id): r for r in records if r.id and r.answers and not r.question}
     asked: dict[tuple[str, str], Record] = {}
@@ -194,15 +194,15 @@ def with_answers(records: Sequence[Record], request: Request) -> list[Record]:
     used = {record.table.name for record in found} | {
         annotation.table.name for annotation in annotations.values()
     }
-    request.not_used(lacking.keys() - used)
+    context.report_unused(lacking.keys() - used)
     for record in (record for name in sorted(lacking.keys() & used) for record in lacking[name]):
-        request.skip(record.where, f"it has no {'answer' if record.question else 'question'}")
+        context.skip(record.where, f"it has no {'answer' if record.question else 'question'}")
     if repeated:
-        request.warnings.append(f"Read once, though given twice: {counted(repeated, 'question')}.")
+        context.warnings.append(f"Read once, though given twice: {counted(repeated, 'question')}.")
     return found
 
 
-def assign_splits(records: Sequence[Record], request: Request) -> list[Record]:
+def assign_splits(records: Sequence[Record], context: Context) -> list[Record]:
     """`train`, `test` and perhaps `validation`, within the limits."""
     present = {record.split for record in records}
     if "train" not in present and len(present) > 1:
@@ -213,20 +213,20 @@ def assign_splits(records: Sequence[Record], request: Request) -> list[Record]:
         order = Streams("import", 0).permutation(len(images), "test split")
         tested = {images[place] for place in order[: max(1, round(TEST_SHARE * len(images)))]}
         records = [r._replace(split="test" if _image_of(r) in tested else "train") for r in records]
-        request.warnings.append(
+        context.warnings.append(
             f"The source has no test split, so the questions on a seeded {TEST_SHARE:.0%} of the "
             "images are held out as one."
         )
     elif "test" not in present:
-        request.warnings.append("The split “val” serves as the test split.")
-    limits = {"train": request.options.limit_train, "test": request.options.limit_test}
+        context.warnings.append("The split “val” serves as the test split.")
+    limits = {"train": context.options.limit_train, "test": context.options.limit_test}
     counts, found = Counter[str](), []
     for record in records:
         split = names.get(record.split, record.split)
         counts[split] += 1
         if counts[split] <= (limits.get(split) or counts[split]):
             found.append(record._replace(split=split))
-    request.limits.check("max_samples", len(found), "samples")
+    context.limits.check("max_samples", len(found), "samples")
     return sorted(found, key=lambda record: record.split != "train")
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import as_text
-from stepwell.arrays.snapshot import Imported, Snapshot
+from stepwell.arrays.snapshot import Imported
 from stepwell.curriculum.answers import ANSWER_TYPES, answer_type, normalised
 from stepwell.curriculum.question_types import NO_TYPE, found_prefixes, type_by_prefix, words_of
 from stepwell.curriculum.types import Array
@@ -22,8 +23,8 @@ from stepwell.modalities.questions import MOST_TOKENS
 from stepwell.worker.importers.decoding import SMALLEST_SIDE, Decoded, Row, decode_rows
 from stepwell.worker.importers.image_paths import ImageResolver
 from stepwell.worker.importers.pictures import UnreadableError, measure
-from stepwell.worker.importers.source import Request, Sample, natural_order
-from stepwell.worker.importers.tree import Tree
+from stepwell.worker.importers.source import Context, Sample, natural_sort_key
+from stepwell.worker.importers.tree import FileTree
 from stepwell.worker.importers.vqa import features
 from stepwell.worker.importers.vqa.records import (
     QuestionSource,
@@ -37,15 +38,15 @@ LARGEST_DEFAULT = 192
 MEASURED = 200
 
 
-def import_questions(source: QuestionSource, request: Request, files: Files) -> Imported:
-    if request.options.train_labels:
+def import_questions(source: QuestionSource, context: Context, files: Files) -> Imported:
+    if context.options.train_labels:
         raise InputError("This source holds questions, which have no labels to replace.")
-    tree, records = source.tree, assign_splits(with_answers(source.records, request), request)
+    tree, records = source.tree, assign_splits(with_answers(source.records, context), context)
     keys = [features.image_key(record.image or record.image_id) for record in records]
     feature_files = features.feature_files(tree)
-    regions, big = features.store_features(tree, feature_files, {*keys}, request)
-    photos = _photo_files(tree, records, request)
-    decoded = _decode_photos(tree, dict.fromkeys(filter(None, photos)), request)
+    regions, big = features.store_features(tree, feature_files, {*keys}, context)
+    photos = _photo_files(tree, records, context)
+    decoded = _decode_photos(tree, dict.fromkeys(filter(None, photos)), context)
     row_of = {name: row for row, name in enumerate(decoded.names)}
     arrays = {"image": np.array([row_of.get(photo or "", -1) for photo in photos], np.int32)}
     if feature_files:
@@ -62,19 +63,19 @@ def import_questions(source: QuestionSource, request: Request, files: Files) -> 
             if not keep
         )
         for (image, reason), count in lost.items():
-            request.skip(image, f"{reason}, so {counted(count, 'question')} left out")
+            context.skip(image, f"{reason}, so {counted(count, 'question')} left out")
     else:
-        request.warnings.append("There are no images or features: only question-only can train.")
+        context.warnings.append("There are no images or features: only question-only can train.")
     records = [record for record, keep in zip(records, kept, strict=True) if keep]
     arrays = {name: array[kept] for name, array in arrays.items()}
     if row_of and (unseen := int((arrays["image"] < 0).sum())):
-        request.warnings.append(f"Kept, with no image to show: {counted(unseen, 'question')}.")
-    splits = _split_ids(records, request)
+        context.warnings.append(f"Kept, with no image to show: {counted(unseen, 'question')}.")
+    splits = _split_ids(records, context)
 
     words = [words_of(record.question) for record in records]
-    types = _types(records, words, request)
-    classes = sorted({*types}, key=natural_order)
-    request.limits.check("max_classes", len(classes), "question types")
+    types = _types(records, words, context)
+    classes = sorted({*types}, key=natural_sort_key)
+    context.limits.check("max_classes", len(classes), "question types")
     texts = {"text": [record.question for record in records]}
     arrays["tokens"], numbers = _tokens(words)
     answers, texts["answer_names"] = _answers(records)
@@ -84,12 +85,12 @@ def import_questions(source: QuestionSource, request: Request, files: Files) -> 
     if glove:
         arrays["glove"] = features.glove_vectors(tree.root / glove, numbers)
         known = int(np.isfinite(arrays["glove"][:, 0]).sum())
-        request.warnings.append(f"{as_text(glove)} has {known:,} of the {len(numbers):,} words.")
+        context.warnings.append(f"{as_text(glove)} has {known:,} of the {len(numbers):,} words.")
     used = {*source.files, *feature_files, *tree.images, *tree.ending(".pkl", ".pickle"), glove}
-    request.not_used({*tree.files} - used)
+    context.report_unused({*tree.files} - used)
 
     def blobs(name: str, values: Iterable[str]) -> list[str]:
-        store = AppendableBlobs(request.scratch / f"{name}.npy")
+        store = AppendableBlobs(context.scratch / f"{name}.npy")
         for value in values:
             store.append(value.encode(errors="replace"))
         return store.store(files)
@@ -100,30 +101,23 @@ def import_questions(source: QuestionSource, request: Request, files: Files) -> 
     extras = {"names": blobs("names", (r.image or r.image_id for r in records))}
     extras |= {"previews": decoded.previews.store(files)} if decoded.previewed else {}
     label_of = {name: label for label, name in enumerate(classes)}
-    snapshot = Snapshot(
-        inputs=files.put(decoded.close()),
-        labels=files.save(np.array([label_of[name] for name in types], np.int32)),
-        splits={split: files.save(ids) for split, ids in splits.items()},
-        sizes={split: len(ids) for split, ids in splits.items()},
-        shape=list(decoded.shape or (0, 0, 0)),
-        class_count=len(classes),
-        questions=stored,
-    )
-    return Imported(snapshot, classes, extras, request.skipped, request.warnings)
+    labels = np.array([label_of[name] for name in types], np.int32)
+    snapshot = replace(decoded.store(files, labels, len(classes), splits), questions=stored)
+    return Imported(snapshot, classes, extras, context.skipped, context.warnings)
 
 
-def _split_ids(records: Sequence[Record], request: Request) -> dict[str, Array]:
+def _split_ids(records: Sequence[Record], context: Context) -> dict[str, Array]:
     names = np.array([record.split for record in records])
     for split in ("train", "test"):
         if split not in names:
-            first = "".join(" {file}: {reason}.".format(**each) for each in request.skipped[-1:])
+            first = "".join(" {file}: {reason}.".format(**each) for each in context.skipped[-1:])
             raise InputError(f"No question of the {split} split can be used.{first}")
     return {str(split): np.flatnonzero(names == split) for split in dict.fromkeys(names)}
 
 
-def _types(records: Sequence[Record], words: Sequence[list[str]], request: Request) -> list[str]:
+def _types(records: Sequence[Record], words: Sequence[list[str]], context: Context) -> list[str]:
     """The data's own, else VQA's prefixes if they fit most questions, else prefixes found."""
-    wanted, given = request.options.question_types, sum(bool(record.type) for record in records)
+    wanted, given = context.options.question_types, sum(bool(record.type) for record in records)
     if wanted == "field" and not given:
         raise InputError("These questions have no type field.")
     types, how = list(map(type_by_prefix, words)), "the longest of VQA's 65 prefixes"
@@ -137,7 +131,7 @@ def _types(records: Sequence[Record], words: Sequence[list[str]], request: Reque
         given = 0
     if given < len(records):
         count = counted(len(records) - given, "question")
-        request.warnings.append(f"The types of {count} come from {how}.")
+        context.warnings.append(f"The types of {count} come from {how}.")
     return types
 
 
@@ -177,9 +171,9 @@ def _answers(records: Sequence[Record]) -> tuple[dict[str, Array], list[str]]:
     return found, names
 
 
-def _photo_files(tree: Tree, records: Sequence[Record], request: Request) -> list[str | None]:
+def _photo_files(tree: FileTree, records: Sequence[Record], context: Context) -> list[str | None]:
     """Each question's image file, if it is there."""
-    resolver, by_key = ImageResolver(tree, request), defaultdict(list)
+    resolver, by_key = ImageResolver(tree, context), defaultdict(list)
     for file in tree.images:
         by_key[features.image_key(file)].append(file)
 
@@ -204,13 +198,13 @@ def _photo_files(tree: Tree, records: Sequence[Record], request: Request) -> lis
     return [known[key] for key in keys]
 
 
-def _decode_photos(tree: Tree, files: Iterable[str], request: Request) -> Decoded:
+def _decode_photos(tree: FileTree, files: Iterable[str], context: Context) -> Decoded:
     """Stretched to a square, since a question may be about what a crop would cut off."""
     rows = [Row("", "photo", file, Sample(as_text(file), tree.root / file)) for file in files]
     sides = []
     for row in rows[:MEASURED]:
         with suppress(UnreadableError):
-            sides.append(max(measure(row.sample, request.limits)))
+            sides.append(max(measure(row.sample, context.limits)))
     usual = int(np.clip(np.median(sides or [0]), SMALLEST_SIDE, LARGEST_DEFAULT))
-    side = request.options.size or usual
-    return decode_rows(lambda: rows, len(rows), side, request, stretch=True)
+    side = context.options.size or usual
+    return decode_rows(lambda: rows, len(rows), side, context, stretch=True)
