@@ -19,7 +19,7 @@ from stepwell.backend.dependencies import (
     address_of,
 )
 from stepwell.backend.exports.queries import all_shares
-from stepwell.backend.exports.views import share_record
+from stepwell.backend.exports.views import share_link
 from stepwell.backend.permissions import ANYONE, allows
 from stepwell.errors import FieldError, InputError, RefusedError
 
@@ -141,7 +141,7 @@ def people(request: Request, app_state: AppStateDep, session: SessionDep) -> Peo
             }
             for each in credentials(session, INVITATION)
         ],
-        "shares": [share_record(request, app_state, each) for each in all_shares(session)],
+        "shares": [share_link(request, app_state, each) for each in all_shares(session)],
     }
 
 

@@ -15,7 +15,7 @@ from stepwell.backend.exports.schemas import (
     ShareList,
     StudyExport,
 )
-from stepwell.backend.exports.views import export_file, export_view, share_record
+from stepwell.backend.exports.views import export_file, export_view, share_link
 from stepwell.backend.permissions import allows
 from stepwell.backend.responses import text_download
 from stepwell.study.writing import preset_file
@@ -51,7 +51,7 @@ def shares(
     subject: Annotated[int, Query(alias="id", ge=0, le=2**31 - 1)],
     item: Items = None,
 ) -> ShareList:
-    links = [share_record(request, app_state, each) for each in shares_of(session, kind, subject)]
+    links = [share_link(request, app_state, each) for each in shares_of(session, kind, subject)]
     saved = session.get(Comparison, subject) if kind == "comparison" else None
     changed = bool(saved and item and item != saved.items)
     return {"kind": kind, "id": subject, "links": links, "changed": changed}

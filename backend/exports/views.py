@@ -115,7 +115,7 @@ def _merged(records: Iterable[Json]) -> Json:
     return {name: own[0] if len(own) == 1 else own for name, own in seen.items()}
 
 
-def share_record(request: Request, app_state: AppState, share: Share) -> ShareLink:
+def share_link(request: Request, app_state: AppState, share: Share) -> ShareLink:
     return {
         "id": share.id,
         "title": share.title,

@@ -47,7 +47,7 @@ def log_run(services: Services, study_id: int, run: LoggedRun, path: Path) -> in
             study = get(session, Study, study_id)
             design = _with_arm(services, session, study, run, arm, count)
             if arm not in study.document["arms"]:
-                queries.reserve(session, study, design, arm)
+                queries.reserve_external_arm(session, study, design, arm)
                 study.document = design.document()
             target = session.get_one(StudyRun, (study_id, run.cell, arm, run.seed))
             _store(session, target, run, predicted == truth, stored)
@@ -65,7 +65,7 @@ def remove_arm(services: Services, study_id: int, arm: str) -> None:
         own = {name: each for name, each in design.own_arms.items() if name != arm}
         rest = replace(design, arms=[name for name in design.arms if name != arm], own_arms=own)
         study.document = rest.document()
-        queries.unlink_arm(session, study_id, arm)
+        queries.delete_external_arm(session, study_id, arm)
 
 
 def _with_arm(

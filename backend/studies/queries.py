@@ -105,7 +105,7 @@ def _unlogged(session: Session, spec: JobSpec) -> int:
     return run.id
 
 
-def reserve(session: Session, study: Study, design: Design, arm: str) -> None:
+def reserve_external_arm(session: Session, study: Study, design: Design, arm: str) -> None:
     """Give an external arm a placeholder beside each run of the first arm."""
     cells = list(design.cells())
     for first in [r for r in runs_of_studies(session, [study.id]) if r.arm == design.arms[0]]:
@@ -115,7 +115,7 @@ def reserve(session: Session, study: Study, design: Design, arm: str) -> None:
         session.add(StudyRun(study_id=study.id, arm=arm, run_id=run_id, **own))
 
 
-def unlink_arm(session: Session, study_id: int, arm: str) -> None:
+def delete_external_arm(session: Session, study_id: int, arm: str) -> None:
     """Delete the runs of an external arm."""
     own = select(Run.job_id).join(StudyRun).where(StudyRun.study_id == study_id)
     delete_jobs(session, session.scalars(own.where(StudyRun.arm == arm)).all())
@@ -227,6 +227,3 @@ def design_of(study: Study) -> Design:
 @lru_cache(maxsize=256)
 def _stored_design(document: str) -> Design:
     return read_design(json.loads(document))
-
-
-places_of = runs_of_studies

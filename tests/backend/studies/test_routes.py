@@ -90,3 +90,11 @@ def test_the_papers_table_has_48_runs_and_one_teacher_and_trains_both_models(lap
     study = laptop.study(1)
     assert [cell["variant"]["student.model"] for cell in study["cells"]] == ["resnet18", "vgg16"]
     assert [run["steps"] for run in study["runs"]] == [2, 2]
+
+
+def test_the_curriculum_download_is_described_in_openapi(laptop, client_of):
+    openapi = client_of(laptop).get("/openapi.json").json()
+    reply = openapi["paths"]["/api/runs/{run_id}/curriculum"]["get"]["responses"]["200"]
+    name = reply["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
+    required = openapi["components"]["schemas"][name]["required"]
+    assert {"stepwell_curriculum", "plan", "index", "ranks"} <= {*required}
