@@ -77,7 +77,7 @@ def preview_study(
 
 
 @router.post("/studies/form")
-async def file_as_form(request: Request, filename: str) -> schemas.FormAddress:
+async def file_as_form(request: Request, filename: str = "study.toml") -> schemas.FormAddress:
     """The address of the form that shows the study file in the request's body."""
     if int(request.headers.get("content-length", LARGEST_FILE + 1)) > LARGEST_FILE:
         raise InputError(f"{filename} is too large to be a study file.")
