@@ -12,7 +12,7 @@ from jinja2.utils import htmlsafe_json_dumps
 
 from stepwell.curriculum.verdicts import points
 from stepwell.frontend import wording
-from stepwell.frontend.figures import agreement, colours, curves, difficulty, grids, results, tasks
+from stepwell.frontend.figures import agreement, colours, curves, difficulty, results, tasks
 from stepwell.frontend.import_messages import with_field_labels
 from stepwell.frontend.links import study_page, url
 from stepwell.methods import TRAINED_HERE
@@ -49,7 +49,6 @@ def environment() -> Environment:
             "agreement": agreement,
             "curves": curves,
             "difficulty": difficulty,
-            "grids": grids,
             "results": results,
             "tasks": tasks,
         },

@@ -1,3 +1,0 @@
-"""Merged into `results`."""
-
-from stepwell.frontend.figures.results import *  # noqa: F403
