@@ -21,30 +21,48 @@ HIDDEN_UNTIL_READY = """{
 
 @pytest.fixture(scope="session")
 def browser():
-    path = program("chromium", "chromium-browser", "google-chrome")
+    # The whole browser draws its own window's parts for each context, even when headless.
+    path = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
+        yield playwright.chromium.launch(
+            executable_path=path, args=[*OFFLINE, "--process-per-site"]
+        )
 
 
 @pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
+def workers():
+    """A worker takes seconds to load torch, so a module that needs none overrides this."""
+    return 1
+
+
+@pytest.fixture(scope="module")
+def server(browser, workers, tmp_path_factory, cheap_passwords):
     """An empty Stepwell, and its address."""
     with closing(Installation(tmp_path_factory.mktemp("served"))) as stepwell:
-        yield stepwell, stepwell.serve("serve", "--workers", 1)[1]
+        yield stepwell, stepwell.serve("serve", "--workers", workers)[1]
+
+
+@pytest.fixture(scope="module")
+def context(browser, server):
+    """Its first page stays open, and so does the process that has compiled Plotly's script."""
+    viewport = {"width": 1280, "height": 900}
+    with browser.new_context(base_url=server[1], viewport=viewport) as context:
+        context.set_default_timeout(PATIENCE)
+        context.add_init_script(HIDDEN_UNTIL_READY)
+        context.new_page().goto("/healthz")
+        yield context
 
 
 @pytest.fixture
-def dashboard(browser, server):
+def dashboard(context, server):
     """It fails the test on a console error, or on a request to another host."""
-    address, troubles = server[1], []
-    with browser.new_context(base_url=address, viewport={"width": 1280, "height": 900}) as context:
-        context.set_default_timeout(PATIENCE)
-        context.add_init_script(HIDDEN_UNTIL_READY)
-        page = context.new_page()
+    own, troubles = (server[1], "data:", "blob:"), []
+    context.clear_cookies()
+    context.pages[0].evaluate("localStorage.clear()")
+    with context.new_page() as page:
         page.on("pageerror", lambda error: troubles.append(str(error)))
         page.on("console", lambda line: line.type == "error" and troubles.append(line.text))
-        own = (address, "data:", "blob:")
         page.on("request", lambda sent: sent.url.startswith(own) or troubles.append(sent.url))
         yield Dashboard(page, troubles)
     assert troubles == []

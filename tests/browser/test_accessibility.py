@@ -16,7 +16,8 @@ from tests.support.team import PASSWORD, enrol
 
 AXE = TOOLS.parent / "node_modules" / "axe-core" / "axe.min.js"
 FINDINGS = """async (only) => {
-  const options = { resultTypes: ["violations"], ...(only.length && { runOnly: only }) };
+  const options = { resultTypes: ["violations"], selectors: false };
+  if (only.length) options.runOnly = only;
   const { violations } = await axe.run({ exclude: ".plot .main-svg" }, options);
   const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
   return serious.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 160)}`);

@@ -17,6 +17,11 @@ ANN = "ann"
 
 
 @pytest.fixture(scope="module")
+def workers():
+    return 0
+
+
+@pytest.fixture(scope="module")
 def tokens(server, studied):
     server[0].copy_of(studied)
     others = {name: enrol(server[0], name, "member") for name in ("bob", "cy", "di", "ed", "flo")}
@@ -65,6 +70,8 @@ def decisions(page, base):
     return [(int(row["index"]), row["who"]) for row in rows]
 
 
+# A context keeps the clock that is installed in it, so this test has one of its own.
+@pytest.mark.parametrize("context", ["with a clock"], indirect=True)
 def test_a_double_click_decides_on_one_sample(page, doubtful):
     page.goto(f"{doubtful}/review")
     first = shown(page)

@@ -37,6 +37,11 @@ def assert_fits(page, *charts):
 
 
 @pytest.fixture(scope="module")
+def workers():
+    return 0
+
+
+@pytest.fixture(scope="module")
 def served(server):
     """Thirty classes with long names, and a study with a small learning rate."""
     stepwell, arrays = server[0], clothes(120, 60)

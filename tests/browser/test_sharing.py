@@ -1,8 +1,14 @@
 """An admin invites a member, who shares a comparison with someone who has no account."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.team import PASSWORD, enrol
+
+
+@pytest.fixture(scope="module")
+def workers():
+    return 0
 
 
 def invite_and_join(page):
