@@ -2,15 +2,20 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# The tests start over a hundred processes, and without stored bytecode each compiles the source.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --disable-plugin-autoload -p timeout -p xdist \
+	--dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint
+.PHONY: demo test quick lint
 
 demo: .venv/installed
 	exec $(BIN)/stepwell demo --port $(PORT)
 
 test: .venv/installed-dev
-	$(BIN)/pytest --disable-plugin-autoload -p timeout -p xdist \
-		--numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) --numprocesses 3 $(ARGS)
+
+quick: .venv/installed-dev
+	$(PYTEST) --numprocesses 2 -m 'not slow' $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

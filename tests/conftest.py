@@ -1,5 +1,6 @@
 """Fixtures for every test. They import late, since GPU machines have no web packages."""
 
+import gc
 import os
 from contextlib import closing
 
@@ -12,10 +13,28 @@ os.nice(19)
 # Threads that spin while they wait would take the cores from the other tests.
 os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 SLOWEST = ("tests/test_packaging", "tests/browser", "tests/test_", "tests/cli", "tests/worker/jobs")
+SLOW_FIXTURES = {"browser", "bucket", "either", "laptop", "postgres", "redis"}
+"""A test that starts a server or fills a home of its own is left out of `make quick`."""
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Imports make a million lasting objects, which the garbage collector would keep searching."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The slowest files start first, so that no core is left idle at the end."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+    # The slowest files start first, so that no core is left idle at the end.
     items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in SLOWEST])
 
 
@@ -37,8 +56,19 @@ def redis():
         yield server
 
 
+@pytest.fixture(scope="session")
+def cheap_passwords():
+    """Argon2 at its least cost. Commands and servers, in their own processes, pay in full."""
+    from argon2 import PasswordHasher
+
+    hasher = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("stepwell.backend.auth.actions.HASHER", hasher)
+        yield
+
+
 @pytest.fixture
-def laptop(tmp_path):
+def laptop(tmp_path, cheap_passwords):
     """An empty Stepwell with nothing set: SQLite, and no server."""
     from tests.support.installation import Installation
 
@@ -47,7 +77,7 @@ def laptop(tmp_path):
 
 
 @pytest.fixture
-def team(tmp_path_factory, postgres, redis):
+def team(tmp_path_factory, postgres, redis, cheap_passwords):
     """An empty Stepwell on Postgres and Redis."""
     from tests.support.installation import Installation
 

@@ -91,6 +91,7 @@ def without_the_workers_packages(folder):
     return str(folder)
 
 
+@pytest.mark.slow
 def test_the_commands_that_it_names_make_a_working_stepwell(services, tmp_path):
     with ExitStack() as stack:
         postgres = stack.enter_context(

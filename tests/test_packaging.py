@@ -21,6 +21,7 @@ from tests.support.programs import program, until
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = ("backend", "frontend", "migrations", "worker")
+pytestmark = pytest.mark.slow
 
 
 def git(*arguments, folder=ROOT):

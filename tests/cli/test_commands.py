@@ -25,6 +25,7 @@ epochs = 2
 model = "small-cnn"
 epochs = 5
 """
+pytestmark = pytest.mark.slow
 
 
 def rows_of(end):

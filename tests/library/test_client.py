@@ -17,6 +17,7 @@ from tests.support.programs import free_port
 from tests.support.team import enrol
 
 DATA = clothes(200, 100)
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,9 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -52,6 +53,14 @@ def clothes(train=300, test=100):
     return arrays
 
 
+@cache
+def migrated_database():
+    """The file of an empty SQLite database, made once, as the migrations outlast most tests."""
+    with TemporaryDirectory() as home:
+        Services.open(Config(home=home, database_url=None)).database.engine.dispose()
+        return Path(home, "stepwell.db").read_bytes()
+
+
 class Installation:
     def __init__(self, folder, **settings):
         self.folder, self.settings = folder, {"home": str(folder / "home"), **settings}
@@ -60,7 +69,11 @@ class Installation:
 
     @cached_property
     def services(self):
-        return Services.open(Config(**self.settings))
+        config = Config(**self.settings)
+        if not config.database_url and not config.folder.exists():
+            config.folder.mkdir(parents=True)
+            (config.folder / "stepwell.db").write_bytes(migrated_database())
+        return Services.open(config)
 
     @property
     def environment(self):
