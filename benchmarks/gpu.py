@@ -15,6 +15,7 @@ from benchmarks.training import report
 from stepwell.errors import InputError
 from stepwell.study.plans import Plan
 from stepwell.study.settings import Recipe
+from stepwell.worker.modalities import TrainingData
 from stepwell.worker.training.build import assemble
 from stepwell.worker.training.hardware import Hardware
 from stepwell.worker.training.protocols import Epoch
@@ -42,7 +43,7 @@ def epoch_seconds(
 ) -> float:
     splits = {"train": random_split(samples), "test": random_split(samples // 5)}
     plan, laps = Plan("student", 0, Recipe(model, 4, lr=0.01)), Laps(barrier)
-    assemble(plan, splits, CLASSES, Hardware.find(device)).run(laps, graphs=graphs)
+    assemble(plan, TrainingData(splits, CLASSES), Hardware.find(device)).run(laps, graphs=graphs)
     return statistics.median(laps.seconds[1:])
 
 

@@ -24,11 +24,11 @@ from stepwell.curriculum.folds import folds_of
 from stepwell.curriculum.scores import probabilities, score_logits
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Ints
+from stepwell.modalities.images import IMAGES
 from stepwell.study.jobs import PROBE_SIDES
-from stepwell.study.models import backbone_name
 from stepwell.study.settings import Teacher
 from stepwell.study.teachers import PROBE_FOLDS
-from stepwell.worker.training.embedding import Embedder
+from stepwell.worker.modalities.images import ImageEmbedder
 from stepwell.worker.training.hardware import Hardware
 from stepwell.worker.training.linear_probe import fit_folds, predict, standardised
 
@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("labels", type=Path)
     parser.add_argument("--start", type=int, default=0)
     parser.add_argument("--count", type=int, default=10_000)
-    parser.add_argument("--backbone", type=backbone_name, default=Teacher.backbone)
+    parser.add_argument("--backbone", type=IMAGES.backbone_name, default=Teacher.backbone)
     parser.add_argument("--size", type=int, default=PROBE_SIDES[0])
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int, default=1)
@@ -74,7 +74,7 @@ def main() -> None:
     images, original, labels = read(options.images, options.labels, options.start, options.count)
     wrong, ids = labels != original, np.arange(len(labels))
 
-    embedder = Embedder(options.backbone, images.shape[1:], options.size, hardware)
+    embedder = ImageEmbedder(options.backbone, images.shape[1:], options.size, hardware)
     started = time.perf_counter()
     raw = np.concatenate(list(embedder.features(images)))
     embedded = time.perf_counter()

@@ -16,9 +16,10 @@ import torch
 
 from benchmarks.rivals import CLASSES, HAS_PIL, bare, random_split, script
 from stepwell.curriculum.types import Array
-from stepwell.study.models import MODELS
+from stepwell.modalities.images import MODELS
 from stepwell.study.plans import Plan
 from stepwell.study.settings import AUGMENTS, Recipe
+from stepwell.worker.modalities import TrainingData
 from stepwell.worker.training.build import assemble
 from stepwell.worker.training.hardware import Hardware
 from stepwell.worker.training.protocols import Epoch
@@ -50,7 +51,7 @@ def measure(
     count = batches * recipe.batch_size
     train = random_split(count)
     splits = {"train": train, "test": random_split(8)}
-    training = assemble(Plan("student", 0, recipe), splits, CLASSES, hardware)
+    training = assemble(Plan("student", 0, recipe), TrainingData(splits, CLASSES), hardware)
     rivals = {rival.__name__: rival(recipe, train, hardware) for rival in (script, bare)}
     stopwatch = Stopwatch(hardware, rivals)
     training.run(stopwatch, graphs=graphs)

@@ -23,8 +23,6 @@ class About:
     """The kinds of teacher that the setting applies to; empty for all."""
     open: bool = False
     """The choices are suggestions, and other values are allowed."""
-    subjects: tuple[str, ...] = ()
-    """Those of the studies that have the setting, if not all that have its section."""
     plugins: str = ""
     """The group of entry points that adds to the choices."""
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from stepwell.backend.db.tables import ACTIVE, FINISHED, Job, Json
 from stepwell.backend.queue.queries import live_workers, need_links, queue_up_to
 from stepwell.backend.runs.queries import timed_runs
-from stepwell.study.models import facts_of
+from stepwell.modalities import modality_of_model
 from stepwell.study.settings import Recipe
 
 THREAD_GAIN = 0.7
@@ -76,7 +76,7 @@ class Pace:
             return rate
         if worker["device"] == "cpu":
             return float(worker.get("slowness", worker["threads"] ** -THREAD_GAIN))
-        facts = facts_of(_model(spec))
+        facts = modality_of_model(model := _model(spec)).facts_of(model)
         return facts.gpu_seconds / facts.cpu_seconds
 
 

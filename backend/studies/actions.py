@@ -30,6 +30,7 @@ from stepwell.study.arms import BEFORE_REVIEW
 from stepwell.study.data import LoadedDataset
 from stepwell.study.design import Design
 from stepwell.study.expansion import PlannedRun, expand, jobs_for, trained_here
+from stepwell.study.plans import MODEL_OPTIONS
 from stepwell.study.presets import presets
 from stepwell.study.reading import read_design
 from stepwell.study.values import LONGEST_NAME, named, noting
@@ -174,7 +175,7 @@ def _queue_missing(services: Services, study_id: int, more_seeds: int) -> None:
 
 def _revisions(session: Session, study_id: int) -> dict[str, str]:
     """By path, those of the weights that a study was launched with."""
-    own = (spec.get("answering", {}) for _, spec in queries.run_jobs(session, study_id).values())
+    own = (spec.get(MODEL_OPTIONS, {}) for _, spec in queries.run_jobs(session, study_id).values())
     return {each["weights"]: each["revision"] for each in own if "revision" in each}
 
 

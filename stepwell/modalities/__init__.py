@@ -32,3 +32,8 @@ def is_pretrained(model: str) -> bool:
 def modality_of_subject(subject: str) -> Modality:
     """The first modality whose studies can have this subject."""
     return next(each for each in MODALITIES.values() if subject in each.subjects)
+
+
+def has_setting(modality: Modality, path: str) -> bool:
+    """A setting that no modality claims is every modality's."""
+    return path in modality.settings or all(path not in m.settings for m in MODALITIES.values())

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -15,6 +15,7 @@ from stepwell.errors import FieldError
 
 if TYPE_CHECKING:
     from stepwell.study.data import LoadedDataset
+    from stepwell.study.methods_paragraph import Phrases
     from stepwell.study.settings import Recipe, Student, Teacher
 
 
@@ -108,8 +109,10 @@ class Modality(ABC):
     """As `section.name`, those that it has and some other modality lacks."""
     reworded: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """For some of the student's settings, how the form shows them instead."""
-    task_groups: Callable[[str], int] | None = None
-    """A label's group, from its name, where a study of tasks need not name the groups."""
+    laptop_scale: ClassVar[Mapping[str, dict[str, Any]]] = {}
+    """By subject, the settings that make a preset small enough for a laptop."""
+    group_names: tuple[str, ...] = ()
+    """Its own groups of tasks, for a study that names none."""
 
     models: ClassVar[Mapping[str, ModelFacts]] = {}
     """The first is the smallest or the default. With none, every arm is trained elsewhere."""
@@ -118,11 +121,19 @@ class Modality(ABC):
     so they never change."""
     pretrained_pattern = ""
     """A regular expression for the names of pretrained models, which `models` cannot all list."""
-    pretrained_hint = ""
+    pretrained_library = ""
+    """Where those come from, which is also the prefix of their names."""
+    options_class: type[Any] | None = None
+    """A frozen dataclass of what decides a model beyond its recipe, if anything does. It has
+    `weights` and `revision`, so that a folder of weights is keyed by its content."""
 
     def describe(self, class_count: int, shape: Sequence[int], formal: bool = False) -> str:
         """Follows a number of samples, on the command line or, if `formal`, in a paper."""
         return f"{self.name} in {class_count:,} classes"
+
+    def group_of(self, label_name: str) -> int | None:
+        """A label's position in `group_names`."""
+        return None
 
     def is_pretrained(self, model: str) -> bool:
         return bool(self.pretrained_pattern and re.fullmatch(self.pretrained_pattern, model))
@@ -144,7 +155,7 @@ class Modality(ABC):
         return bool(self.pretrained_pattern) and not self.is_pretrained(model)
 
     def model_options(self, student: "Student") -> Any:
-        """A frozen dataclass of what decides the student's model beyond its recipe, if anything."""
+        """An instance of `options_class`, or None."""
         return None
 
     def check_study(self, needed: "Modality", trains: bool, logs: bool) -> None:
@@ -152,7 +163,7 @@ class Modality(ABC):
 
         It `trains` if an arm is trained here, and `logs` if one is logged from elsewhere.
         """
-        if not needed.subjects.keys() <= self.subjects.keys():
+        if needed is not self and (trains or needed.subjects.keys() - self.subjects.keys()):
             raise FieldError({"dataset": f"It holds no {needed.name}, which this model needs."})
 
     def backbone_name(self, given: str) -> str:
@@ -171,7 +182,7 @@ class Modality(ABC):
         return None
 
     def student_sentences(
-        self, students: Sequence["Student"], snapshot: Snapshot, either: Callable[..., str]
+        self, students: Sequence["Student"], snapshot: Snapshot, phrases: "Phrases"
     ) -> Iterable[str]:
-        """What a methods paragraph adds to their recipe. `either` joins values as "a or b"."""
+        """What a methods paragraph adds to their recipe."""
         return ()

@@ -37,6 +37,7 @@ PRETRAINED = {
     ),
 }
 """Suggestions. The first one's costs stand in for those of every other pretrained model."""
+_SMALL = {"model": "small-cnn", "epochs": 10}
 
 
 class ImageReader(Reader):
@@ -68,15 +69,15 @@ class Images(Modality):
     subjects: ClassVar = {"samples": "single images", "classes": "classes of images"}
     models = MODELS | PRETRAINED
     settings = frozenset({"student.augment", "teacher.augment", "data.noise", "data.imbalance"})
-    pretrained_pattern = TIMM + TIMM_NAME
-    pretrained_hint = "A pretrained model is written timm/<name>."
+    laptop_scale: ClassVar = {
+        "samples": {"teacher": _SMALL, "student": _SMALL},
+        "classes": {"student": {"model": "small-cnn"}},
+    }
+    pretrained_pattern, pretrained_library = TIMM + TIMM_NAME, "timm"
 
     def describe(self, class_count: int, shape: Sequence[int], formal: bool = False) -> str:
         classes, pixels = f"in {class_count:,} classes", f"{shape[1]}×{shape[0]} pixels"
         return f"images of {pixels} {classes}" if formal else f"images {classes}, at {pixels}"
-
-    def is_pretrained(self, model: str) -> bool:
-        return model.startswith(TIMM)
 
     def facts_of(self, model: str) -> ModelFacts:
         if self.is_pretrained(model):

@@ -1,7 +1,7 @@
 """Questions about images (VQA). A sample is a question, and its label is its type."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -20,6 +20,7 @@ from stepwell.modalities.images import IMAGES
 
 if TYPE_CHECKING:
     from stepwell.study.data import LoadedDataset
+    from stepwell.study.methods_paragraph import Phrases
     from stepwell.study.settings import Recipe, Student
 
 MOST_TOKENS = 14
@@ -163,7 +164,13 @@ class Questions(Modality):
         "input_size": {"help": f"The side that the backbone sees; 0 is {REGION_SIDE} pixels."},
         "lr_schedule": {"advanced": True},
     }
-    task_groups = staticmethod(group_of)
+    laptop_scale: ClassVar = {
+        "questions": {"student": {"width": 128}, "tasks": {"pace_by": "samples"}}
+    }
+    group_names, options_class = GROUPS, VqaOptions
+
+    def group_of(self, label_name: str) -> int:
+        return group_of(label_name)
 
     def describe(self, class_count: int, shape: Sequence[int], formal: bool = False) -> str:
         return f"questions of {class_count:,} types"
@@ -201,26 +208,24 @@ class Questions(Modality):
         return IMAGES.embedding("regions", student.backbone, size, count)
 
     def student_sentences(
-        self, students: Sequence["Student"], snapshot: Snapshot, either: Callable[..., str]
+        self, students: Sequence["Student"], snapshot: Snapshot, phrases: "Phrases"
     ) -> Iterable[str]:
-        def taken(name: str) -> dict[Any, None]:
-            return dict.fromkeys(getattr(student, name) for student in students)
-
         shapes = dict.fromkeys(
             f"the weights {options.weights}" if options.weights else f"a width of {options.width}"
             for options in map(self.model_options, students)
         )
         glove = " and GloVe word vectors" * ("glove" in snapshot.questions)
-        yield f"They had {either(shapes)}{glove}."
+        yield f"They had {phrases.either(shapes)}{glove}."
         if "features" in snapshot.questions:
             yield "Region features came with the dataset."
-        elif list(taken("model")) != ["question-only"]:
-            sizes = either(size or REGION_SIDE for size in taken("input_size"))
-            backbone = either(taken("backbone"))
+        elif phrases.values("student.model") != ["question-only"]:
+            sizes = phrases.either(s or REGION_SIDE for s in phrases.values("student.input_size"))
+            backbone = phrases.say("student.backbone")
             yield f"Region features were a 6×6 grid from a frozen {backbone} at {sizes} pixels."
+        least = phrases.say("student.min_answer_count")
         yield (
-            f"They chose among the answers seen at least {either(taken('min_answer_count'))} "
-            "times in training, and were scored by the VQA accuracy."
+            f"They chose among the answers seen at least {least} times in training, and were "
+            "scored by the VQA accuracy."
         )
 
 

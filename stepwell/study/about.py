@@ -7,5 +7,3 @@ from stepwell.options import setting as setting
 from stepwell.options import SHARE as SHARE
 from stepwell.study.settings import SAMPLES as SAMPLES
 from stepwell.study.settings import CLASSES as CLASSES
-from stepwell.study.settings import QUESTIONS as QUESTIONS
-from stepwell.study.settings import IMAGES as IMAGES

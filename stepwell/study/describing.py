@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from stepwell.study.models import backbone_name, is_pretrained
+from stepwell.modalities import has_setting, is_pretrained
 from stepwell.study.plans import Plan
 from stepwell.study.settings import Teacher
 from stepwell.study.teachers import essential, fold_count
@@ -22,7 +22,7 @@ def describe_teacher(teacher: Teacher) -> str:
         return f"upload “{teacher.upload}”"
     size = f" at {teacher.input_size} px" if teacher.input_size else ""
     if teacher.kind == "probe":
-        parts = [f"{folds}-fold probe on {backbone_name(teacher.backbone)}{size}"]
+        parts = [f"{folds}-fold probe on {teacher.backbone}{size}"]
     else:
         model = f"{folds}-fold {teacher.model}" if folds > 1 else teacher.model
         parts = [model + size, f"{teacher.epochs} epoch{'s' * (teacher.epochs > 1)}"]
@@ -53,9 +53,9 @@ def plan_settings(plan: Plan) -> dict[str, Any]:
         return {"trained": "elsewhere", "epochs": plan.recipe.epochs}
     staged = f"stage-cosine, {plan.restarts} stages"
     found = vars(plan.recipe) | {"lr_schedule": plan.schedule if plan.restarts == 1 else staged}
-    if plan.answering:
-        found |= {name: value for name, value in asdict(plan.answering).items() if value}
-        del found["augment"]
+    found = {n: value for n, value in found.items() if has_setting(plan.modality, f"student.{n}")}
+    if plan.model_options:
+        found |= {name: value for name, value in asdict(plan.model_options).items() if value}
     if not is_pretrained(plan.recipe.model):
         del found["input_size"]
     return found | plan.rule.describe() | ({"budget": plan.budget} if plan.rule.uses_budget else {})

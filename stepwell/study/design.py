@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from stepwell.curriculum.pacing import stage_epochs
-from stepwell.curriculum.question_types import GROUPS, group_of
 from stepwell.curriculum.types import Ints
 from stepwell.errors import FieldError, suggest
 from stepwell.methods import get_method
 from stepwell.methods.base import Method, Rule
-from stepwell.study.models import VQA_RECIPES
+from stepwell.modalities import modality_of_model
+from stepwell.modalities.base import Modality
 from stepwell.study.settings import (
     OPTIONS,
-    QUESTIONS,
     SAMPLES,
     SECTIONS,
     Curriculum,
@@ -60,6 +59,11 @@ class Cell:
     """By the name of their method."""
 
     @property
+    def modality(self) -> Modality:
+        """The one that its student is made for."""
+        return modality_of_model(self.student.model)
+
+    @property
     def bins(self) -> int:
         """What an order in digits arranges: bins of samples, or groups of tasks."""
         return self.curriculum.bins if self.subject == SAMPLES else self.tasks.group_count
@@ -83,15 +87,15 @@ class Cell:
     @property
     def group_names(self) -> list[str]:
         named = self.tasks.named_groups
-        return [group[0] + ", …" * (len(group) > 1) for group in named] or list(GROUPS)
+        names = [group[0] + ", …" * (len(group) > 1) for group in named]
+        return names or list(self.modality.group_names)
 
     def task_groups(self, names: Sequence[str], labels: Ints) -> list[tuple[int, ...]]:
         """Each group's labels that have training samples, so a group may be empty."""
         present, named = np.unique(labels).tolist(), self.tasks.named_groups
-        if not named and self.subject == QUESTIONS:
-            return [
-                tuple(n for n in present if group_of(names[n]) == g) for g in range(len(GROUPS))
-            ]
+        if not named and (groups := range(len(self.modality.group_names))):
+            group_of = self.modality.group_of
+            return [tuple(n for n in present if group_of(names[n]) == g) for g in groups]
         counts = Counter(name for group in named for name in group)
         reasons = [
             *["Put the classes into two or more groups, such as: cat, dog | car."]
@@ -128,7 +132,7 @@ class Cell:
         if not self.left_open:
             return self
         own: dict[str, Any] = {"epochs": self.tasks.stage_ends[-1]}
-        own |= VQA_RECIPES.get(self.student.model, {})
+        own |= self.modality.recipes.get(self.student.model, {})
         return replace(self, student=replace(self.student, **{n: own[n] for n in self.left_open}))
 
     def settings(self) -> dict[str, Any]:

@@ -7,24 +7,23 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
-from stepwell.arrays.snapshot import Snapshot
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import FieldError
 from stepwell.methods.logged import LOGGED
+from stepwell.modalities import modality_of
 from stepwell.study.data import LoadedDataset, derive
 from stepwell.study.design import Arm, Cell, Design
 from stepwell.study.jobs import (
     JobSpec,
     check_plugins,
+    embedding_jobs,
     in_order,
-    regions_for,
     reseeded,
     run_job,
     scoring_job,
 )
-from stepwell.study.models import VQA_MODELS
 from stepwell.study.plans import Plan
-from stepwell.study.settings import QUESTIONS, SAMPLES, Curriculum, Data, Teacher
+from stepwell.study.settings import SAMPLES, Curriculum, Data, Teacher
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,10 @@ def expand(
 
     `revisions` are those of the weights in folders, by path.
     """
-    _check_subject(design, dataset.snapshot)
-    cells = list(design.cells())
+    cells, modality = list(design.cells()), modality_of(dataset.snapshot)
+    external = [design.method(name).external for name in design.arms]
+    for cell in cells:
+        modality.check_study(cell.modality, trains=not all(external), logs=any(external))
     derived = {data: derive(dataset, data) for data in {cell.data for cell in cells}}
 
     @cache
@@ -65,9 +66,9 @@ def expand(
         arm, method, now = design.arm(name), design.method(name), derived[cell.data]
         own, data = cell.under(arm), method.dataset(now) if method.dataset else now
         plan = Plan.of_student(own, arm.like, seed := design.seeds[0])
-        if plan.answering and revisions:
-            revision = revisions.get(plan.answering.weights, "")
-            plan = replace(plan, answering=replace(plan.answering, revision=revision))
+        if revisions and (options := plan.model_options):
+            options = replace(options, revision=revisions.get(options.weights, ""))
+            plan = replace(plan, model_options=options)
         size = now.snapshot.sizes["train"]
         if own.curriculum.budget == "steps" and data.snapshot.sizes["train"] != size:
             plan = replace(plan, budget="steps", draws=size)
@@ -79,9 +80,10 @@ def expand(
             else:
                 _check_restarts(own)
                 rule = plan.rule.for_data(own, data.classes, data.labels["train"])
-                regions = regions_for(own.student, data) if plan.answering else ()
+                embedding = modality.student_embedding(own.student, data)
+                features = embedding_jobs(embedding, data.snapshot)
                 scoring = scoring_for(own) if rule.needs_scores else None
-                run = run_job(replace(plan, rule=rule), data, scoring, regions)
+                run = run_job(replace(plan, rule=rule), data, scoring, features)
         unsaved = ChainMap(data.unsaved, now.unsaved)
         return PlannedRun(number, name, seed, run, levels, data.labels["train"], unsaved)
 
@@ -93,22 +95,6 @@ def expand(
         for seed in design.seeds
         for each in first
     ]
-
-
-def _check_subject(design: Design, snapshot: Snapshot) -> None:
-    if snapshot.questions and design.subject != QUESTIONS:
-        reason = f"It holds questions, so the model must be one of: {', '.join(VQA_MODELS)}."
-        raise FieldError({"dataset": reason})
-    likes = {design.arm(name).like for name in design.arms}
-    if snapshot.questions and LOGGED in likes:
-        raise FieldError({"arms": "Runs on questions cannot be logged from elsewhere."})
-    if snapshot.texts and likes != {LOGGED}:
-        reason = (
-            f"Stepwell's models read no texts. Give only arms of your own that are like “{LOGGED}”."
-        )
-        raise FieldError({"arms": reason})
-    if design.subject == QUESTIONS and not snapshot.questions:
-        raise FieldError({"dataset": "It holds no questions, which this model needs."})
 
 
 def _check_restarts(cell: Cell) -> None:

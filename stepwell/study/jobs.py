@@ -1,31 +1,22 @@
 """Single jobs to be: their keys, their needs and their costs."""
 
-import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.curriculum.answers import vocabulary
 from stepwell.curriculum.bins import bin_sizes, groups_for
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.curriculum.scores import score_to_rank_by
 from stepwell.errors import FieldError, InputError, suggest
 from stepwell.keys import key_of
+from stepwell.modalities import modality_of
+from stepwell.modalities.base import Embedding
 from stepwell.options import off_default
 from stepwell.plugins import is_plugin, plugin_of
 from stepwell.study.data import LoadedDataset
-from stepwell.study.models import (
-    TIMM,
-    TIMM_NAME,
-    backbone_name,
-    facts_of,
-    relative_area,
-)
 from stepwell.study.plans import OUTLINE, Plan
-from stepwell.study.settings import CATALOGUE, Curriculum, Student, Teacher
+from stepwell.study.settings import CATALOGUE, Curriculum, Teacher
 from stepwell.study.teachers import check_teacher, essential, fold_count, needs_epochs
 
 RECIPE_VERSION = 1
@@ -37,11 +28,6 @@ PROBE_COST = 1.2e-5
 """The seconds that one fold's fit spends on one sample and class."""
 SHARDS = 4
 """An embedding is this many jobs, so that workers share it. The number is part of their keys."""
-PROBE_SIDES = (128, 224)
-"""Unless a size is set, a probe's backbone sees images at their own, brought into this range."""
-REGION_SIDE = 192
-WIDTH_POWER = 1.6
-"""A VQA model's time grows about as its width to this power."""
 
 
 class SharedPrefix(NamedTuple):
@@ -72,7 +58,7 @@ def run_job(
     plan: Plan,
     dataset: LoadedDataset,
     scoring: JobSpec | None = None,
-    regions: tuple[JobSpec, ...] = (),
+    features: tuple[JobSpec, ...] = (),
 ) -> JobSpec:
     snapshot, recipe = dataset.snapshot, plan.recipe
     evaluated: float = snapshot.sizes["test"]
@@ -82,16 +68,15 @@ def run_job(
         drawn = plan.timetable(dataset.labels["train"], OUTLINE).drawn
     except InputError as error:
         raise FieldError({"curriculum.pacing": str(error)}) from error
-    area = relative_area(recipe.model, snapshot.shape, recipe.input_size)
-    if plan.answering:
-        area = ((plan.answering.width or 768) / 128) ** WIDTH_POWER
+    factor = plan.modality.relative_cost(recipe, plan.model_options, snapshot.shape)
+    seconds = plan.modality.facts_of(recipe.model).cpu_seconds
 
     def cost(epochs: int) -> float:
         trained = sum(drawn[: epochs * len(drawn) // recipe.epochs]) * recipe.epochs / len(drawn)
         samples = trained + EVALUATION_COST * evaluated * epochs
-        return samples * area * facts_of(recipe.model).cpu_seconds
+        return samples * factor * seconds
 
-    needs = (scoring,) if scoring and plan.rule.needs_scores else regions
+    needs = (scoring,) if scoring and plan.rule.needs_scores else features
     job = _job_spec("run", plan.to_json(), snapshot, needs, cost(recipe.epochs))
     inputs = (snapshot.key, *(need.key for need in needs))
     prefixes = (
@@ -110,12 +95,8 @@ def reseeded(run: JobSpec, seed: int) -> JobSpec:
 
 
 def scoring_job(teacher: Teacher, rules: Curriculum, dataset: LoadedDataset) -> JobSpec:
-    check_teacher(teacher)
-    if dataset.snapshot.questions:
-        raise FieldError({"dataset": "It holds questions, which no teacher scores."})
+    check_teacher(teacher, modality_of(dataset.snapshot))
     teacher, snapshot = essential(teacher), dataset.snapshot
-    if snapshot.texts and teacher.kind != "uploaded":
-        raise FieldError({"teacher.kind": "Texts are scored by your own model: upload its logits."})
     check_plugins({"teacher.model": teacher.model, "teacher.score": teacher.score})
     for split in ("train", "test"):
         if 0 in bin_sizes(groups_for(dataset.labels[split], rules.balance), rules.bins):
@@ -168,24 +149,22 @@ def _upload_for(teacher: Teacher, dataset: LoadedDataset) -> dict[str, Any]:
 
 
 def probe_job(teacher: Teacher, snapshot: Snapshot) -> JobSpec:
-    size = teacher.input_size or int(np.clip(max(snapshot.shape[:2]), *PROBE_SIDES))
     folds = fold_count(teacher)
-    shards = _shards("embedding", teacher.backbone, size, snapshot, sum(snapshot.sizes.values()))
+    shards = embedding_jobs(modality_of(snapshot).probe_embedding(teacher, snapshot), snapshot)
     cost = PROBE_COST * folds * snapshot.sizes["train"] * snapshot.class_count
     return _job_spec("probe", {"folds": folds, "seed": teacher.seed}, snapshot, shards, cost)
 
 
-def _shards(
-    kind: str, backbone: str, size: int, snapshot: Snapshot, count: int
-) -> tuple[JobSpec, ...]:
-    """The jobs that pass `count` images through a frozen backbone."""
-    model, shards = TIMM + backbone, []
-    seconds = facts_of(model).cpu_seconds * relative_area(model, snapshot.shape, size)
+def embedding_jobs(embedding: Embedding | None, snapshot: Snapshot) -> tuple[JobSpec, ...]:
+    if embedding is None:
+        return ()
+    kind, backbone, size, seconds = embedding
+    shards = []
     for shard in range(SHARDS):
         spec = {"backbone": backbone, "size": size, "shard": shard, "shards": SHARDS}
-        # Only the pixels count, so a dataset with other labels or splits shares these jobs.
+        # Only the inputs count, so a dataset with other labels or splits shares these jobs.
         key = key_of(kind=kind, version=RECIPE_VERSION, spec=spec, inputs=[snapshot.inputs])
-        cost = EVALUATION_COST * seconds * count / SHARDS
+        cost = EVALUATION_COST * seconds / SHARDS
         shards.append(JobSpec(kind, key, spec, snapshot, cost=cost))
     return tuple(shards)
 
@@ -216,24 +195,6 @@ def in_order(goals: Iterable[JobSpec]) -> list[JobSpec]:
     for goal in goals:
         visit(goal)
     return list(found.values())
-
-
-def regions_for(student: Student, dataset: LoadedDataset) -> tuple[JobSpec, ...]:
-    """The jobs that make region features, if the model needs any that the dataset lacks."""
-    snapshot, backbone = dataset.snapshot, backbone_name(student.backbone)
-    answers = dataset.load(snapshot.questions["answer"])[dataset.members("train")]
-    if len(vocabulary(answers, student.min_answer_count)) < 2:
-        reason = "Fewer than two answers are that common in the training split. Lower it."
-        raise FieldError({"student.min_answer_count": reason})
-    if student.model == "question-only" or "features" in snapshot.questions:
-        return ()
-    if not snapshot.shape[0]:
-        reason = "The dataset has neither images nor features, so only question-only can train."
-        raise FieldError({"student.model": reason})
-    if not re.fullmatch(TIMM_NAME, backbone):
-        raise FieldError({"student.backbone": "Name a timm model, such as resnet18.a1_in1k."})
-    images = dataset.length(snapshot.inputs)
-    return _shards("regions", backbone, student.input_size or REGION_SIDE, snapshot, images)
 
 
 class Branch(NamedTuple):

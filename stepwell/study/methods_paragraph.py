@@ -7,12 +7,11 @@ from typing import Any
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.methods import METHODS
 from stepwell.methods.base import Method
+from stepwell.modalities import has_setting, modality_of
 from stepwell.study.controls import families
 from stepwell.study.design import Design
-from stepwell.study.jobs import REGION_SIDE
-from stepwell.study.models import is_pretrained
-from stepwell.study.plans import Answering, Plan
-from stepwell.study.settings import CATALOGUE, QUESTIONS, SAMPLES
+from stepwell.study.plans import Plan
+from stepwell.study.settings import CATALOGUE, SAMPLES
 from stepwell.study.teachers import fold_count
 
 WORDS = {
@@ -53,7 +52,8 @@ class Phrases:
 
     def __init__(self, design: Design) -> None:
         self._cells = list(design.cells())
-        self.task = "question type" if design.subject == QUESTIONS else "class"
+        self.modality = self._cells[0].modality
+        self.task = self.modality.label_name
 
     def values(self, path: str) -> list[Any]:
         """Including what the study leaves to its models."""
@@ -105,15 +105,14 @@ def _students(design: Design, phrases: Phrases, snapshot: Snapshot) -> Iterable[
     if not all(external):
         who = "The students that Stepwell trained" if any(external) else "Students"
         yield f"{who} were {_recipe(design, phrases, 'student')}."
-        yield from _answering(design, phrases, snapshot) if snapshot.questions else ()
+        students = [cell.student for cell in design.cells()]
+        yield from phrases.modality.student_sentences(students, snapshot, phrases)
         yield f"Each epoch {phrases.say('curriculum.budget')}."
 
 
 def _data(design: Design, phrases: Phrases, snapshot: Snapshot) -> Iterable[str]:
-    sizes, (height, width, _) = snapshot.sizes, snapshot.shape
-    what = f"images of {width}×{height} pixels in {snapshot.class_count:,} classes"
-    what = f"questions of {snapshot.class_count:,} types" if snapshot.questions else what
-    what = f"texts in {snapshot.class_count:,} classes" if snapshot.texts else what
+    sizes = snapshot.sizes
+    what = modality_of(snapshot).describe(snapshot.class_count, snapshot.shape, formal=True)
     counts = f"{sizes['train']:,} training and {sizes['test']:,} test"
     yield f"The dataset, {design.dataset}, has {counts} {what}."
     if any(design.grid["data.validation"]):
@@ -219,35 +218,20 @@ def _of_method(method: Method, phrases: Phrases) -> Iterable[str]:
         yield f"The arm {method.name} had {options}."
 
 
-def _answering(design: Design, phrases: Phrases, snapshot: Snapshot) -> Iterable[str]:
-    built = dict.fromkeys(Answering.of(cell.student) for cell in design.cells())
-    shapes = (f"the weights {a.weights}" if a.weights else f"a width of {a.width}" for a in built)
-    glove = " and GloVe word vectors" * ("glove" in snapshot.questions)
-    yield f"They had {either(dict.fromkeys(shapes))}{glove}."
-    if "features" in snapshot.questions:
-        yield "Region features came with the dataset."
-    elif phrases.values("student.model") != ["question-only"]:
-        sizes = either(size or REGION_SIDE for size in phrases.values("student.input_size"))
-        backbone = phrases.say("student.backbone")
-        yield f"Region features were a 6×6 grid from a frozen {backbone} at {sizes} pixels."
-    yield (
-        f"They chose among the answers seen at least {phrases.say('student.min_answer_count')} "
-        "times in training, and were scored by the VQA accuracy."
-    )
-
-
 def _recipe(design: Design, phrases: Phrases, section: str) -> str:
     def own(name: str) -> str:
         return phrases.say(f"{section}.{name}")
 
-    pretrained = any(map(is_pretrained, design.grid[f"{section}.model"]))
+    modality = phrases.modality
+    pretrained = any(map(modality.is_pretrained, design.grid[f"{section}.model"]))
     resized = pretrained and any(design.grid[f"{section}.input_size"])
     size = f" at {own('input_size')} pixels"
     schedule = own("lr_schedule") if section == "student" else WORDS["cosine"]
     clip = f", gradients clipped to {own('clip')}" * any(phrases.values(f"{section}.clip"))
-    augment = "" if design.subject == QUESTIONS else f", {own('augment')}"
+    augment = f", {own('augment')}" * has_setting(modality, f"{section}.augment")
+    weights = f" ({modality.pretrained_library} models from pretrained weights)" * pretrained
     return (
-        f"{own('model')}{' (timm models from pretrained weights)' * pretrained}, trained for "
+        f"{own('model')}{weights}, trained for "
         f"{own('epochs')} epochs{size * resized} with {own('optimizer')} "
         f"(learning rate {own('lr')} with {schedule}, batch size {own('batch_size')}, momentum "
         f"{own('momentum')}, weight decay {own('weight_decay')}, dropout {own('dropout')}"

@@ -15,15 +15,22 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.methods.base import RULES, Rule, RunContext
 from stepwell.methods.baseline import AllData, TeacherShare
 from stepwell.methods.logged import Logged
+from stepwell.modalities import modality_of_model
+from stepwell.modalities.base import Modality
+from stepwell.modalities.questions import VqaOptions
 from stepwell.options import off_default
 from stepwell.study.design import Cell
-from stepwell.study.settings import QUESTIONS, Recipe, Student, Teacher, recipe_of
+from stepwell.study.settings import Recipe, Teacher, recipe_of
 from stepwell.study.teachers import fold_count
 
 OUTLINE = 100
 """The epochs of a timetable that is only for estimates and for telling schedules apart."""
 PICKLED_DEFAULTS = {"order": (1,), "pacing": "stages", "keep": 1.0, "tasks": None, "logged": False}
 """A plan pickled by release 0.1.0 has every rule's key, with these values for the unused ones."""
+Answering = VqaOptions
+"""The name under which that release pickled them."""
+MODEL_OPTIONS = "answering"
+"""The key of a plan's `model_options` in a job's spec, and so in keys."""
 
 
 @dataclass(frozen=True)
@@ -34,24 +41,6 @@ class Timetable:
     drawn: list[int]
     updates: list[int]
     lr: list[float]
-
-
-@dataclass(frozen=True)
-class Answering:
-    """What a VQA model has beyond a recipe."""
-
-    width: int = 0
-    min_answer_count: int = 9
-    weights: str = ""
-    """Of a pretrained `lxmert`, which then has its own width."""
-    revision: str = ""
-    """Of weights in a folder."""
-
-    @classmethod
-    def of(cls, student: Student) -> "Answering":
-        if student.model == "lxmert" and student.weights.lower() not in ("", "none"):
-            return cls(0, student.min_answer_count, student.weights)
-        return cls(student.width, student.min_answer_count)
 
 
 @dataclass(frozen=True)
@@ -67,7 +56,8 @@ class Plan:
     draws: int = 0
     """Under the budget "steps", the samples an epoch, if not those of the run's own data."""
     schedule: str = "cosine"
-    answering: Answering | None = None
+    model_options: Any = None
+    """An instance of its modality's `options_class`."""
 
     @classmethod
     def of_teacher(cls, teacher: Teacher, fold: int = 0) -> "Plan":
@@ -88,7 +78,7 @@ class Plan:
             budget=cell.curriculum.budget if rule.uses_budget else "epochs",
             restarts=len(cell.stage_ends) if schedule == "stage-cosine" else 1,
             schedule=schedule.removeprefix("stage-"),
-            answering=Answering.of(cell.student) if cell.subject == QUESTIONS else None,
+            model_options=cell.modality.model_options(cell.student),
         )
 
     @classmethod
@@ -97,8 +87,8 @@ class Plan:
         rest = dict(stored)
         own = {each.name: rest.pop(each.name) for each in fields(cls) if each.name in stored}
         own["recipe"] = Recipe(**own["recipe"])
-        if "answering" in own:
-            own["answering"] = Answering(**own["answering"])
+        if options_class := modality_of_model(own["recipe"].model).options_class:
+            own["model_options"] = options_class(**rest.pop(MODEL_OPTIONS))
         return cls(**own, rule=_rule_class(own["role"], rest).from_json(rest))
 
     def to_json(self) -> dict[str, Any]:
@@ -108,15 +98,21 @@ class Plan:
             if isinstance(value, Rule):
                 stored |= value.to_json()
             else:
-                stored[name] = off_default(value) if is_dataclass(value) else value
+                key = MODEL_OPTIONS if name == "model_options" else name
+                stored[key] = off_default(value) if is_dataclass(value) else value
         return stored
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "rule" not in state:
+            state["model_options"] = state[MODEL_OPTIONS]
             keys = [key for key, unused in PICKLED_DEFAULTS.items() if state[key] != unused]
             kind, values = _rule_class(state["role"], keys), state["tasks"] and vars(state["tasks"])
             state["rule"] = kind(**values or {each.name: state[each.name] for each in fields(kind)})
         vars(self).update({each.name: state[each.name] for each in fields(self)})
+
+    @property
+    def modality(self) -> Modality:
+        return modality_of_model(self.recipe.model)
 
     @property
     def streams(self) -> Streams:

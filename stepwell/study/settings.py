@@ -12,16 +12,23 @@ from stepwell.curriculum.question_types import GROUPS
 from stepwell.curriculum.ramps import RAMPS
 from stepwell.curriculum.scores import FORMULAS
 from stepwell.methods import METHODS
+from stepwell.modalities import MODALITIES, is_pretrained
 from stepwell.options import SHARE, About, Setting, setting
-from stepwell.study.models import MODELS, PRETRAINED, is_pretrained
 
-SAMPLES, CLASSES, QUESTIONS = "samples", "classes", "questions"
-"""A study's subject: it orders single images, classes of images, or types of questions."""
-IMAGES = (SAMPLES, CLASSES)
+SAMPLES, CLASSES = "samples", "classes"
+"""A study's subject: it orders single samples, or classes. A modality may have other subjects."""
+
+
+def models_for(subject: str) -> dict[str, str]:
+    """By name, the sentence on each model that a study of this subject can train."""
+    fitting = (each for each in MODALITIES.values() if subject in each.subjects)
+    return {name: facts.about for each in fitting for name, facts in each.models.items()}
+
+
 MODEL = About(
     "Model",
     "The network to train, or a pretrained one to fine-tune, written timm/<name>.",
-    {name: model.about for name, model in (MODELS | PRETRAINED).items()},
+    models_for(SAMPLES),
     open=True,
     plugins=plugins.MODELS,
 )
@@ -113,9 +120,7 @@ class Recipe:
         0.0,
         About("Gradient clip", "Its largest norm; 0 for none.", bounds={"ge": 0}, advanced=True),
     )
-    augment: str = setting(
-        "none", About("Augmentation", "Of training images.", AUGMENTS, subjects=IMAGES)
-    )
+    augment: str = setting("none", About("Augmentation", "Of training images.", AUGMENTS))
     input_size: int = setting(0, INPUT_SIZE)
 
 
@@ -181,7 +186,6 @@ class Student(Recipe):
             "Width",
             "Of the hidden layers. 128 suits a laptop.",
             bounds={"ge": 8, "le": 4096},
-            subjects=(QUESTIONS,),
         ),
     )
     min_answer_count: int = setting(
@@ -191,7 +195,6 @@ class Student(Recipe):
             "The model can give the answers that training has at least this often.",
             bounds={"ge": 1},
             advanced=True,
-            subjects=(QUESTIONS,),
         ),
     )
     backbone: str = setting(
@@ -200,7 +203,6 @@ class Student(Recipe):
             "Backbone",
             "The timm model that makes region features, unless the dataset has its own.",
             advanced=True,
-            subjects=(QUESTIONS,),
         ),
     )
     weights: str = setting(
@@ -209,7 +211,6 @@ class Student(Recipe):
             "LXMERT's weights",
             "A name on the Hugging Face Hub, a worker's folder, or none for a small new model.",
             advanced=True,
-            subjects=(QUESTIONS,),
         ),
     )
 
@@ -330,7 +331,6 @@ class Data:
             "Label noise",
             "The share of training labels made wrong.",
             bounds={"ge": 0, "lt": 1},
-            subjects=IMAGES,
         ),
     )
     imbalance: float = setting(
@@ -339,7 +339,6 @@ class Data:
             "Class imbalance",
             "Thins the classes out until one keeps all its samples and another 1 in this many.",
             bounds={"ge": 1, "le": 10_000},
-            subjects=IMAGES,
         ),
     )
     seed: int = setting(

@@ -6,15 +6,15 @@ from functools import cache
 from typing import Any
 
 from stepwell.methods import TRAINED_HERE
+from stepwell.modalities import MODALITIES, has_setting, modality_of_model, modality_of_subject
 from stepwell.options import Setting
-from stepwell.study.models import VQA_MODELS, VQA_RECIPES
-from stepwell.study.settings import CATALOGUE, CLASSES, OPTIONS, QUESTIONS, SAMPLES
+from stepwell.study.settings import CATALOGUE, CLASSES, OPTIONS, SAMPLES, models_for
 
-NAMES = {SAMPLES: "single images", CLASSES: "classes of images", QUESTIONS: "question types"}
+NAMES = {s: modality_of_subject(s).subjects[s] for m in MODALITIES.values() for s in m.subjects}
 
 
 def subject_of(document: Mapping[str, Any]) -> str:
-    """A VQA model makes a study of questions. Else `[tasks]` or a task arm makes one of classes."""
+    """A model's modality may have one only. Else `[tasks]` or a task arm makes it classes."""
 
     def words(table: Any, key: str) -> set[str]:
         pairs = table.items() if isinstance(table, Mapping) else ()
@@ -23,8 +23,9 @@ def subject_of(document: Mapping[str, Any]) -> str:
             str(each).strip().lower() for each in (given if isinstance(given, list) else [given])
         }
 
-    if words(document.get("student"), "model") & {*VQA_MODELS}:
-        return QUESTIONS
+    for modality in map(modality_of_model, words(document.get("student"), "model")):
+        if len(modality.subjects) == 1:
+            return next(iter(modality.subjects))
     own = document.get("arm")
     likes = (words(table, "like") for table in (own.values() if isinstance(own, Mapping) else ()))
     arms = words(document, "arms").union(*likes)
@@ -35,8 +36,9 @@ def subject_of(document: Mapping[str, Any]) -> str:
 @cache
 def catalogue_for(subject: str) -> dict[str, dict[str, Setting]]:
     """A default of None leaves the value to the model, or the epochs to the stages."""
+    modality = modality_of_subject(subject)
     found = {
-        section: {n: s for n, s in own.items() if subject in (s.about.subjects or (subject,))}
+        section: {n: s for n, s in own.items() if has_setting(modality, f"{section}.{n}")}
         for section, own in CATALOGUE.items()
         if section != ("tasks" if subject == SAMPLES else "teacher")
         if section not in OPTIONS or section in arms_for(subject)
@@ -46,15 +48,12 @@ def catalogue_for(subject: str) -> dict[str, dict[str, Setting]]:
     student, left_open = found["student"], ["epochs"]
     found["curriculum"] = {"budget": found["curriculum"]["budget"]}
     _reword(student, "epochs", help="By default, the warm-up and all the stages.", advanced=True)
-    if subject == QUESTIONS:
-        choices = {name: facts.about for name, facts in VQA_MODELS.items()}
-        _reword(
-            student, "model", help="The network to train.", choices=choices, open=False, plugins=""
-        )
-        _reword(student, "input_size", help="The side that the backbone sees; 0 is 192 pixels.")
-        _reword(student, "lr_schedule", advanced=True)
-        student["model"] = replace(student["model"], default="updn")
-        left_open += VQA_RECIPES["updn"]
+    _reword(student, "model", choices=(models := models_for(subject)))
+    for name, about in modality.reworded.items():
+        _reword(student, name, **about)
+    if student["model"].default not in models:
+        student["model"] = replace(student["model"], default=next(iter(models)))
+    left_open += modality.recipes.get(student["model"].default, ())
     student |= {name: replace(student[name], default=None) for name in left_open}
     return found
 

@@ -1,12 +1,12 @@
 """What a teacher's settings mean together: which of them count, and which scores they can give."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.errors import FieldError
-from stepwell.study.models import TIMM_NAME, backbone_name, is_pretrained
+from stepwell.modalities import is_pretrained, modality_of_model
+from stepwell.modalities.base import Modality
 from stepwell.study.settings import CATALOGUE, Teacher
 
 PROBE_FOLDS = 5
@@ -19,26 +19,28 @@ def fold_count(teacher: Teacher) -> int:
 
 def essential(teacher: Teacher) -> Teacher:
     """The teacher with every setting that cannot matter back at its default."""
-    idle: dict[str, Any] = {
+    unused: dict[str, Any] = {
         name: setting.default
         for name, setting in CATALOGUE["teacher"].items()
         if setting.about.kinds and teacher.kind not in setting.about.kinds
     }
     if teacher.kind == "trained" and not is_pretrained(teacher.model):
-        idle["input_size"] = 0
+        unused["input_size"] = 0
     if fold_count(teacher) == fold_count(replace(teacher, folds=0)):
-        idle["folds"] = 0
-    idle.setdefault("backbone", backbone_name(teacher.backbone))
-    return replace(teacher, **idle)
+        unused["folds"] = 0
+    unused.setdefault(
+        "backbone", modality_of_model(teacher.backbone).backbone_name(teacher.backbone)
+    )
+    return replace(teacher, **unused)
 
 
-def check_teacher(teacher: Teacher) -> None:
-    """Refuse settings that contradict each other, whatever the dataset."""
+def check_teacher(teacher: Teacher, modality: Modality) -> None:
+    """Refuse settings that contradict each other, or that cannot score this modality."""
     mistakes = {}
     if teacher.kind == "probe" and teacher.folds == 1:
         mistakes["teacher.folds"] = "A probe scores out of fold, so it needs at least 2 folds."
-    if teacher.kind == "probe" and not re.fullmatch(TIMM_NAME, backbone_name(teacher.backbone)):
-        mistakes["teacher.backbone"] = "Name a timm model, such as resnet18.a1_in1k."
+    if teacher.kind == "probe" and (reason := modality.backbone_mistake(teacher.backbone)):
+        mistakes["teacher.backbone"] = reason
     if teacher.kind == "uploaded" and not teacher.upload:
         mistakes["teacher.upload"] = "Choose the logits or scores to rank by."
     if teacher.kind == "probe" and teacher.score in DYNAMICS:
@@ -47,6 +49,11 @@ def check_teacher(teacher: Teacher) -> None:
         mistakes["teacher.score"] = "“uploaded” needs a teacher of the kind “uploaded”."
     if mistakes:
         raise FieldError(mistakes)
+    if not modality.teachers:
+        raise FieldError({"dataset": f"It holds {modality.name}, which no teacher scores."})
+    if teacher.kind not in modality.teachers:
+        reason = f"{modality.name.capitalize()} are scored by your own model: upload its logits."
+        raise FieldError({"teacher.kind": reason})
 
 
 def needs_epochs(score: str) -> str:

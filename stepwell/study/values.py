@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from stepwell.errors import FieldError, InputError, suggest
+from stepwell.modalities import MODALITIES, is_pretrained
 from stepwell.options import About, Setting
 from stepwell.plugins import Mention, Option, Plugin
-from stepwell.study.models import TIMM, TIMM_NAME
 
 LONGEST_NAME = 200
 DEEPEST = 20
@@ -71,12 +71,17 @@ def read_value(setting: Setting, given: Any) -> Any:
         return " ".join(given.replace("\0", "").split())
     if choices := setting.about.choices:
         choice = str(given).strip().lower()
-        if choice in choices or (setting.about.open and re.fullmatch(TIMM + TIMM_NAME, choice)):
+        if choice in choices or (setting.about.open and is_pretrained(choice)):
             return choice
         mention = Mention.read(choice) if setting.about.plugins else None
         if mention and (mention.version or mention.name in setting.about.added):
             return str(_completed(mention, setting.about.added.get(mention.name)))
-        other = " A pretrained model is written timm/<name>." if setting.about.open else ""
+        forms = (
+            f"{m.pretrained_library}/<name>" for m in MODALITIES.values() if m.pretrained_library
+        )
+        other = (
+            f" A pretrained model is written {' or '.join(forms)}." if setting.about.open else ""
+        )
         raise InputError(f"“{given}” is not known. {suggest(choice, setting.about.offered)}{other}")
     if setting.type is str:
         return "" if isinstance(given, str) and not given.strip() else clean_name(given)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from stepwell.study.models import MODELS
+from stepwell.modalities.images import MODELS
 from tests.worker.training.trials import assert_same_ending, made_up, plan_of, prepare, run
 
 SHAPE = (32, 32, 3)

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from stepwell.worker.training.embedding import Embedder
+from stepwell.worker.modalities.images import ImageEmbedder
 from stepwell.worker.training.hardware import Hardware
 from stepwell.worker.training.linear_probe import fit_folds, predict
 from tests.worker.training.trials import made_up
@@ -11,7 +11,7 @@ def test_embeddings_agree_with_those_of_the_cpu():
     images = made_up(20, 4, (32, 32, 1))["train"].inputs
 
     def embedded(device):
-        embedder = Embedder("resnet18.a1_in1k", images.shape[1:], 64, Hardware.find(device))
+        embedder = ImageEmbedder("resnet18.a1_in1k", images.shape[1:], 64, Hardware.find(device))
         return np.concatenate(list(embedder.features(images)))
 
     on_cpu, on_gpu = embedded("cpu"), embedded("cuda")

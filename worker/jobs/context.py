@@ -38,7 +38,7 @@ class JobContext:
         }
 
     def progress(self) -> Callable[[int, int], None]:
-        """A function of (done, total) that may be called as often as the work likes."""
+        """A function of (done, total) that may be called as often as the job likes."""
         due = 0.0
 
         def report(done: int, total: int) -> None:

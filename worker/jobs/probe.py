@@ -14,25 +14,27 @@ from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.training.linear_probe import fit_folds, predict, standardised
 
 
-def probe(work: JobContext) -> None:
-    files, spec, device = work.services.files, work.job.spec, work.hardware.device
-    work.hardware.activate()
-    snapshot, splits = work.open_data()
-    shards = [files.load(shard.result["features"]) for shard in work.needs]
-    if sum(map(len, shards)) != len(splits["train"].inputs):
+def probe(context: JobContext) -> None:
+    files, spec, device = context.services.files, context.job.spec, context.hardware.device
+    context.hardware.activate()
+    snapshot, splits = context.open_data()
+    shards = [files.load(shard.result["features"]) for shard in context.needs]
+    if sum(map(len, shards)) != len(files.load(snapshot.labels)):
         raise InputError("The embeddings that this probe waited for have been deleted.")
-    widths, classes = work.needs[0].result["widths"], snapshot.class_count
+    widths, classes = context.needs[0].result["widths"], snapshot.class_count
     embeddings = _stored(files, standardised(shards, widths), sum(widths))
 
     features, train = files.load(embeddings), splits["train"]
     folds = folds_of(train.labels, spec["folds"], Streams("teacher", spec["seed"]))
-    weights = fit_folds(features, train.ids, train.labels, folds, classes, device, work.progress())
+    weights = fit_folds(
+        features, train.ids, train.labels, folds, classes, device, context.progress()
+    )
     logits = {
         "train": _stored(files, predict(weights, features, train.ids, folds), classes),
         "test": _stored(files, predict(weights, features, splits["test"].ids, None), classes),
     }
-    work.lease.update(done=spec["folds"])
-    work.lease.finish({"logits": logits, "embeddings": embeddings})
+    context.lease.update(done=spec["folds"])
+    context.lease.finish({"logits": logits, "embeddings": embeddings})
 
 
 def _stored(files: Files, chunks: Iterable[Array], width: int) -> str:

@@ -6,14 +6,12 @@ import numpy as np
 
 from stepwell.arrays.appendable import AppendableArray
 from stepwell.arrays.per_sample import mean_mark, packed
-from stepwell.arrays.questions import IN_DISTRIBUTION
-from stepwell.arrays.snapshot import Snapshot
+from stepwell.arrays.snapshot import IN_DISTRIBUTION, Snapshot
 from stepwell.backend.db.tables import EpochRow, Json, Run
 from stepwell.backend.queue.shared_prefix import hand_over, waiting_branches
 from stepwell.backend.storage.cleanup import discard
 from stepwell.curriculum.types import Array
 from stepwell.worker.jobs.context import JobContext
-from stepwell.worker.modalities.questions import QuestionProblem
 from stepwell.worker.training.dynamics import TrainingDynamics
 from stepwell.worker.training.loop import Training
 from stepwell.worker.training.protocols import Epoch
@@ -94,10 +92,7 @@ class Recorder:
         return {"file": name, "epoch": epoch.number, "threads": self._training.hardware.threads}
 
     def _predictions(self, chosen: Array) -> str:
-        """As the dataset's own classes or answers."""
-        problem = self._training.problem
-        own = problem.answers[chosen] if isinstance(problem, QuestionProblem) else chosen
-        return self._files.save(own.astype(np.int32))
+        return self._files.save(self._training.problem.predictions(chosen).astype(np.int32))
 
     def _record(self, epoch: Epoch) -> Json | None:
         """The rule's, with arrays as files. Stored losses come with their predictions."""

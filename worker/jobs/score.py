@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from stepwell import plugins
 from stepwell.arrays.rows import open_rows
 from stepwell.arrays.scores import score_columns
 from stepwell.arrays.snapshot import Split
@@ -14,7 +15,6 @@ from stepwell.curriculum.scores import Score, Scored, row_slices, score_logits
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Floats, Sliced
 from stepwell.errors import InputError
-from stepwell.study import plugins
 from stepwell.study.describing import teacher_of
 from stepwell.study.teachers import fold_count
 from stepwell.worker.jobs.context import JobContext
@@ -34,10 +34,10 @@ class Evidence:
     extras: Json = field(default_factory=dict)
 
 
-def score(work: JobContext) -> None:
-    files, spec = work.services.files, work.job.spec
-    teacher, (_, splits) = teacher_of(spec["teacher"]), work.open_data()
-    evidence = _evidence(work, teacher.kind, splits)
+def score(context: JobContext) -> None:
+    files, spec = context.services.files, context.job.spec
+    teacher, (_, splits) = teacher_of(spec["teacher"]), context.open_data()
+    evidence = _evidence(context, teacher.kind, splits)
     result: Json = {"columns": {}, "logits": dict(evidence.logits), "accuracy": {}}
     for name, split in splits.items():
         if name not in evidence.logits and name not in evidence.scores:
@@ -58,17 +58,17 @@ def score(work: JobContext) -> None:
             scored.scores[column] = Score(_checked(values, split, f"{name} scores"), values)
         columns = score_columns(scored, split.labels, spec["score"], spec["bins"], spec["balance"])
         result["columns"][name] = {column: files.save(array) for column, array in columns.items()}
-    work.lease.finish(result | {"out_of_fold": fold_count(teacher) > 1} | evidence.extras)
+    context.lease.finish(result | {"out_of_fold": fold_count(teacher) > 1} | evidence.extras)
 
 
-def _evidence(work: JobContext, kind: str, splits: Mapping[str, Split]) -> Evidence:
-    files = work.services.files
+def _evidence(context: JobContext, kind: str, splits: Mapping[str, Split]) -> Evidence:
+    files = context.services.files
     if kind == "trained":
-        return Evidence(*gather_teachers(files, work.needs, splits["train"].labels))
+        return Evidence(*gather_teachers(files, context.needs, splits["train"].labels))
     if kind == "probe":
-        probe = work.needs[0].result
+        probe = context.needs[0].result
         return Evidence(probe["logits"], extras={"embeddings": probe["embeddings"]})
-    upload = work.job.spec["upload"]
+    upload = context.job.spec["upload"]
     scores = {s: {"uploaded": files.load(name)} for s, name in upload.get("scores", {}).items()}
     return Evidence(upload.get("logits", {}), scores)
 

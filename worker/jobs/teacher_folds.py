@@ -21,9 +21,9 @@ def gather_teachers(
 
     A training sample has those of the run that scored it. A test sample has the mean over the runs.
     """
-    places = [Plan.from_json(run.spec).scored(labels) for run in runs]
+    scored = [Plan.from_json(run.spec).scored(labels) for run in runs]
     sums = no_sums(len(labels))
-    for run, rows in zip(runs, places, strict=True):
+    for run, rows in zip(runs, scored, strict=True):
         sums[rows] = files.load(run.result["sums"]["train"])
     on_test = [dynamic_scores(files.load(run.result["sums"]["test"])) for run in runs]
     scores = {
@@ -33,19 +33,19 @@ def gather_teachers(
     if len(runs) == 1:
         return runs[0].result["logits"], scores
     train, test = ([files.load(r.result["logits"][s]) for r in runs] for s in ("train", "test"))
-    return {"train": _interleaved(files, train, places), "test": _averaged(files, test)}, scores
+    return {"train": _interleaved(files, train, scored), "test": _averaged(files, test)}, scores
 
 
-def _interleaved(files: Files, parts: Sequence[Array], places: Sequence[Ints]) -> str:
+def _interleaved(files: Files, parts: Sequence[Array], scored: Sequence[Ints]) -> str:
     """Not through a memory map, since writing to one on a full disk kills the process."""
-    order, starts = np.argsort(np.concatenate(places)), np.cumsum([0, *map(len, parts)])
+    order, starts = np.argsort(np.concatenate(scored)), np.cumsum([0, *map(len, parts)])
     with files.scratch() as folder:
         whole = AppendableArray(folder / "logits.npy", parts[0].dtype, parts[0].shape[1:])
         for rows in np.array_split(order, len(parts) * len(list(row_slices(parts[0])))):
             block = np.empty((len(rows), parts[0].shape[1]), parts[0].dtype)
             for part, start in zip(parts, starts, strict=False):
-                own = (start <= rows) & (rows < start + len(part))
-                block[own] = part[rows[own] - start]
+                inside = (start <= rows) & (rows < start + len(part))
+                block[inside] = part[rows[inside] - start]
             whole.extend(block)
         return files.put(whole.close())
 

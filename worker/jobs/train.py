@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 
-from stepwell.arrays.questions import Questions
 from stepwell.backend.db.tables import Json
 from stepwell.backend.queue.leases import logged
 from stepwell.backend.runs.queries import restart_from, run_of_job
@@ -11,7 +10,8 @@ from stepwell.backend.storage.cleanup import discard
 from stepwell.study.plans import Plan
 from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.jobs.recorder import Recorder
-from stepwell.worker.training.build import assemble, assemble_answering
+from stepwell.worker.modalities import TrainingData
+from stepwell.worker.training.build import assemble
 from stepwell.worker.training.checkpoint import save_weights
 from stepwell.worker.training.dynamics import TrainingDynamics
 
@@ -30,13 +30,13 @@ def train(context: JobContext) -> None:
         environment = _joined(run.environment, hardware.describe()) if done else hardware.describe()
         restart_from(session, run.id, done, environment)
 
-    if plan.answering:
-        features = [files.load(shard.result["features"]) for shard in context.needs]
-        training = assemble_answering(plan, splits, Questions(files, snapshot), features, hardware)
-    else:
-        columns = context.needs[0].result["columns"]["train"] if context.needs else {}
-        scores = {name: files.load(stored) for name, stored in columns.items()}
-        training = assemble(plan, splits, snapshot.class_count, hardware, scores)
+    results = [need.result for need in context.needs]
+    features = [files.load(result["features"]) for result in results if "features" in result]
+    columns = next((result["columns"]["train"] for result in results if "columns" in result), {})
+    scores = {name: files.load(stored) for name, stored in columns.items()}
+    reader = plan.modality.reader(files, snapshot)
+    data = TrainingData(splits, snapshot.class_count, reader, features)
+    training = assemble(plan, data, hardware, scores)
     dynamics = TrainingDynamics(plan, splits) if plan.role == "teacher" else None
     recorder = Recorder(context, run.id, training, snapshot, dynamics)
     checkpoint = files.local(saved["file"]) if done else None

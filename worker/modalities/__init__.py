@@ -1,1 +1,52 @@
-"""The worker's side of each modality."""
+"""The worker's side of each modality that has models: a module with the modality's name."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Protocol
+
+from stepwell.arrays.snapshot import Split
+from stepwell.curriculum.types import Array
+from stepwell.modalities.base import Modality, Reader
+from stepwell.study.plans import Plan
+from stepwell.worker.training.hardware import Hardware
+from stepwell.worker.training.protocols import Problem
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    splits: Mapping[str, Split]
+    class_count: int
+    reader: Reader | None = None
+    """Of the stored dataset. Images can do without, as their splits hold all that they need."""
+    features: Sequence[Array] = ()
+    """The shards that a frozen backbone made, if the model needs any."""
+
+
+class Embedder(Protocol):
+    widths: list[int]
+    """Of the backbone's stages, which stand side by side in a row of features."""
+    row_shape: tuple[int, ...]
+
+    def features(self, inputs: Array) -> Iterator[Array]:
+        """A float32 row for each input, a batch at a time."""
+
+
+class WorkerModule(Protocol):
+    def build_problem(self, plan: Plan, data: TrainingData, hardware: Hardware) -> Problem:
+        """The model and its batches. Torch's generator has been seeded for the weights."""
+
+    def embedder_inputs(self, reader: Reader) -> Array:
+        """All that a backbone is to see, one input a row. Jobs share the rows out."""
+
+    def build_embedder(
+        self, spec: Mapping[str, Any], inputs: Array, hardware: Hardware
+    ) -> Embedder:
+        """For a job's `backbone` and `size`."""
+
+    def check_device(self, hardware: Hardware) -> None:
+        """Take a few real training steps, and raise if the device cannot."""
+
+
+def worker_module(modality: Modality) -> WorkerModule:
+    return import_module(f"{__name__}.{modality.name}")

@@ -1,21 +1,46 @@
 """Image classification: uint8 pixels stay where they are fastest, and a batch is an index."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from stepwell.arrays.snapshot import Split
-from stepwell.curriculum.types import Floats, Ints
+from stepwell.curriculum.types import Array, Floats, Ints
+from stepwell.modalities.base import Reader
+from stepwell.modalities.images import CHUNK_BYTES, IMAGES
+from stepwell.plugins import is_plugin
+from stepwell.study.plans import Plan
+from stepwell.study.settings import Recipe
+from stepwell.worker.modalities import TrainingData
+from stepwell.worker.models import build_model
+from stepwell.worker.models.pretrained import Backbone
 from stepwell.worker.training.augmentation import Augmenter
 from stepwell.worker.training.hardware import Hardware
+from stepwell.worker.training.step import Step
 
-CHUNK_BYTES = 1 << 24
 SHARE_OF_FREE_MEMORY = 0.3
 """Images that would take more of a card than this stay memory-mapped on the host."""
 EVALUATION_PIXELS = {"cpu": 1 << 16, "gpu": 1 << 20}
 """An evaluation batch fits a CPU's cache, and fills a GPU."""
+EMBEDDING_PIXELS = {"cpu": 1 << 18, "gpu": 1 << 22}
+
+
+def build_problem(plan: Plan, data: TrainingData, hardware: Hardware) -> "ImageProblem":
+    recipe, shape = plan.recipe, data.splits["train"].inputs.shape[1:]
+    model = build_model(recipe.model, shape, data.class_count, recipe.dropout, recipe.input_size)
+    augmenter = None if recipe.augment == "none" else Augmenter(recipe.augment, shape, plan.streams)
+    return ImageProblem(model, data.splits, hardware, recipe, augmenter)
+
+
+def embedder_inputs(reader: Reader) -> Array:
+    return reader.files.load(reader.snapshot.inputs)
+
+
+def build_embedder(spec: Mapping[str, Any], inputs: Array, hardware: Hardware) -> "ImageEmbedder":
+    return ImageEmbedder(spec["backbone"], inputs.shape[1:], spec["size"], hardware)
 
 
 def channel_statistics(split: Split) -> tuple[Floats, Floats]:
@@ -39,9 +64,8 @@ class Pixels:
     def __init__(self, split: Split, device: torch.device, resident: bool) -> None:
         self._split, self._device = split, device
         self._images = self._upload() if resident else None
-        self.home = device if resident else torch.device("cpu")
-        """Where the indices given to `gather` must be."""
-        self._labels = torch.from_numpy(split.labels.astype(np.int64)).to(self.home)
+        self.index_device = device if resident else torch.device("cpu")
+        self._labels = torch.from_numpy(split.labels.astype(np.int64)).to(self.index_device)
 
     def __len__(self) -> int:
         return len(self._labels)
@@ -68,30 +92,29 @@ class Pixels:
 
 
 class ImageProblem:
-    """Inputs are standardised by the training set, or else run from 0 to 1."""
+    """Inputs are standardised by the training set. For a pretrained model they run from 0 to 1."""
 
     def __init__(
         self,
         model: nn.Module,
         splits: Mapping[str, Split],
         hardware: Hardware,
+        recipe: Recipe,
         augmenter: Augmenter | None = None,
-        standardise: bool = True,
-        input_size: int = 0,
-        foreign: bool = False,
     ) -> None:
-        """A `foreign` model may call `view` or branch, so it gets no channels-last or graph."""
-        self._layout = torch.contiguous_format if foreign else torch.channels_last
+        # A plug-in's model may call `view` or branch, so it gets no channels-last or graph.
+        plugin = is_plugin(recipe.model)
+        self._layout = torch.contiguous_format if plugin else torch.channels_last
         self._augmenter = augmenter
         device, inputs = hardware.device, splits["train"].inputs
         self.model: nn.Module = model.to(device, memory_format=self._layout)  # type: ignore[call-overload]
         fits = hardware.is_cuda and (
             inputs.nbytes < SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
         )
-        self.resident = fits and not foreign
+        self.resident = fits and not plugin
         self._pixels = {name: Pixels(s, device, fits) for name, s in splits.items()}
         mean, deviation = np.zeros(inputs.shape[3]), np.full(inputs.shape[3], 255.0)
-        if standardise:
+        if not IMAGES.is_pretrained(recipe.model):
             mean, deviation = channel_statistics(splits["train"])
         self.notes = {"mean": str(mean.tolist()), "deviation": str(deviation.tolist())}
         self.notes["shape"] = str(list(inputs.shape[1:]))
@@ -102,7 +125,7 @@ class ImageProblem:
         )
         budget = EVALUATION_PIXELS["cpu" if device.type == "cpu" else "gpu"]
         self._evaluation_batch = max(
-            8, budget // (input_size**2 or inputs.shape[1] * inputs.shape[2])
+            8, budget // (recipe.input_size**2 or inputs.shape[1] * inputs.shape[2])
         )
 
     def indices(self, samples: Ints, epoch: int) -> Tensor:
@@ -110,7 +133,7 @@ class ImageProblem:
         rows = samples.astype(np.int64)[:, None]
         if self._augmenter:
             rows = np.hstack([rows, self._augmenter.moves(len(samples), epoch)])
-        return torch.from_numpy(rows).to(self._pixels["train"].home)
+        return torch.from_numpy(rows).to(self._pixels["train"].index_device)
 
     def batch(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         pixels = self._pixels["train"]
@@ -121,7 +144,9 @@ class ImageProblem:
 
     def batches(self, split: str) -> Iterator[tuple[Tensor, Tensor]]:
         pixels = self._pixels[split]
-        for indices in torch.arange(len(pixels), device=pixels.home).split(self._evaluation_batch):
+        for indices in torch.arange(len(pixels), device=pixels.index_device).split(
+            self._evaluation_batch
+        ):
             images, labels = pixels.gather(indices)
             yield self._normalised(images), labels
 
@@ -131,7 +156,47 @@ class ImageProblem:
     def metric(self, logits: Tensor, targets: Tensor) -> Tensor:
         return logits.argmax(dim=1) == targets
 
+    def predictions(self, columns: Array) -> Array:
+        return columns
+
     def _normalised(self, images: Tensor) -> Tensor:
         """(B, H, W, C) bytes to (B, C, H, W) floats, which is channels-last with no copy."""
         floats = images.float().sub_(self._mean).div_(self._deviation).permute(0, 3, 1, 2)
         return floats if self._layout == torch.channels_last else floats.contiguous()
+
+
+class ImageEmbedder:
+    """A frozen backbone's features of uint8 images (N, H, W, C), which may be memory-mapped."""
+
+    def __init__(self, name: str, shape: tuple[int, ...], size: int, hardware: Hardware) -> None:
+        hardware.activate()
+        self._device, backbone = hardware.device, Backbone(name, shape, size).eval()
+        self._backbone: Backbone = backbone.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        budget = EMBEDDING_PIXELS["cpu" if self._device.type == "cpu" else "gpu"]
+        self._batch = max(1, budget // max(size**2, shape[0] * shape[1]))
+        blank = torch.zeros((1, *shape), device=self._device).permute(0, 3, 1, 2)
+        with torch.no_grad():
+            self.widths = [stage.shape[1] for stage in self._backbone.stages(blank)]
+            self.row_shape = tuple(self._embed(blank).shape[1:])
+
+    @torch.no_grad()
+    def features(self, inputs: Array) -> Iterator[Array]:
+        for start in range(0, len(inputs), self._batch):
+            batch = torch.tensor(inputs[start : start + self._batch], device=self._device)
+            yield self._embed(batch.permute(0, 3, 1, 2) / 255).cpu().numpy()
+
+    def _embed(self, images: Tensor) -> Tensor:
+        return torch.cat(self._backbone.stages(images), dim=1)
+
+
+def check_device(hardware: Hardware) -> None:
+    images = np.random.default_rng(0).integers(256, size=(4, 8, 8, 3), dtype=np.uint8)
+    samples = np.arange(len(images))
+    model = build_model("small-cnn", images.shape[1:], len(images), dropout=0)
+    for optimizer in ("sgd", "adamw"):
+        recipe = Recipe("small-cnn", 1, lr=0.01, batch_size=4, optimizer=optimizer, clip=1)
+        problem = ImageProblem(model, {"train": Split(images, samples, samples)}, hardware, recipe)
+        step = Step(problem, recipe, hardware, graphs=False)
+        step.through(problem.indices(samples, epoch=0))
+        if not np.isfinite(step.take_totals()).all():
+            raise ArithmeticError("its loss is not a number")

@@ -1,12 +1,12 @@
-"""Networks by name. `stepwell.study.models` tells the server about the same names."""
+"""Image classifiers by name. `stepwell.modalities.images` tells the server about the same names."""
 
 from collections.abc import Callable, Sequence
 
 from torch import nn
 
+from stepwell import plugins
 from stepwell.errors import InputError
-from stepwell.study import plugins
-from stepwell.study.models import backbone_name, is_pretrained
+from stepwell.modalities.images import IMAGES, TIMM
 from stepwell.worker.models.convnets import Classifier, resnet18, small_cnn, vgg16
 from stepwell.worker.models.pretrained import Backbone
 
@@ -29,8 +29,8 @@ def build_model(
 
     Without `pretrained`, nothing is downloaded, and a backbone's weights are random too.
     """
-    if is_pretrained(name):
-        backbone = Backbone(backbone_name(name), shape, input_size, pretrained)
+    if name.startswith(TIMM):
+        backbone = Backbone(IMAGES.backbone_name(name), shape, input_size, pretrained)
         return Classifier(backbone, backbone.width, classes, dropout)
     if plugins.is_plugin(name):
         match plugins.function_of(plugins.MODELS, name)(tuple(shape)):

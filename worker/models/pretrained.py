@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from stepwell.errors import InputError
-from stepwell.study.models import TIMM_NAME
+from stepwell.modalities.images import TIMM_NAME
 
 GRID = 6
 
@@ -27,14 +27,14 @@ class Backbone(nn.Module):
         scale = size / max(shape[:2]) if size else 1
         self.size = (max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale)))
         self.network: Any = _load(name, self.size, pretrained)
-        taught: Any = self.network.pretrained_cfg
-        self.register_buffer("mean", torch.tensor(taught["mean"]).view(1, -1, 1, 1))
-        self.register_buffer("deviation", torch.tensor(taught["std"]).view(1, -1, 1, 1))
+        config: Any = self.network.pretrained_cfg
+        self.register_buffer("mean", torch.tensor(config["mean"]).view(1, -1, 1, 1))
+        self.register_buffer("deviation", torch.tensor(config["std"]).view(1, -1, 1, 1))
         try:
             with torch.no_grad():
                 features = self.eval()(torch.zeros(2, shape[2], *shape[:2]))
         except (RuntimeError, AssertionError, ValueError) as error:
-            raise _misfit(name, self.size, taught["input_size"][-1]) from error
+            raise _misfit(name, self.size, config["input_size"][-1]) from error
         if features.ndim != 2:
             raise InputError(f"“{name}” gives no pooled features of an image. Choose another.")
         self.width: int = features.shape[1]
@@ -75,14 +75,14 @@ class Backbone(nn.Module):
 def _load(name: str, size: tuple[int, int], pretrained: bool) -> nn.Module:
     import timm
 
-    taught = _registered(name)
-    options: dict[str, Any] = {"img_size": size} if taught.fixed_input_size else {}
+    config = _registered(name)
+    options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
     try:
         return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
     except (TypeError, AssertionError) as error:
-        if size == taught.input_size[1:]:
+        if size == config.input_size[1:]:
             raise
-        raise _misfit(name, size, taught.input_size[-1]) from error
+        raise _misfit(name, size, config.input_size[-1]) from error
     except OSError as error:
         raise InputError(
             f"The weights of “{name}” are not on this worker and could not be downloaded from the "

@@ -1,7 +1,7 @@
 """Random crops and flips on the device.
 
-The random numbers are drawn on the host, once an epoch, and travel in the tickets. So a step draws
-none, a captured graph can hold it, and a seed gives the same images on every device.
+The random numbers are drawn on the host, once an epoch, and travel with the batch indices. So a
+step draws none, a captured graph can hold it, and a seed gives the same images on every device.
 """
 
 from collections.abc import Sequence
@@ -34,6 +34,6 @@ class Augmenter:
         across = torch.arange(width, device=device)
         columns = left + torch.where(flipped > 0, width - 1 - across, across)
         rows = top + torch.arange(height, device=device)
-        places = rows[:, :, None] * padded.shape[2] + columns[:, None, :]
-        places = places.view(count, -1, 1).expand(-1, -1, channels)
-        return padded.reshape(count, -1, channels).gather(1, places).view(images.shape)
+        positions = rows[:, :, None] * padded.shape[2] + columns[:, None, :]
+        positions = positions.view(count, -1, 1).expand(-1, -1, channels)
+        return padded.reshape(count, -1, channels).gather(1, positions).view(images.shape)

@@ -73,3 +73,6 @@ class Problem(Protocol):
 
     def metric(self, logits: Tensor, targets: Tensor) -> Tensor:
         """One for each sample, from 0 (wrong) to 1 (right)."""
+
+    def predictions(self, columns: Array) -> Array:
+        """The dataset's own classes or answers, for these columns of the logits."""

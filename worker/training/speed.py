@@ -4,7 +4,7 @@ import time
 
 import torch
 
-from stepwell.study.models import MODELS
+from stepwell.modalities import modality_of_model
 from stepwell.worker.models import build_model
 from stepwell.worker.training.hardware import Hardware
 
@@ -23,4 +23,6 @@ def slowness(hardware: Hardware) -> float:
         started = time.thread_time()
         model(images).sum().backward()
         seconds.append(time.thread_time() - started)
-    return sorted(seconds)[STEPS // 2] / BATCH / MODELS[MODEL].cpu_seconds
+    return (
+        sorted(seconds)[STEPS // 2] / BATCH / modality_of_model(MODEL).facts_of(MODEL).cpu_seconds
+    )

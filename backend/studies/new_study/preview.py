@@ -29,7 +29,7 @@ from stepwell.study.about import SAMPLES
 from stepwell.study.design import Cell, Design
 from stepwell.study.expansion import PlannedRun, jobs_for, trained_here
 from stepwell.study.jobs import RECIPE_VERSION, branches
-from stepwell.study.plans import OUTLINE, Plan, Timetable
+from stepwell.study.plans import MODEL_OPTIONS, OUTLINE, Plan, Timetable
 from stepwell.study.weights import UNSEEN
 
 LONG_SECONDS = 4 * 3600
@@ -152,7 +152,7 @@ def _weights_warnings(planned: Runs) -> list[WarningMessage]:
         "“{weights}” cannot be read here, so there is no telling what it holds on the workers. "
         "This study shares no runs on it with other studies."
     )
-    models = (each.run.spec.get("answering", {}) for each in planned)
+    models = (each.run.spec.get(MODEL_OPTIONS, {}) for each in planned)
     unseen = (each for each in models if each.get("revision", "").startswith(UNSEEN))
     return [{"kind": "unseen-weights", "text": text.format(**each)} for each in unseen]
 

@@ -12,16 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from stepwell.errors import NotFoundError, suggest
-from stepwell.study.settings import CLASSES, QUESTIONS, SAMPLES, SECTIONS
-from stepwell.study.subjects import subject_of
+from stepwell.modalities import modality_of_subject
+from stepwell.study.settings import SECTIONS
+from stepwell.study.subjects import NAMES, subject_of
 
-SMALL = {"model": "small-cnn", "epochs": 10}
 SCALES: dict[str, dict[str, dict[str, Any]]] = {
-    "laptop": {
-        SAMPLES: {"teacher": SMALL, "student": SMALL},
-        CLASSES: {"student": {"model": "small-cnn"}},
-        QUESTIONS: {"student": {"width": 128}, "tasks": {"pace_by": "samples"}},
-    },
+    "laptop": {each: modality_of_subject(each).laptop_scale[each] for each in NAMES},
     # The papers' settings are the defaults.
     "paper": {},
 }

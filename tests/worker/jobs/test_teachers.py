@@ -18,6 +18,7 @@ from stepwell.backend.queue.scheduling import enqueue, jobs_by_key
 from stepwell.backend.services import Services
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.errors import InputError
+from stepwell.methods.stages import Stages
 from stepwell.study.data import LoadedDataset
 from stepwell.study.jobs import in_order, run_job, scoring_job
 from stepwell.study.plans import Plan
@@ -133,7 +134,7 @@ def test_k_fold_teachers_score_their_own_folds_and_share_the_test_set(bench):
     histories, train = [history_of(plan) for plan in plans], SPLITS["train"].labels
     assert found.out_of_fold
     for plan, history in zip(plans, histories, strict=True):
-        unseen = np.setdiff1d(np.arange(90), plan.arrivals(train, None))
+        unseen = np.setdiff1d(np.arange(90), plan.start(train).in_use(0))
         np.testing.assert_allclose(
             found.logits["train"][unseen], history["train"][-1, unseen], atol=1e-4
         )
@@ -235,7 +236,7 @@ def test_a_student_trains_on_the_bins_of_any_scoring(bench):
     hard = np.arange(90) % 2
     teacher = Teacher(**bench.upload("scores", train=hard.astype(float)))
     scoring = scoring_job(teacher, Curriculum(bins=2), bench.material)
-    plan = Plan("student", 0, Recipe(**SMALL), order=(1, 2))
+    plan = Plan("student", 0, Recipe(**SMALL), Stages((1, 2)))
     result = bench.finish(run_job(plan, bench.material, scoring))
     expected = run(plan, SPLITS, ranks=hard.argsort(kind="stable").argsort())
     assert result["updates"] == 3 + 3 + 6 + 6

@@ -7,7 +7,7 @@ from torch import nn
 from torchvision.models import resnet18, vgg16_bn
 
 from stepwell.errors import InputError
-from stepwell.study.models import MODELS, PRETRAINED
+from stepwell.modalities.images import MODELS, PRETRAINED
 from stepwell.worker.models import BODIES, build_model
 from stepwell.worker.models.convnets import HalvingPool
 from stepwell.worker.models.pretrained import Backbone

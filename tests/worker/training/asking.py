@@ -4,13 +4,14 @@ import numpy as np
 
 from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
-from stepwell.arrays.questions import Questions
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.methods.baseline import AllData
 from stepwell.methods.tasks import ByTasks
-from stepwell.study.plans import Answering, Plan
+from stepwell.modalities.questions import QuestionReader, VqaOptions
+from stepwell.study.plans import Plan
 from stepwell.study.settings import Recipe
-from stepwell.worker.training.build import assemble_answering
+from stepwell.worker.modalities import TrainingData
+from stepwell.worker.training.build import assemble
 from stepwell.worker.training.hardware import Hardware
 from tests.worker.training.trials import Diary
 
@@ -46,20 +47,20 @@ def made_up_questions(folder, train=650, test=100):
     snapshot = Snapshot(
         files.save(np.zeros(0)), labels, splits, sizes, [0] * 3, 65, questions=stored
     )
-    return Questions(files, snapshot)
+    return QuestionReader(files, snapshot)
 
 
 def answering_plan(model="updn", tasks=None, weights="", **recipe):
     usual = {"epochs": 3, "lr": 0.01, "batch_size": 32, "optimizer": "adamw", "clip": 0.25}
-    answering = Answering(16, weights=weights)
+    options = VqaOptions(16, weights=weights)
     recipe = Recipe(model, **usual | recipe)
     rule = ByTasks(**vars(tasks)) if tasks else AllData()
-    return Plan("student", 0, recipe, rule, schedule="constant", answering=answering)
+    return Plan("student", 0, recipe, rule, schedule="constant", model_options=options)
 
 
 def prepare_answering(plan, questions, device="cpu"):
     splits = {s: questions.snapshot.open(questions.files, s) for s in questions.snapshot.splits}
-    return assemble_answering(plan, splits, questions, [], Hardware.find(device))
+    return assemble(plan, TrainingData(splits, 65, questions), Hardware.find(device))
 
 
 def answer(training, folder=None, resume=None, graphs=True):

@@ -7,6 +7,7 @@ import torch
 
 from stepwell.arrays.snapshot import Split
 from stepwell.study.plans import Plan
+from stepwell.worker.modalities import TrainingData
 from stepwell.worker.training.build import assemble
 from stepwell.worker.training.dynamics import TrainingDynamics
 from stepwell.worker.training.hardware import Hardware
@@ -46,7 +47,7 @@ class Diary:
 
 
 def prepare(plan, splits, device="cpu", ranks=None):
-    return assemble(plan, splits, CLASSES, Hardware.find(device), {"rank": ranks})
+    return assemble(plan, TrainingData(splits, CLASSES), Hardware.find(device), {"rank": ranks})
 
 
 def run(plan, splits, device="cpu", ranks=None, folder=None, resume=None, graphs=True):
