@@ -5,8 +5,6 @@ import { filled, toast } from "./navigation.js";
 const BATCH = 120;
 const KEPT_BATCHES = 40;
 const TILE = 104;
-const TEXT_TILE = 240;
-const TEXT_HEIGHT = 88;
 const GAP = 8;
 const CAPTION = 56;
 const MARGIN = 3;
@@ -37,10 +35,12 @@ class Grid {
 
   measure() {
     const width = this.element.clientWidth - 2 * MARGIN;
-    const texts = this.element.dataset.kind === "texts";
-    const fitting = Math.floor((width + GAP) / ((texts ? TEXT_TILE : TILE) + GAP));
-    this.columns = Math.max(texts ? 1 : 3, fitting);
-    this.rowHeight = (texts ? TEXT_HEIGHT + GAP : (width + GAP) / this.columns) + CAPTION;
+    // A modality's style sheet may ask for other tiles than small squares.
+    const styled = (name) => Number(getComputedStyle(this.element).getPropertyValue(name));
+    const fitting = Math.floor((width + GAP) / ((styled("--tile-width") || TILE) + GAP));
+    this.columns = Math.max(styled("--least-columns") || 3, fitting);
+    const face = styled("--face-height");
+    this.rowHeight = (face ? face + GAP : (width + GAP) / this.columns) + CAPTION;
     const full = Math.ceil(this.total / this.columns) * this.rowHeight;
     this.height = Math.min(full, TALLEST);
     this.stretch = full > TALLEST ? (full - innerHeight) / (TALLEST - innerHeight) : 1;
