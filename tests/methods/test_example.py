@@ -27,7 +27,16 @@ def test_the_example_appears_everywhere_with_no_other_edit(tmp_path):
     tests = ["tests/methods/test_contract.py", "tests/methods/with_example.py"]
     options = ["--disable-plugin-autoload", "--import-mode=importlib", "-p", "no:cacheprovider"]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-v", *options, *tests, "-k", "skip-learned or with_example"],
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-v",
+            *options,
+            *tests,
+            "-k",
+            "skip-learned or with_example",
+        ],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": str(tmp_path)},
         capture_output=True,
