@@ -52,11 +52,11 @@ def test_a_full_disk_is_named_by_an_upload_a_command_and_a_job(
         main()
 
     from stepwell.backend.queue.leases import claim
-    from stepwell.worker.jobs.child import _outcome
+    from stepwell.worker.jobs.child import _run_job
     from stepwell.worker.training.hardware import Hardware
 
     lease = claim(laptop.services.database, "test", ["any"], 600)
-    assert "The disk is full" in _outcome(laptop.services, Hardware.find("cpu"), lease)["reason"]
+    assert "The disk is full" in _run_job(laptop.services, Hardware.find("cpu"), lease)["reason"]
 
 
 def test_a_database_that_cannot_grow_is_a_full_disk(laptop, client):
