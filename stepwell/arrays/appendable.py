@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
@@ -54,6 +55,14 @@ class AppendableBlobs:
     def store(self, files: Files) -> list[str]:
         """The two stored names that `Blobs` opens."""
         return [files.put(self._data.close()), files.save(np.asarray(self._edges))]
+
+
+def store_strings(files: Files, strings: Iterable[str]) -> list[str]:
+    with files.scratch() as folder:
+        blobs = AppendableBlobs(folder / "strings.npy")
+        for string in strings:
+            blobs.append(string.encode(errors="replace"))
+        return blobs.store(files)
 
 
 class Blobs:

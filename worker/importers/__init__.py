@@ -1,1 +1,1 @@
-"""Reads a user's images, in any of the usual forms, into stored arrays."""
+"""Imports a dataset. `importer` has the steps in order, and `formats` lists the readers."""

@@ -32,8 +32,8 @@ def normalize_labels(source: Source, context: Context) -> Source:
     trained = {names[label] for label in found.get("train", ())}
     parts = {}
     for split, part in source.parts.items():
-        own = {names[label] for label in found[split]}
-        hidden = split != "train" and _is_placeholder(own, trained)
+        present = {names[label] for label in found[split]}
+        hidden = split != "train" and _is_placeholder(present, trained)
         labels = [""] * len(part.labels) if hidden else [names[label] for label in part.labels]
         parts[split] = replace(part, labels=labels)
     return replace(source, parts=parts)

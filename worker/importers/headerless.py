@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from stepwell.arrays.importing import split_mentioned, split_named
 from stepwell.tables import SEPARATORS, cleaned, opened_text
@@ -21,34 +22,32 @@ Rows = list[list[str]]
 Splitter = Callable[[str], list[str]]
 
 
+class Guess(NamedTuple):
+    rank: tuple[int, int, int]
+    """Cells with an image's suffix, their total fit, and the width of the first row that fits."""
+    splitter: Splitter
+    file_column: int
+    first_row: int
+
+
 def read_headerless(
     path: Path,
     name: str,
     fit: Callable[[str], int],
     chosen: Mapping[str, str | None],
-    most: int | None = None,
+    max_rows: int | None = None,
 ) -> LoadedTable | None:
     """The file as a table, if most cells of one column `fit` an image. A higher fit is better.
 
     Columns are called 1, 2 and so on, but for those that it can tell and that are not `chosen`.
-    A file of more than `most` rows is passed over.
+    A file of more than `max_rows` is passed over.
     """
     start = [text for _, text in islice(_lines(path, name), SAMPLED)]
-    splitters: list[Splitter] = [partial(_cells, separator=each) for each in SEPARATORS]
     by_words: list[Splitter] = [partial(_cells, separator=" "), _around_path]
-    found = []
-    for splitter in [*splitters, *by_words]:
-        rows = [splitter(text) for text in start]
-        for column in range(min(4, max(map(len, rows), default=0))):
-            cells = [row[column] if row[column:] else "" for row in rows]
-            fits = list(map(fit, cells))
-            if 2 * sum(map(bool, fits)) > len(rows):
-                suffixes = sum(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells)
-                first = next(place for place, fitting in enumerate(fits) if fitting)
-                found.append(((suffixes, sum(fits), len(rows[first])), splitter, column, first))
-    if not found:
+    splitters: list[Splitter] = [*(partial(_cells, separator=c) for c in SEPARATORS), *by_words]
+    if not (guesses := [guess for each in splitters for guess in _guesses(start, each, fit)]):
         return None
-    (_, _, width), splitter, file, first = max(found, key=lambda each: each[0])
+    (_, _, width), splitter, file, first = max(guesses, key=lambda guess: guess.rank)
     # Above the first image may stand a title, a header, or the rows of images that are missing.
     above = [
         row for text in start[:first] if len(row := splitter(text)) >= width and all(row[:width])
@@ -56,8 +55,8 @@ def read_headerless(
     if above and width > 1 and not re.search(r"[\d.]", above[-1][file]):
         return None
     titles = 0 if above else first
-    lines = list(islice(_lines(path, name), titles, most and titles + most + 1))
-    if most and len(lines) > most:
+    lines = list(islice(_lines(path, name), titles, max_rows and titles + max_rows + 1))
+    if max_rows and len(lines) > max_rows:
         return None
     rows = [splitter(text) for _, text in lines]
     if splitter in by_words:
@@ -75,6 +74,18 @@ def read_headerless(
 def mostly(truths: Sequence[object]) -> bool:
     """A few stray rows do not change what a column holds."""
     return bool(truths) and sum(map(bool, truths)) >= 0.8 * len(truths)
+
+
+def _guesses(lines: list[str], splitter: Splitter, fit: Callable[[str], int]) -> Iterator[Guess]:
+    """Each of the first four columns in which most cells name an image."""
+    rows = [splitter(text) for text in lines]
+    for column in range(min(4, max(map(len, rows), default=0))):
+        cells = [row[column] if row[column:] else "" for row in rows]
+        fits = list(map(fit, cells))
+        if 2 * sum(map(bool, fits)) > len(rows):
+            suffixes = sum(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells)
+            first = next(row for row, fitting in enumerate(fits) if fitting)
+            yield Guess((suffixes, sum(fits), len(rows[first])), splitter, column, first)
 
 
 def _lines(path: Path, name: str) -> Iterator[tuple[int, str]]:
@@ -109,6 +120,7 @@ def _with_whole_labels(rows: Rows, start: int) -> Rows:
 
 
 def _roles(rows: Rows, file: int, name: str) -> dict[str, int]:
+    """Which columns hold the file, and perhaps an id, the split and the label."""
     roles, left = {"file": file}, {}
     # The label follows the file, or else stands just before it.
     for column in [*range(file + 1, len(rows[0])), *reversed(range(file))]:
@@ -123,10 +135,10 @@ def _roles(rows: Rows, file: int, name: str) -> dict[str, int]:
             left[column] = values
     if not left:
         return roles
-    (column, values), own_name = next(iter(left.items())), name.rpartition("/")[2]
-    says_labels = re.search(LABEL_WORDS, own_name)
-    named = [split for word in re.split(r"[\W_]", own_name) if (split := split_mentioned(word))]
-    if re.search(SPLIT_WORDS, own_name) and len(named) != 1 and not says_labels:
+    (column, values), base_name = next(iter(left.items())), name.rpartition("/")[2]
+    says_labels = re.search(LABEL_WORDS, base_name)
+    named = [split for word in re.split(r"[\W_]", base_name) if (split := split_mentioned(word))]
+    if re.search(SPLIT_WORDS, base_name) and len(named) != 1 and not says_labels:
         # In `train_test_split.txt`, 1 says yes to the first split that is named.
         return roles | ({f"is_{named[0]}": column} if named and values == {"0", "1"} else {})
     # Measurements, captions and boxes are no labels.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stepwell.arrays.appendable import AppendableBlobs
+from stepwell.arrays.appendable import store_strings
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import ImportOptions
 from stepwell.arrays.snapshot import Imported
@@ -68,10 +68,7 @@ def import_dataset(
             copies, labels, splits, decoded.names, decoded.sample_name
         )
 
-        names = AppendableBlobs(scratch / "names.npy")
-        for name in decoded.names:
-            names.append(name.encode())
-        extras = {"names": names.store(files), "copies": files.save(copies)}
+        extras = {"names": store_strings(files, decoded.names), "copies": files.save(copies)}
         if decoded.previewed:
             extras["previews"] = decoded.previews.store(files)
         snapshot = decoded.store(files, labels, len(classes), splits)

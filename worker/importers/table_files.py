@@ -1,4 +1,4 @@
-"""CSV, JSON, JSON Lines and Parquet files, each as a table with a header."""
+"""CSV, JSON, JSON Lines and Parquet files, each as a table with a header. JSON may be gzipped."""
 
 import gzip
 import json
@@ -18,7 +18,7 @@ from stepwell.worker.importers.source import Context
 
 CONTENT_KEYS = ("labels", "annotations", "samples", "images", "data")
 """A JSON object may keep its rows under one of these, beside a description."""
-MOST_COLUMNS = 1000
+MAX_COLUMNS = 1000
 
 Record = dict[str, Any]
 JSON_SUFFIXES = (".json", ".json.gz", ".jsonl", ".jsonl.gz", ".ndjson")
@@ -27,7 +27,7 @@ ObjectHook = Callable[[dict[str, Any]], Any] | None
 
 @dataclass(frozen=True)
 class LoadedTable(Table):
-    """One that is held in memory."""
+    """A table that is held in memory."""
 
     cells: Sequence[tuple[int, list[str]]]
 
@@ -63,11 +63,10 @@ def _table(path: Path, name: str, records: Iterable[tuple[int, Record]], context
     table, keys = LoadedTable(path, name, "", header, 0, rows), dict[str, None]()
     for number, record in records:
         keys |= dict.fromkeys(record)
-        if len(keys) > MOST_COLUMNS:
+        if len(keys) > MAX_COLUMNS:
             raise InputError(f"{name} is not a list of records.")
-        rows.append(
-            (number, [cleaned(cell_text(table, number, _cell(record.get(k)))) for k in keys])
-        )
+        cells = [cleaned(cell_text(table, number, _cell(record.get(key)))) for key in keys]
+        rows.append((number, cells))
         if len(rows) % 4096 == 0:
             context.progress(0, 0)
     if not keys:
@@ -100,8 +99,10 @@ def _records(value: Any, known: Record, depth: int = 0) -> Iterator[Record]:
         yield from _with_class_names(_keyed_records(value, known, depth + 1), value.get("classes"))
     for item in value if isinstance(value, list) else ():
         cells = item if isinstance(item, list) else [item]
-        own = item if isinstance(item, dict) else dict(zip(("file", "label"), cells, strict=False))
-        yield known | own
+        record = (
+            item if isinstance(item, dict) else dict(zip(("file", "label"), cells, strict=False))
+        )
+        yield known | record
 
 
 def _keyed_records(value: Record, known: Record, depth: int) -> Iterator[Record]:
@@ -117,9 +118,8 @@ def _keyed_records(value: Record, known: Record, depth: int) -> Iterator[Record]
             if isinstance(inner, list):
                 yield from _records(inner, known | {"label": key})
             else:
-                yield (
-                    known | {"file": key} | (inner if isinstance(inner, dict) else {"label": inner})
-                )
+                record = inner if isinstance(inner, dict) else {"label": inner}
+                yield known | {"file": key} | record
 
 
 def _with_class_names(records: Iterator[Record], classes: Any) -> Iterator[Record]:
@@ -130,9 +130,8 @@ def _with_class_names(records: Iterator[Record], classes: Any) -> Iterator[Recor
     numbers = [whole_number(_cell(record.get("label"))) for record in found]
     if not {*numbers} <= {*names, None}:
         return iter(found)
-    return (
-        r if n is None else r | {"label": names[n]} for r, n in zip(found, numbers, strict=True)
-    )
+    pairs = zip(found, numbers, strict=True)
+    return (record if n is None else record | {"label": names[n]} for record, n in pairs)
 
 
 def is_json_lines(name: str) -> bool:

@@ -120,12 +120,12 @@ def _hdf5(tree: FileTree, file: str, wanted: Collection[str]) -> Regions:
 def _index(tree: FileTree, file: str) -> dict[str, int]:
     """A pickled dict of image ids and rows, read by listing its constants."""
     pickles = [each for each in tree.ending(".pkl", ".pickle") if not each.endswith("_ids.pkl")]
-    own = [each for each in pickles if each.startswith(file.rpartition(".")[0])] or pickles
-    if len(own) != 1:
+    paired = [each for each in pickles if each.startswith(file.rpartition(".")[0])] or pickles
+    if len(paired) != 1:
         example = f"{Path(file).stem}_imgid2idx.pkl"
         raise InputError(f"{as_text(file)} needs one index of its images beside it, as {example}.")
     try:
-        steps = list(pickletools.genops((tree.root / own[0]).read_bytes()))
+        steps = list(pickletools.genops((tree.root / paired[0]).read_bytes()))
         if not all(PLAIN_OPCODES.fullmatch(code.name) for code, _, _ in steps):
             raise ValueError("it holds more than numbers and text")
         values = [
@@ -134,7 +134,9 @@ def _index(tree: FileTree, file: str) -> dict[str, int]:
         pairs = zip(values[::2], values[1::2], strict=True)
         return {image_key(str(image)): int(str(row)) for image, row in pairs}
     except ValueError as error:
-        raise InputError(f"{as_text(own[0])} is not a plain dict of image ids and rows.") from error
+        raise InputError(
+            f"{as_text(paired[0])} is not a plain dict of image ids and rows."
+        ) from error
 
 
 def glove_vectors(path: Path, words: Mapping[str, int]) -> Array:

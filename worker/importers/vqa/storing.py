@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from stepwell.arrays.appendable import AppendableBlobs
+from stepwell.arrays.appendable import store_strings
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import as_text
 from stepwell.arrays.snapshot import Imported
@@ -33,7 +33,7 @@ from stepwell.worker.importers.vqa.records import (
     with_answers,
 )
 
-MOST_ANSWERS = 100
+MAX_ANSWERS = 100
 LARGEST_DEFAULT = 192
 MEASURED = 200
 
@@ -89,16 +89,10 @@ def import_questions(source: QuestionSource, context: Context, files: Files) -> 
     used = {*source.files, *feature_files, *tree.images, *tree.ending(".pkl", ".pickle"), glove}
     context.report_unused({*tree.files} - used)
 
-    def blobs(name: str, values: Iterable[str]) -> list[str]:
-        store = AppendableBlobs(context.scratch / f"{name}.npy")
-        for value in values:
-            store.append(value.encode(errors="replace"))
-        return store.store(files)
-
     stored: dict[str, Any] = {name: files.save(a) for name, a in (arrays | answers).items()}
     stored |= {name: files.put(path) for name, path in big.items()}
-    stored |= {name: blobs(name, values) for name, values in texts.items()}
-    extras = {"names": blobs("names", (r.image or r.image_id for r in records))}
+    stored |= {name: store_strings(files, values) for name, values in texts.items()}
+    extras = {"names": store_strings(files, (r.image or r.image_id for r in records))}
     extras |= {"previews": decoded.previews.store(files)} if decoded.previewed else {}
     label_of = {name: label for label, name in enumerate(classes)}
     labels = np.array([label_of[name] for name in types], np.int32)
@@ -147,8 +141,8 @@ def _tokens(questions: Sequence[list[str]]) -> tuple[Array, dict[str, int]]:
 
 def _answers(records: Sequence[Record]) -> tuple[dict[str, Array], list[str]]:
     most = max(records, key=lambda record: len(record.answers))
-    if len(most.answers) > MOST_ANSWERS:
-        raise InputError(f"{most.where}: a question has at most {MOST_ANSWERS} answers.")
+    if len(most.answers) > MAX_ANSWERS:
+        raise InputError(f"{most.where}: a question has at most {MAX_ANSWERS} answers.")
     given = [list(map(normalised, record.answers)) for record in records]
     mains = [
         normalised(record.main) or Counter(own).most_common(1)[0][0]
