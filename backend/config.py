@@ -50,7 +50,7 @@ class Config(BaseSettings):
         return None if local and not listed else [str(Path(root).resolve()) for root in listed]
 
     @property
-    def beat_seconds(self) -> float:
+    def heartbeat_seconds(self) -> float:
         """How often leases are renewed and the queue is swept."""
         return min(1.0, self.lease_seconds / 5)
 

@@ -21,13 +21,13 @@ class Services:
     @classmethod
     def open(cls, config: Config | None = None) -> "Services":
         """Connect, and bring the database up to date."""
-        services = cls.unopened(config or read_config())
+        services = cls.unmigrated(config or read_config())
         with FileLock(services.config.folder / "start.lock"):
             services.database.migrate()
         return services
 
     @classmethod
-    def unopened(cls, config: Config) -> "Services":
+    def unmigrated(cls, config: Config) -> "Services":
         home = config.folder
         try:
             home.mkdir(parents=True, exist_ok=True)

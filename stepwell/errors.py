@@ -21,7 +21,7 @@ class NotFoundError(InputError):
 
 
 class RefusedError(InputError):
-    """The asker is unknown (401), may not do that (403), or has tried too often (429)."""
+    """The user is unknown (401), may not do that (403), or has tried too often (429)."""
 
     def __init__(self, message: str, status: int = 403) -> None:
         self.status = status

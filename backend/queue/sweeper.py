@@ -66,13 +66,13 @@ def wake(services: Services) -> None:
 
 
 class Sweeper:
-    """Sweeps every beat, and the queue at once when nudged. Only it waits for the broker.
+    """Sweeps every heartbeat, and the queue at once when nudged. Only it waits for the broker.
 
     Files have a thread of their own, so that slow storage never holds up the queue.
     """
 
     def __init__(self, services: Services, heartbeat: Callable[[], None] | None = None) -> None:
-        self._beat = services.config.beat_seconds
+        self._interval = services.config.heartbeat_seconds
         queue: Steps = {"heartbeat": heartbeat} if heartbeat else {}
         queue |= {"database": lambda: recover(services.database), "broker": lambda: wake(services)}
         files: Steps = {"storage": lambda: sweep_files(services)}
@@ -93,7 +93,7 @@ class Sweeper:
         self._stopped.set()
         self.nudge()
         for thread in self._threads:
-            thread.join(self._beat * 5)
+            thread.join(self._interval * 5)
 
     def nudge(self) -> None:
         self._nudged.set()
@@ -104,10 +104,10 @@ class Sweeper:
                 woken.clear()
             for name, step in steps.items():
                 self._attempt(name, step)
-            woken.wait(self._beat)
+            woken.wait(self._interval)
 
     def _attempt(self, name: str, step: Callable[[], None]) -> None:
-        """The sweeper must outlive any outage, and says so once, not every beat."""
+        """The sweeper must outlive any outage, and says so once, not every heartbeat."""
         try:
             step()
         except Exception as error:

@@ -1,12 +1,14 @@
-"""`stepwell migrate`, `backup`, `restore` and `clean`."""
+"""An operator's commands: `stepwell migrate`, `backup`, `restore`, `clean` and `user`."""
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from stepwell.cli.terminal import open_services, progress_bar
+
+users = typer.Typer(help="Make the first admin, or let one back in.", no_args_is_help=True)
 
 
 def migrate() -> None:
@@ -32,9 +34,8 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup.")]) -> None:
 
     with progress_bar("Restoring") as show:
         merged = backups.restore(open_services(), file, lambda share: show(share, ""))
-    counts = (
-        f"{name}: {merged.added[name]:,}" for name in ("datasets", "studies", "runs", "users")
-    )
+    tables = ("datasets", "studies", "runs", "users")
+    counts = (f"{name}: {merged.added[name]:,}" for name in tables)
     print(f"Added {', '.join(counts)}.", *merged.notes, sep="\n")
 
 
@@ -46,3 +47,34 @@ def clean(
 
     count, size = cleanup.clean(open_services(), dry_run)
     print(f"{'Would remove' if dry_run else 'Removed'} {count:,} files ({size / 1e6:,.1f} MB).")
+
+
+@users.command()
+def add(
+    name: str, role: Annotated[Literal["admin", "member", "viewer"], typer.Option()] = "admin"
+) -> None:
+    """Add an account. The password is asked for, or read from standard input."""
+    from stepwell.backend.auth import actions
+
+    actions.add_user(open_services(), name, _password(), role)
+    print(f"Added the {role} “{name}”. Everyone now has to sign in.")
+
+
+@users.command()
+def password(
+    name: str,
+    keep_tokens: Annotated[bool, typer.Option("--keep-tokens", help="Let them go on.")] = False,
+) -> None:
+    """Set an account's password, end its sessions, and revoke its API tokens."""
+    from stepwell.backend.auth import actions
+
+    tokens = actions.set_password(open_services(), name, _password(), not keep_tokens)
+    print(f"“{name}” has a new password.")
+    if tokens:
+        print(f"API tokens that {'still work' if keep_tokens else 'were revoked'}: {tokens}.")
+
+
+def _password() -> str:
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))

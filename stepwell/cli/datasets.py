@@ -10,12 +10,13 @@ from stepwell.cli.terminal import AsJson, Device, open_services, print_json, pro
 from stepwell.errors import InputError
 
 if TYPE_CHECKING:
+    from stepwell.backend.datasets.schemas import DatasetSummary
     from stepwell.backend.services import Services
 
 app = typer.Typer(help="Add, score and export datasets.", no_args_is_help=True)
 Limit = Annotated[int | None, typer.Option(min=1, help="Keep the split's first N samples.")]
 Column = Annotated[str | None, typer.Option(help="In a table, if its name is not a usual one.")]
-MOST_LISTED = 20
+MAX_LISTED = 20
 
 
 @app.command()
@@ -45,12 +46,11 @@ def add(
         print_json(added)
         return
     what = MODALITIES[added["kind"]].describe(len(added["classes"]), added["shape"])
-    print(
-        f"Added “{added['name']}”: {added['train']:,} training and {added['test']:,} test {what}."
-    )
-    for skipped in added["skipped"][:MOST_LISTED]:
+    sizes = f"{added['train']:,} training and {added['test']:,} test"
+    print(f"Added “{added['name']}”: {sizes} {what}.")
+    for skipped in added["skipped"][:MAX_LISTED]:
         print(f"Skipped {skipped['file']}: {skipped['reason']}")
-    if (more := len(added["skipped"]) - MOST_LISTED) > 0:
+    if (more := len(added["skipped"]) - MAX_LISTED) > 0:
         print(f"Skipped {more:,} more; the dataset's page lists them all.")
     for warning in added["warnings"]:
         print(f"Note: {warning}")
@@ -58,7 +58,7 @@ def add(
 
 def import_here(
     services: "Services", source: str, name: str, options: ImportOptions
-) -> dict[str, Any]:
+) -> "DatasetSummary":
     """In this process, because a worker on another machine could not see the files."""
     from stepwell.backend.datasets.queries import add_dataset, free_name
     from stepwell.backend.datasets.views import dataset_summary
@@ -110,23 +110,21 @@ def score(
     given = {"backbone": backbone, "folds": folds, "input_size": input_size, "score": rank_by}
     teacher = {"kind": "probe"} | {key: value for key, value in given.items() if value is not None}
     if upload:
-        teacher |= {
-            "kind": "uploaded",
-            "upload": dataset_actions.add_upload(services, dataset_id, upload),
-        }
+        stored = dataset_actions.add_upload(services, dataset_id, upload)
+        teacher |= {"kind": "uploaded", "upload": stored}
     scoring_id = scoring_actions.score(services, dataset_id, teacher, {})
 
-    def look(session: Any) -> tuple[list[Job], bool]:
+    def read_jobs(session: Any) -> tuple[list[Job], bool]:
         job = session.get_one(Scoring, scoring_id).job
         return [*all_needs(session, [job.id]), job], job.state == "cancelled"
 
-    wait_for_jobs(services, "Scoring", look, device)
+    wait_for_jobs(services, "Scoring", read_jobs, device)
     with services.database.read() as session:
         found = scoring_summary(session.get_one(Scoring, scoring_id))
     if found["state"] != FINISHED:
         raise InputError(found["error"] or "The scoring was cancelled.")
     if as_json:
-        print_json({"scoring": found.pop("id")} | found)
+        print_json({"scoring": found["id"]} | {k: v for k, v in found.items() if k != "id"})
         return
     print(f"Scoring {scoring_id}: {found['label']}.")
     for split, accuracy in found["accuracy"].items():

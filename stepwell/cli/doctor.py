@@ -96,7 +96,7 @@ def doctor(
 
     for name in {*(check or ())} - {*CHECKS}:
         raise InputError(f"There is no check “{name}”. {suggest(name, CHECKS)}")
-    services, failed = Services.unopened(read_config()), False
+    services, failed = Services.unmigrated(read_config()), False
     for name in check or DEFAULT_CHECKS:
         try:
             print(f"ok      {name}: {CHECKS[name](services)}")

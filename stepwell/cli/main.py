@@ -1,5 +1,6 @@
 """The `stepwell` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -7,18 +8,17 @@ import typer
 from typer.main import get_command
 
 from stepwell import __version__
-from stepwell.cli import admin, datasets, doctor, scores, serving, studies, users
+from stepwell.cli import admin, datasets, doctor, scores, serving, studies
 from stepwell.cli.terminal import Commands
 from stepwell.errors import FieldError, InputError, StorageError
 
 app = typer.Typer(
     cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
-for command in (serving.demo, serving.serve, serving.worker, doctor.doctor):
+COMMANDS = (serving.demo, serving.serve, serving.worker, doctor.doctor)
+for command in (*COMMANDS, admin.migrate, admin.backup, admin.restore, admin.clean):
     app.command()(command)
-for admin_command in (admin.migrate, admin.backup, admin.restore, admin.clean):
-    app.command()(admin_command)
-app.add_typer(users.app, name="user")
+app.add_typer(admin.users, name="user")
 app.add_typer(datasets.app, name="dataset")
 app.add_typer(studies.app, name="study")
 app.add_typer(scores.app, name="scores")
@@ -33,6 +33,8 @@ def stepwell(version: Annotated[bool, typer.Option("--version", help="Print it."
 
 
 def main() -> None:
+    # Imports and a large study's page make objects by the hundred thousand, few of them in cycles.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="stepwell")
     except Exception as error:

@@ -46,10 +46,10 @@ def from_logits(
     """The same CSV from your own model's logits. It needs no database."""
     import numpy as np
 
-    from stepwell.arrays.scores import score_columns, table_rows
+    from stepwell.arrays.exporting import as_csv
+    from stepwell.arrays.scores import score_columns
     from stepwell.arrays.uploads import opened_logits
     from stepwell.curriculum.scores import score_logits, score_to_rank_by
-    from stepwell.spreadsheets import csv_chunks
 
     with opened_logits(file) as (logits, labels):
         scored = score_logits(logits, labels)
@@ -57,5 +57,4 @@ def from_logits(
     if rank_by == "miss":
         err.print(TWO_CLASSES)
     scores = score_columns(scored, labels, rank_by, bins, balance)
-    table = {"index": np.arange(len(labels)), "label": labels, **scores}
-    print_text(csv_chunks(list(table), table_rows(table)))
+    print_text(as_csv([{"index": np.arange(len(labels)), "label": labels, **scores}]))

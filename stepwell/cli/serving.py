@@ -106,9 +106,7 @@ def _serve(
         log_level="warning",
         timeout_graceful_shutdown=3,
     )
-    # A large study's page makes objects by the hundred thousand, and few of them in cycles.
     gc.freeze()
-    gc.set_threshold(50_000)
     # Uvicorn raises the signal again once it has stopped; the workers must be stopped first.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with start_workers(workers, device):

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-MOST_WORKERS = 4
+MAX_WORKERS = 4
 STOP_SECONDS = 15
 STEADY_SECONDS = 20
 """A worker that dies sooner than this after its start would only die again."""
@@ -23,14 +23,17 @@ def count_gpus(device: str) -> int:
     """The usable GPUs that `device` names, counted in another process to keep torch out of this."""
     if device == "cpu":
         return 0
-    code = "import sys, stepwell.worker.training.hardware as h; print(len(h.gpus(sys.argv[1])))"
+    code = (
+        "import gc, sys; gc.set_threshold(50_000); import stepwell.worker.training.hardware as h;"
+        "print(len(h.gpus(sys.argv[1]))); gc.freeze()"
+    )
     end = subprocess.run([sys.executable, "-P", "-c", code, device], capture_output=True)
     return int(end.stdout or 0)
 
 
 def usual_count() -> int:
     """Several one-thread runs get more from a CPU than one run with several threads."""
-    return min(cores(), MOST_WORKERS)
+    return min(cores(), MAX_WORKERS)
 
 
 class WorkerPool:

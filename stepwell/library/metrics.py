@@ -21,7 +21,7 @@ from stepwell.library.validation import (
     as_numbers,
 )
 
-MOST_BINS = 127
+MAX_BINS = 127
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def bins(scores: Scores | Values, count: int = 5, *, within: Values | None = Non
     """
     ranks = ranks_from(scores)
     groups = np.zeros_like(ranks) if within is None else as_groups(within, "labels", len(ranks))[0]
-    if not 1 <= count <= MOST_BINS or 0 in bin_sizes(groups, count):
+    if not 1 <= count <= MAX_BINS or 0 in bin_sizes(groups, count):
         raise InputError(f"These {len(ranks):,} samples cannot fill {count} bins.")
     return cut(ranks, groups, count).astype(np.int64)
 
@@ -69,7 +69,7 @@ def check_levels(correct: Values, levels: Values) -> LevelCheck:
     right = np.atleast_2d(as_array(correct, "marks"))
     if right.ndim != 2 or not np.isin(right, (0, 1)).all():
         raise InputError("Mark each test sample as right or wrong: predictions == labels.")
-    numbers = as_indices(levels, "levels", MOST_BINS + 1, right.shape[1])
+    numbers = as_indices(levels, "levels", MAX_BINS + 1, right.shape[1])
     unnumbered, *sizes = np.bincount(numbers).tolist()
     if unnumbered or 0 in sizes:
         raise InputError("Levels count from 1, and each needs a sample.")

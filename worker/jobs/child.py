@@ -58,7 +58,7 @@ def main(device: str, threads: int, slot: int) -> None:
         on_cpu = hardware.device.type == "cpu"
         forks = on_cpu and sys.platform == "linux" and not torch.cuda.is_initialized()
         first = _fork_server(replies) if forks else True
-        services = Services.unopened(read_config())
+        services = Services.unmigrated(read_config())
     except InputError as error:
         print(json.dumps({"error": str(error)}), file=replies)
         return

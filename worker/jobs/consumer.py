@@ -73,7 +73,7 @@ class Worker:
             state.maybe_shutdown()
 
     def _report_alive(self) -> None:
-        seconds = min(self._config.lease_seconds, 10 * self._config.beat_seconds)
+        seconds = min(self._config.lease_seconds, 10 * self._config.heartbeat_seconds)
         with self._services.database.write() as session:
             report_alive(session, self._name, self._environment, self._queues, seconds)
 
@@ -115,17 +115,17 @@ class Worker:
 
     def _await_outcome(self, lease: Lease) -> dict[str, str] | None:
         """Renew the lease until the child replies. None if the job must stop before that."""
-        due = time.monotonic() + self._config.beat_seconds
+        due = time.monotonic() + self._config.heartbeat_seconds
         while (outcome := self._child.receive(POLL_SECONDS)) is None:
             if self._stopping.is_set():
                 return None
             if time.monotonic() >= due:
-                due = time.monotonic() + self._config.beat_seconds
+                due = time.monotonic() + self._config.heartbeat_seconds
                 try:
                     lease.renew(self._config.lease_seconds)
                 except LeaseLostError:
                     # Finishing ends the lease too, and then the reply is on its way.
-                    return self._child.receive(self._config.beat_seconds)
+                    return self._child.receive(self._config.heartbeat_seconds)
                 except DBAPIError as error:
                     logger.warning("Could not renew a lease, will keep trying: %s", error.orig)
         return outcome
