@@ -16,11 +16,12 @@ from tests.support.team import PASSWORD, enrol
 
 AXE = TOOLS.parent / "node_modules" / "axe-core" / "axe.min.js"
 FINDINGS = """async (only) => {
-  const options = { resultTypes: ["violations"], selectors: false };
+  const mild = axe._audit.rules.filter(({ impact }) => ["minor", "moderate"].includes(impact));
+  const rules = Object.fromEntries(mild.map(({ id }) => [id, { enabled: false }]));
+  const options = { rules, resultTypes: ["violations"], selectors: false };
   if (only.length) options.runOnly = only;
   const { violations } = await axe.run({ exclude: ".plot .main-svg" }, options);
-  const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
-  return serious.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 160)}`);
+  return violations.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 160)}`);
 }"""
 """A chart is one image to a screen reader, with its numbers in its CSV."""
 BY_COLOUR = ["color-contrast", "link-in-text-block"]
@@ -89,3 +90,5 @@ def test_no_page_has_a_serious_finding_or_is_wider_than_its_window(dashboard, se
     assert found == []
     page.evaluate("document.querySelector('main').append(document.createElement('button'))")
     assert page.evaluate(FINDINGS, []) == ["button-name: <button></button>"]
+    page.locator("h1").evaluate("title => (title.style.opacity = 0.1)")
+    assert [found.split(":")[0] for found in page.evaluate(FINDINGS, BY_COLOUR)] == [BY_COLOUR[0]]
