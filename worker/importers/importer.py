@@ -13,9 +13,9 @@ from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.frontend.wording import counted
 from stepwell.limits import Limits
+from stepwell.worker.importers.class_names import normalize_labels
 from stepwell.worker.importers.decoding import SMALLEST_SIDE, Decoded
 from stepwell.worker.importers.formats import decoder_for, source_at
-from stepwell.worker.importers.labels import normalize_labels
 from stepwell.worker.importers.relabelling import Relabelling
 from stepwell.worker.importers.report import class_warnings, duplicate_warnings
 from stepwell.worker.importers.source import Context, Part, Source, natural_sort_key

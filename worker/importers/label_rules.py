@@ -35,10 +35,10 @@ from stepwell.arrays.importing import (
 from stepwell.errors import InputError
 from stepwell.frontend.wording import counted
 from stepwell.tables import TABLE_SUFFIXES, listed, plain, whole_number
+from stepwell.worker.importers.class_names import by_number
 from stepwell.worker.importers.folders import folder_annotations
 from stepwell.worker.importers.image_paths import IMAGE_FOLDERS
 from stepwell.worker.importers.label_files import LabelFile, label_candidates, read_label_files
-from stepwell.worker.importers.labels import by_number
 from stepwell.worker.importers.source import Annotation, Context, Part, Sample, Source
 from stepwell.worker.importers.tree import FileTree
 

@@ -19,7 +19,7 @@ from stepwell.arrays.npz import NPZ_ERRORS
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.tables import listed
-from stepwell.worker.importers.labels import class_names
+from stepwell.worker.importers.class_names import class_names
 from stepwell.worker.importers.pictures import white_level
 from stepwell.worker.importers.source import Context, Part, Sample, Source
 from stepwell.worker.importers.tree import FileTree

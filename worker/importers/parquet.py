@@ -23,7 +23,7 @@ from stepwell.arrays.importing import (
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.tables import find_column, listed
-from stepwell.worker.importers.labels import class_names
+from stepwell.worker.importers.class_names import class_names
 from stepwell.worker.importers.source import Context, Part, Sample, Source, natural_sort_key
 from stepwell.worker.importers.tree import FileTree
 

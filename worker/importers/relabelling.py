@@ -10,7 +10,7 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, suggest
 from stepwell.frontend.wording import counted
 from stepwell.tables import find_column, listed, whole_number
-from stepwell.worker.importers.labels import by_number
+from stepwell.worker.importers.class_names import by_number
 from stepwell.worker.importers.source import Context
 from stepwell.worker.importers.table_files import open_table
 
