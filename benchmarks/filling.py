@@ -38,12 +38,12 @@ def add_study(stepwell: Installation, seeds: range, finished: float = 1, **setti
         own = select(Run.id, Run.job_id).join(StudyRun).where(StudyRun.study_id == study)
         runs = session.execute(own.distinct().order_by(Run.id)).all()
         for run, job in runs[: round(finished * len(runs))]:
-            marks = random.integers(256, size=(EPOCHS, TEST // 8), dtype=np.uint8)
-            shares = (np.bitwise_count(marks).sum(axis=1) / TEST).tolist()
+            correct = random.integers(256, size=(EPOCHS, TEST // 8), dtype=np.uint8)
+            shares = (np.bitwise_count(correct).sum(axis=1) / TEST).tolist()
             rows = [
                 {"run_id": run, "epoch": n + 1, "samples": TRAIN, "updates": 16 * (n + 1)}
                 | dict.fromkeys(("lr", "train_loss", "test_loss", "seconds"), share / (n + 1))
-                | {"train_accuracy": share, "accuracy": share, "correct": marks[n].tobytes()}
+                | {"train_accuracy": share, "accuracy": share, "correct": correct[n].tobytes()}
                 for n, share in enumerate(shares)
             ]
             session.connection().execute(insert(EpochRow), rows)

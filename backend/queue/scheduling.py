@@ -1,7 +1,8 @@
-"""Putting work into the queue and taking it out again. Call these inside `Database.plan`."""
+"""Putting jobs into the queue and taking them out again. Call these inside `Database.plan`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from sqlalchemy import Select, exists, select, update
 from sqlalchemy.orm import Session
@@ -28,68 +29,90 @@ from stepwell.backend.queue.leases import logged
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import locked_files
 from stepwell.curriculum.types import Array
-from stepwell.study.jobs import JobSpec, branches
+from stepwell.study.jobs import JobSpec
 
 ROW_OF_KIND: dict[str, type[Run | Scoring]] = {"run": Run, "scoring": Scoring}
 
 
-def jobs_by_key(session: Session, works: Iterable[JobSpec]) -> dict[str, Job]:
-    keys = [work.key for work in works]
+class Branch(NamedTuple):
+    """Orders that begin alike train their first stages once, and the others branch off."""
+
+    parent: str | None
+    """The key of the run that trains its first epochs."""
+    epochs: int
+    cost: float
+    """Of the epochs that are left."""
+
+
+def branches(jobs: Iterable[JobSpec]) -> dict[str, Branch]:
+    """By key. A run's parent is the first earlier one that has its longest prefix."""
+    first: dict[Hashable, str] = {}
+    found = {}
+    for job in jobs:
+        found[job.key] = Branch(None, 0, job.cost)
+        for prefix in job.prefixes:
+            if (parent := first.setdefault(prefix.identity, job.key)) != job.key:
+                found[job.key] = Branch(parent, prefix.epochs, job.cost - prefix.cost)
+    return found
+
+
+def jobs_by_key(session: Session, specs: Iterable[JobSpec]) -> dict[str, Job]:
+    keys = [spec.key for spec in specs]
     return {job.key: job for job in session.scalars(select(Job).where(Job.key.in_(keys)))}
 
 
 def current_turn(session: Session) -> float:
-    """The turn of the job that was started last: the queue's own clock."""
+    """The priority of the job that was started last: the queue's own clock."""
     latest = select(Job.turn).where(Job.started.is_not(None)).order_by(Job.started.desc())
     return session.scalar(latest.limit(1)) or 0.0
 
 
-def enqueue(session: Session, works: Sequence[JobSpec], needs_gpu: bool = False) -> dict[str, Job]:
-    """The job of each work, by key: made if it is new, and revived if it failed or was cancelled.
+def enqueue(session: Session, specs: Sequence[JobSpec], needs_gpu: bool = False) -> dict[str, Job]:
+    """The job of each spec, by key: made if it is new, and revived if it failed or was cancelled.
 
-    Turns are self-clocked fair queueing. A job's turn is that of the job started last, plus the
-    cost of this batch's jobs up to and including it. So short jobs go first, and batches share
-    the workers' time evenly, however many jobs each has.
+    Priorities follow self-clocked fair queueing, and the lowest starts first. A job's is that of
+    the job started last, plus the cost of this batch's jobs up to and including it. So short jobs
+    go first, and batches share the workers' time evenly, however many jobs each has.
     """
-    jobs = jobs_by_key(session, works)
-    turn = current_turn(session)
-    snapshots = {work.snapshot.key: work.snapshot for work in works}
+    jobs = jobs_by_key(session, specs)
+    priority = current_turn(session)
+    snapshots = {spec.snapshot.key: spec.snapshot for spec in specs}
     rows = {key: snapshot_row(session, snapshot) for key, snapshot in snapshots.items()}
-    new = [work for work in works if work.key not in jobs]
+    new = [spec for spec in specs if spec.key not in jobs]
     revived = {key for key, job in jobs.items() if job.state in (FAILED, CANCELLED)}
-    afresh = branches(
-        work
-        for work in works
-        if work.key not in jobs or (work.key in revived and not jobs[work.key].checkpoint)
+    from_start = branches(
+        spec
+        for spec in specs
+        if spec.key not in jobs or (spec.key in revived and not jobs[spec.key].checkpoint)
     )
-    for work in works:
-        queue = GPU if needs_gpu and work.kind == "run" else ANY
-        job, branch = jobs.get(work.key), afresh.get(work.key)
+    for spec in specs:
+        queue = GPU if needs_gpu and spec.kind == "run" else ANY
+        job, branch = jobs.get(spec.key), from_start.get(spec.key)
         if job is None:
-            job = jobs[work.key] = Job(
-                kind=work.kind, key=work.key, snapshot_id=rows[work.snapshot.key].id, spec=work.spec
+            job = jobs[spec.key] = Job(
+                kind=spec.kind, key=spec.key, snapshot_id=rows[spec.snapshot.key].id, spec=spec.spec
             )
         if branch:
             job.trunk, job.shared_epochs, job.cost = branch
-        if branch or work.key in revived:
-            turn += job.cost
-            job.state, job.queue, job.turn = WAITING, queue, turn
+        if branch or spec.key in revived:
+            priority += job.cost
+            job.state, job.queue, job.turn = WAITING, queue, priority
             job.error, job.ended, job.losses = None, None, 0
         elif job.state == WAITING:
-            turn += job.cost
-            job.turn = min(job.turn, turn)
+            priority += job.cost
+            job.turn = min(job.turn, priority)
             if (job.queue, queue) == (GPU, ANY):
                 job.queue, job.trunk = ANY, None
-    session.add_all(jobs[work.key] for work in new)
+    session.add_all(jobs[spec.key] for spec in new)
     session.flush()
-    for work in new:
-        job_id = jobs[work.key].id
+    for spec in new:
+        job_id = jobs[spec.key].id
         session.add_all(
             Need(job_id=job_id, position=position, needed_id=jobs[need.key].id)
-            for position, need in enumerate(work.needs)
+            for position, need in enumerate(spec.needs)
         )
-        if work.kind in ROW_OF_KIND:
-            session.add(ROW_OF_KIND[work.kind](job_id=job_id))
+        if spec.kind in ROW_OF_KIND:
+            session.add(ROW_OF_KIND[spec.kind](job_id=job_id))
     session.flush()
     return jobs
 

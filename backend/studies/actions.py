@@ -25,14 +25,15 @@ from stepwell.backend.studies.queries import design_of
 from stepwell.backend.studies.views import study_view
 from stepwell.curriculum.types import Array
 from stepwell.errors import FieldError, InputError
-from stepwell.study.about import SAMPLES
-from stepwell.study.arms import BEFORE_REVIEW
+from stepwell.methods.before_review import BEFORE_REVIEW
 from stepwell.study.data import LoadedDataset
 from stepwell.study.design import Design
 from stepwell.study.expansion import PlannedRun, expand, jobs_for, trained_here
+from stepwell.study.jobs import JobSpec
 from stepwell.study.plans import MODEL_OPTIONS
 from stepwell.study.presets import presets
 from stepwell.study.reading import read_design
+from stepwell.study.settings import SAMPLES
 from stepwell.study.values import LONGEST_NAME, named, noting
 from stepwell.study.weights import HUB_NAME, has_changed, revision_of, weights_in
 
@@ -43,16 +44,16 @@ FIRST_SEED = 1000
 """Far from those that Add seeds would give the first study."""
 
 
-def slots_for(services: Services, design: Design, material: LoadedDataset) -> list[PlannedRun]:
-    """Those of a new study, with its weights as they are at this moment."""
+def plan_runs(services: Services, design: Design, data: LoadedDataset) -> list[PlannedRun]:
+    """The runs of a new study, with its weights as they are at this moment."""
     check_size(services, design.run_count)
-    if design.recorded.get("data", material.snapshot.key) != material.snapshot.key:
+    if design.recorded.get("data", data.snapshot.key) != data.snapshot.key:
         reason = (
             f"“{design.dataset}” is not the data that this file was recorded on, so it would give "
             "other numbers. To run it anyway, delete the hash."
         )
         raise FieldError({"recorded.data": reason})
-    return expand(design, material, {each: revision_of(each) for each in weights_in(design)})
+    return expand(design, data, {each: revision_of(each) for each in weights_in(design)})
 
 
 def check_size(services: Services, runs: int) -> None:
@@ -81,16 +82,17 @@ def launch(
 ) -> int:
     with services.database.read() as session:
         dataset = dataset_named(session, design.dataset)
-        material = load_dataset(dataset, services.files)
-    slots = slots_for(services, design, material)
-    with planning(services, dataset.id, _unsaved(slots)) as session:
-        study = Study(name=design.name, dataset_id=dataset.id, document=design.document())
+        data = load_dataset(dataset, services.files)
+    runs = plan_runs(services, design, data)
+    jobs, document = jobs_for(runs), design.document()
+    with planning(services, dataset.id, _unsaved(runs)) as session:
+        study = Study(name=design.name, dataset_id=dataset.id, document=document)
         if author:
             study.author, study.author_id = author.name, author.id
         study.confirms_id, study.confirms_cell = confirms or (None, None)
-        study.seeds_added = _seeds_added_before(session, dataset.snapshot_id, design, slots)
+        study.seeds_added = _seeds_added_before(session, dataset.snapshot_id, design, runs)
         session.add(study)
-        _want(session, study, design, slots)
+        _queue(session, study, design, runs, jobs)
         return study.id
 
 
@@ -152,25 +154,26 @@ def _queue_missing(services: Services, study_id: int, more_seeds: int) -> None:
     while True:
         with services.database.read() as session:
             seen = get(session, Study, study_id)
-            design, material = design_of(seen), load_dataset(seen.dataset, services.files)
+            design, data = design_of(seen), load_dataset(seen.dataset, services.files)
             revisions, filled = _revisions(session, study_id), queries.run_jobs(session, study_id)
         count = len(design.seeds) + more_seeds
         check_size(services, design.run_count // len(design.seeds) * count)
         unused = sorted({*range(count)} - {*design.seeds})
         design = replace(design, seeds=[*design.seeds, *unused[:more_seeds]])
-        slots = expand(design, material, revisions)
-        for slot in trained_here(slots):
-            if (job := filled.get((slot.cell, slot.arm, slot.seed))) and job[0] != slot.run.key:
+        runs = expand(design, data, revisions)
+        for each in trained_here(runs):
+            if (job := filled.get((each.cell, each.arm, each.seed))) and job[0] != each.run.key:
                 raise InputError(
-                    f"This version of Stepwell trains “{slot.arm}” in another way than the one "
+                    f"This version of Stepwell trains “{each.arm}” in another way than the one "
                     "that launched the study, so their runs cannot be mixed. Clone the study."
                 )
-        with planning(services, seen.dataset_id, _unsaved(slots)) as session:
+        jobs = jobs_for(runs)
+        with planning(services, seen.dataset_id, _unsaved(runs)) as session:
             study = get(session, Study, study_id)
             if study.document == seen.document:
                 if more_seeds:
                     study.document, study.seeds_added = design.document(), study.seeds_added + 1
-                return _want(session, study, design, slots)
+                return _queue(session, study, design, runs, jobs)
 
 
 def _revisions(session: Session, study_id: int) -> dict[str, str]:
@@ -180,10 +183,10 @@ def _revisions(session: Session, study_id: int) -> dict[str, str]:
 
 
 def _seeds_added_before(
-    session: Session, snapshot_id: int, design: Design, slots: Sequence[PlannedRun]
+    session: Session, snapshot_id: int, design: Design, runs: Sequence[PlannedRun]
 ) -> int:
     """A study that repeats a comparison of another, on all of its seeds, has had the same looks."""
-    keys, looks = {slot.run.key for slot in slots}, [0]
+    keys, looks = {each.run.key for each in runs}, [0]
     for study in queries.with_added_seeds(session, snapshot_id):
         seeds = {*study.document["seeds"]}
         theirs = {key for key, _ in queries.run_jobs(session, study.id).values()}
@@ -192,13 +195,15 @@ def _seeds_added_before(
     return max(looks)
 
 
-def _unsaved(slots: Sequence[PlannedRun]) -> dict[str, Array]:
-    return {name: array for slot in slots for name, array in slot.unsaved.items()}
+def _unsaved(runs: Sequence[PlannedRun]) -> dict[str, Array]:
+    return {name: array for each in runs for name, array in each.unsaved.items()}
 
 
-def _want(session: Session, study: Study, design: Design, slots: list[PlannedRun]) -> None:
+def _queue(
+    session: Session, study: Study, design: Design, runs: list[PlannedRun], jobs: list[JobSpec]
+) -> None:
     study.cancelled = False
-    queries.link(session, study, slots, enqueue(session, jobs_for(slots), design.needs_gpu))
+    queries.link(session, study, runs, enqueue(session, jobs, design.needs_gpu))
 
 
 def change(

@@ -21,32 +21,32 @@ LEVEL_STOPS = ((178, 200, 40), (66, 190, 113), (31, 148, 140), (54, 102, 160), (
 
 def arm_colour(arm: str) -> str:
     """It depends on the arm's name alone, so it is the same on every page."""
-    return _look(arm)[0]
+    return _style(arm)[0]
 
 
 def arm_dash(arm: str) -> str:
     """There are more arms than safe colours, so their lines differ in dashes too."""
-    return _look(arm)[1]
+    return _style(arm)[1]
 
 
-def _look(label: str) -> tuple[str, str]:
+def _style(label: str) -> tuple[str, str]:
     """After a space, a label may say which study its arm is from."""
     arm = label.partition(" ")[0]
     if arm.isascii() and arm.isdigit():
-        place = _place_among_orders(arm)
-        arm = {0: "curriculum", factorial(len(arm)) - 1: "anti-curriculum"}.get(place, arm)
+        index = _index_among_orders(arm)
+        arm = {0: "curriculum", factorial(len(arm)) - 1: "anti-curriculum"}.get(index, arm)
     else:
         named = [*SCORES, *PACINGS]
-        place = named.index(arm) if arm in named else crc32(arm.encode())
+        index = named.index(arm) if arm in named else crc32(arm.encode())
     if arm in ARM_COLOURS:
         return ARM_COLOURS[arm], "solid"
-    return ORDER_COLOURS[place % len(ORDER_COLOURS)], DASHES[place % 3]
+    return ORDER_COLOURS[index % len(ORDER_COLOURS)], DASHES[index % 3]
 
 
 def level_colours(count: int) -> list[str]:
-    places = np.linspace(0, len(LEVEL_STOPS) - 1, count)
+    positions = np.linspace(0, len(LEVEL_STOPS) - 1, count)
     channels = [
-        np.interp(places, range(len(LEVEL_STOPS)), own) for own in zip(*LEVEL_STOPS, strict=True)
+        np.interp(positions, range(len(LEVEL_STOPS)), own) for own in zip(*LEVEL_STOPS, strict=True)
     ]
     return [
         "#" + "".join(f"{round(value):02x}" for value in rgb) for rgb in zip(*channels, strict=True)
@@ -57,9 +57,9 @@ def translucent(colour: str, alpha: float) -> str:
     return f"rgba({','.join(map(str, bytes.fromhex(colour[1:])))},{alpha})"
 
 
-def _place_among_orders(digits: str) -> int:
+def _index_among_orders(digits: str) -> int:
     """From 0 for the ascending order, as a dictionary would list them."""
     return sum(
-        sum(later < digit for later in digits[place + 1 :]) * factorial(len(digits) - place - 1)
-        for place, digit in enumerate(digits)
+        sum(later < digit for later in digits[index + 1 :]) * factorial(len(digits) - index - 1)
+        for index, digit in enumerate(digits)
     )

@@ -10,7 +10,7 @@ from stepwell.curriculum.types import Array, Ints
 ANSWER_TYPES = ("Yes/No", "Number", "Other")
 OFTEN_ENOUGH = 12
 """The usual vocabulary asks for 9, and a tenth of the training set is then held out."""
-MARKS = ';/[]"{}()=+\\_-><@`,?!'
+PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
 NUMBERS = "zero one two three four five six seven eight nine ten"
 AUXILIARIES = (
     "ai are ca could did does do had has have is might must need ought sha should was were"
@@ -38,22 +38,22 @@ REPLACED = {
 
 @lru_cache(maxsize=1 << 16)
 def normalised(answer: str) -> str:
-    """A mark that stands beside a space vanishes, as all do beside a grouped number like 1,000.
+    """A sign that stands beside a space vanishes, as all do beside a grouped number like 1,000.
 
     Any other parts two words. An answer of which nothing would be left, such as "A", stays.
     """
     given = text = " ".join(answer.lower().split())
     grouped = re.search(r"\d,\d", given)
-    for mark in MARKS:
+    for sign in PUNCTUATION:
         text = text.replace(
-            mark, "" if grouped or f"{mark} " in given or f" {mark}" in given else " "
+            sign, "" if grouped or f"{sign} " in given or f" {sign}" in given else " "
         )
     words = (REPLACED.get(word, word) for word in re.sub(r"\.(?!\d)", "", text).split())
     return " ".join(filter(None, words)) or given
 
 
 def answer_type(answer: str) -> int:
-    """Its place in ANSWER_TYPES, for data that does not say."""
+    """Its index in ANSWER_TYPES, for data that does not say."""
     return 0 if answer in ("yes", "no") else 1 if re.fullmatch(r"\d+(\.\d+)?", answer) else 2
 
 
@@ -76,7 +76,7 @@ def vocabulary(main_answers: Ints, least: int) -> Ints:
 
 
 def changed_priors(types: Ints, main_answers: Ints, share: float = 1 / 3) -> Array:
-    """Marks a test set in which each type has other answers than in training, as in VQA-CP.
+    """A mask of a test set in which each type has other answers than in training, as in VQA-CP.
 
     Questions are grouped by (type, answer). From the largest, a group goes to the test set if its
     type has less than `share` there so far. Then an answer that training has too seldom for a

@@ -6,7 +6,7 @@ from stepwell.curriculum.types import Array, Ints
 
 
 def ranks_of(keys: Array) -> Ints:
-    """Each sample's place when sorted by key: 0 is the easiest, and ties go by index."""
+    """Each sample's position when sorted by key: 0 is the easiest, and ties go by index."""
     ranks = np.empty(len(keys), dtype=np.int64)
     ranks[np.argsort(keys, kind="stable")] = np.arange(len(keys))
     return ranks
@@ -56,33 +56,33 @@ def share_sizes(labels: Ints, share: float) -> Ints:
     return kept
 
 
-def places_in_group(ranks: Ints, groups: Ints) -> Ints:
-    """Each sample's place by rank among those of its own group, from 0."""
+def positions_in_group(ranks: Ints, groups: Ints) -> Ints:
+    """Each sample's position by rank among those of its own group, from 0."""
     order = np.lexsort((ranks, groups))
-    places = np.empty(len(order), dtype=np.int64)
-    places[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return places
+    positions = np.empty(len(order), dtype=np.int64)
+    positions[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return positions
 
 
 def stratified_share(ranks: Ints, labels: Ints, share: float) -> Ints:
     """The sorted indices of each class's lowest-ranked `share`."""
-    return np.flatnonzero(places_in_group(ranks, labels) < share_sizes(labels, share)[labels])
+    return np.flatnonzero(positions_in_group(ranks, labels) < share_sizes(labels, share)[labels])
 
 
 def pruned(ranks: Ints, groups: Ints, share: float, where: float) -> Ints:
-    """The sorted indices of one stretch of each group's ranking, `share` of it long.
+    """The sorted indices of one slice of each group's ranking, `share` of it long.
 
-    `where` is 0 for the easiest stretch, 0.5 for the middle one and 1 for the hardest.
+    `where` is 0 for the easiest slice, 0.5 for the middle one and 1 for the hardest.
     """
     kept = share_sizes(groups, share)
     first = np.floor(where * (np.bincount(groups) - kept))
-    places = places_in_group(ranks, groups) - first[groups]
-    return np.flatnonzero((places >= 0) & (places < kept[groups]))
+    positions = positions_in_group(ranks, groups) - first[groups]
+    return np.flatnonzero((positions >= 0) & (positions < kept[groups]))
 
 
 def interleaved(ranks: Ints, groups: Ints) -> Ints:
     """All samples by rank within their group, so that any first n have about the groups' mix.
 
-    It starts with one of each group, and the mix at each place does not depend on the ranks.
+    It starts with one of each group, and the mix at each position does not depend on the ranks.
     """
-    return np.lexsort((groups, places_in_group(ranks, groups) / np.bincount(groups)[groups]))
+    return np.lexsort((groups, positions_in_group(ranks, groups) / np.bincount(groups)[groups]))

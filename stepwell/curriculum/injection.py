@@ -2,28 +2,28 @@
 
 import numpy as np
 
-from stepwell.curriculum.bins import places_in_group
+from stepwell.curriculum.bins import positions_in_group
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Ints
 
 
 def held_out(labels: Ints, share: float, streams: Streams) -> Array:
-    """Marks a stratified share. Every class keeps at least one sample to train on."""
+    """A mask of a stratified share. Every class keeps at least one sample to train on."""
     sizes = np.bincount(labels)
     taken = np.minimum(np.rint(share * sizes), sizes - 1)
-    places = places_in_group(streams.permutation(len(labels), "validation"), labels)
-    return np.asarray(places < taken[labels])
+    positions = positions_in_group(streams.permutation(len(labels), "validation"), labels)
+    return np.asarray(positions < taken[labels])
 
 
 def long_tail(labels: Ints, classes: int, ratio: float, streams: Streams) -> Array:
-    """Marks those kept when the r-th of C classes keeps ratio^(-r / (C - 1)) of its samples.
+    """A mask of those kept when the r-th of C classes keeps ratio^(-r / (C - 1)) of its samples.
 
     The classes' order is random, and each keeps at least one.
     """
     shares = ratio ** (-streams.permutation(classes, "tail") / (classes - 1))
     kept = np.maximum(1, np.rint(shares * np.bincount(labels, minlength=classes)))
-    places = places_in_group(streams.permutation(len(labels), "imbalance"), labels)
-    return np.asarray(places < kept[labels])
+    positions = positions_in_group(streams.permutation(len(labels), "imbalance"), labels)
+    return np.asarray(positions < kept[labels])
 
 
 def with_noise(labels: Ints, classes: int, share: float, streams: Streams) -> Ints:

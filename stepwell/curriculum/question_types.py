@@ -44,7 +44,7 @@ def found_prefixes(questions: Sequence[Sequence[str]]) -> set[str]:
 
 
 def group_of(question_type: str) -> int:
-    """Its place in GROUPS."""
+    """Its index in GROUPS."""
     name = question_type.lower()
     if name.startswith("wh"):
         return 0

@@ -1,7 +1,7 @@
 """Separate streams of randomness, derived from (role, seed, purpose, epoch).
 
 Nothing else goes in: not the arm, not the key. So arms with one seed are paired, a teacher is
-never the baseline's twin, and a resumed run needs no generator state.
+never a copy of the baseline, and a resumed run needs no generator state.
 """
 
 import hashlib

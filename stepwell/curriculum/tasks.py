@@ -31,9 +31,9 @@ def transport_costs(before: Array, after: Array, positions: Floats, power: int =
     """For each row of two (tasks, bins) histograms, the least mean |distance|^power to move it."""
     from ot import wasserstein_1d
 
-    places = np.repeat(positions[:, None], len(before), axis=1)
+    support = np.repeat(positions[:, None], len(before), axis=1)
     u, v = ((rows / rows.sum(axis=1, keepdims=True)).T for rows in (before, after))
-    return np.asarray(wasserstein_1d(places, places, u, v, p=power, require_sort=False))
+    return np.asarray(wasserstein_1d(support, support, u, v, p=power, require_sort=False))
 
 
 def window(movements: int) -> Floats:

@@ -53,7 +53,7 @@ class Order:
     rankings: Sequence[Sequence[int]] | None = None
     """Of the tasks, as a run's losses had them at the end of each stage."""
     places: Ints | None = None
-    """Where each sample stands in the user's dataset."""
+    """Each sample's index in the user's dataset. Released pickles have it under this name."""
     scores: Mapping[str, Array] | None = None
     """The teacher's other columns, where they are known."""
 
@@ -99,8 +99,8 @@ def read_order(
         raise InputError("Losses chose the samples of that run, so its file cannot repeat them.")
     if "noise" in changes:
         warnings.warn("That run had label noise. The sampler gives only its order.", stacklevel=3)
-    places = index if files is None else _places(names, files)
-    return replace(order, plan=_changed(plan, seed, epochs), places=places)
+    indices = index if files is None else _indices_in(names, files)
+    return replace(order, plan=_changed(plan, seed, epochs), places=indices)
 
 
 def _whole_if_it_is(text: str) -> float:
@@ -119,19 +119,19 @@ def _changed(plan: Plan, seed: int | None, epochs: int | None) -> Plan:
     return plan if seed is None else replace(plan, seed=read_value(SEED, seed))
 
 
-def _places(names: Sequence[str], files: Sequence[str]) -> Ints:
+def _indices_in(names: Sequence[str], files: Sequence[str]) -> Ints:
     """A file that the curriculum does not name, such as one of the test split, is never drawn."""
     found = list(map(FileNames(files).find, names))
-    if missing := [name for name, places in zip(names, found, strict=True) if not places]:
+    if missing := [name for name, matches in zip(names, found, strict=True) if not matches]:
         raise InputError(
             f"{len(missing):,} of the curriculum's {len(names):,} files are not among yours: "
             f"{listed(missing, 3)}. Yours are such as {listed(files, 1)}."
         )
     taken: dict[int, str] = {}
-    for name, places in zip(names, found, strict=True):
-        if places[1:]:
-            raise InputError(f"“{name}” could be any of {listed([files[p] for p in places], 3)}.")
-        if places[0] in taken:
-            raise InputError(f"“{files[places[0]]}” could be “{name}” or “{taken[places[0]]}”.")
-        taken[places[0]] = name
+    for name, matches in zip(names, found, strict=True):
+        if matches[1:]:
+            raise InputError(f"“{name}” could be any of {listed([files[p] for p in matches], 3)}.")
+        if matches[0] in taken:
+            raise InputError(f"“{files[matches[0]]}” could be “{name}” or “{taken[matches[0]]}”.")
+        taken[matches[0]] = name
     return np.array(list(taken))

@@ -258,7 +258,7 @@ class CurriculumSampler(EpochSampler):
     ) -> "CurriculumSampler":
         """The curriculum from a run's page. With its own seed and epochs, it repeats that run's.
 
-        It yields places in `files`, or without them in the training split.
+        It yields indices into `files`, or without them into the training split.
         """
         order = read_order(Path(path), None if files is None else as_names(files), seed, epochs)
         EpochSampler.__init__(sampler := cls.__new__(cls), order, rank, world_size)

@@ -6,8 +6,9 @@ To add a method, write a module that lists it in `METHODS`, and name that module
 from importlib import import_module
 
 from stepwell.errors import InputError, suggest
-from stepwell.methods import orders, tasks
 from stepwell.methods.base import Method
+from stepwell.methods.orders import bin_order
+from stepwell.methods.tasks import group_order
 
 MODULES = (
     "baseline",
@@ -32,7 +33,7 @@ def get_method(name: str, by_tasks: bool = False) -> Method:
     if not (name.isascii() and name.isdigit()):
         hint = suggest(name, TRAINED_HERE)
         raise InputError(f"“{name}” is not an arm or an order of bins. {hint}")
-    return tasks.in_digits(name) if by_tasks else orders.in_digits(name)
+    return group_order(name) if by_tasks else bin_order(name)
 
 
 def order_of(name: str, bins: int) -> tuple[int, ...]:

@@ -65,7 +65,7 @@ def _ordered(name: str, about: str, phrase: str, order: Order) -> Method:
     return _paced(name, about, phrase, build=partial(_build, order), order=order, control="pacing")
 
 
-def in_digits(digits: str) -> Method:
+def bin_order(digits: str) -> Method:
     return _ordered(digits, "In this order.", f"order {digits}", partial(read_digits, digits))
 
 

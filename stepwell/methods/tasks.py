@@ -153,7 +153,7 @@ def _grouped(name: str, about: str, phrase: str, order: Order) -> Method:
     return _task_method(name, about, phrase, build=build, details=details, order=order)
 
 
-def in_digits(digits: str) -> Method:
+def group_order(digits: str) -> Method:
     return _grouped(digits, "In this order.", f"order {digits}", partial(read_digits, digits))
 
 

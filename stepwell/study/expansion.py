@@ -1,7 +1,7 @@
 """A design becomes a graph of jobs: teacher → scoring → arms × seeds."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -42,6 +42,18 @@ class PlannedRun:
     """Derived arrays that the run or the scoring reads, to be stored before they are queued."""
 
 
+@dataclass(frozen=True)
+class PlannedArm:
+    """One arm in one cell, before it has jobs."""
+
+    number: int
+    cell: Cell
+    arm: Arm
+    plan: Plan
+    dataset: LoadedDataset
+    """The data that it trains on."""
+
+
 def expand(
     design: Design, dataset: LoadedDataset, revisions: Mapping[str, str] | None = None
 ) -> list[PlannedRun]:
@@ -54,7 +66,42 @@ def expand(
     for cell in cells:
         modality.check_study(cell.modality, trains=not all(external), logs=any(external))
     derived = {data: derive(dataset, data) for data in {cell.data for cell in cells}}
+    seed = design.seeds[0]
+    arms = [
+        PlannedArm(number, cell, arm, *_plan(cell, arm, seed, derived[cell.data], revisions))
+        for number, cell in enumerate(cells)
+        for arm in map(design.arm, design.arms)
+    ]
+    runs = list(_with_jobs(arms, derived))
+    return [
+        replace(each, seed=seed, run=reseeded(each.run, seed))
+        for seed in design.seeds
+        for each in runs
+    ]
 
+
+def _plan(
+    cell: Cell, arm: Arm, seed: int, dataset: LoadedDataset, revisions: Mapping[str, str] | None
+) -> tuple[Plan, LoadedDataset]:
+    """An arm's plan, and the data that it trains on."""
+    cell, method, size = cell.under(arm), cell.method(arm.like), dataset.snapshot.sizes["train"]
+    dataset = method.dataset(dataset) if method.dataset else dataset
+    plan = Plan.of_student(cell, arm.like, seed)
+    if revisions and (options := plan.model_options):
+        options = replace(options, revision=revisions.get(options.weights, ""))
+        plan = replace(plan, model_options=options)
+    if cell.curriculum.budget == "steps" and dataset.snapshot.sizes["train"] != size:
+        plan = replace(plan, budget="steps", draws=size)
+    with _blamed_on(arm):
+        if not method.external:
+            _check_restarts(cell)
+        rule = plan.rule.for_data(cell, dataset.classes, dataset.labels["train"])
+    return replace(plan, rule=rule), dataset
+
+
+def _with_jobs(
+    arms: Iterable[PlannedArm], derived: Mapping[Data, LoadedDataset]
+) -> Iterator[PlannedRun]:
     @cache
     def scoring_of(teacher: Teacher, bins: int, balance: str, data: Data) -> JobSpec:
         return scoring_job(teacher, Curriculum(bins, balance), derived[data])
@@ -62,39 +109,21 @@ def expand(
     def scoring_for(cell: Cell) -> JobSpec:
         return scoring_of(cell.teacher, cell.curriculum.bins, cell.curriculum.balance, cell.data)
 
-    def planned(number: int, cell: Cell, name: str) -> PlannedRun:
-        arm, method, now = design.arm(name), design.method(name), derived[cell.data]
-        own, data = cell.under(arm), method.dataset(now) if method.dataset else now
-        plan = Plan.of_student(own, arm.like, seed := design.seeds[0])
-        if revisions and (options := plan.model_options):
-            options = replace(options, revision=revisions.get(options.weights, ""))
-            plan = replace(plan, model_options=options)
-        size = now.snapshot.sizes["train"]
-        if own.curriculum.budget == "steps" and data.snapshot.sizes["train"] != size:
-            plan = replace(plan, budget="steps", draws=size)
-        levels = scoring_for(cell) if design.subject == SAMPLES else None
-        with _blamed_on(arm):
+    for each in arms:
+        cell, plan, data = each.cell, each.plan, each.dataset
+        levels = scoring_for(cell) if cell.subject == SAMPLES else None
+        with _blamed_on(each.arm):
             check_plugins({"student.model": plan.recipe.model})
-            if method.external:
-                run = JobSpec(LOGGED, "", plan.to_json(), now.snapshot)
+            if plan.logged:
+                run = JobSpec(LOGGED, "", plan.to_json(), data.snapshot)
             else:
-                _check_restarts(own)
-                rule = plan.rule.for_data(own, data.classes, data.labels["train"])
-                embedding = modality.student_embedding(own.student, data)
-                features = embedding_jobs(embedding, data.snapshot)
-                scoring = scoring_for(own) if rule.needs_scores else None
-                run = run_job(replace(plan, rule=rule), data, scoring, features)
-        unsaved = ChainMap(data.unsaved, now.unsaved)
-        return PlannedRun(number, name, seed, run, levels, data.labels["train"], unsaved)
-
-    first = [
-        planned(number, cell, name) for number, cell in enumerate(cells) for name in design.arms
-    ]
-    return [
-        replace(each, seed=seed, run=reseeded(each.run, seed))
-        for seed in design.seeds
-        for each in first
-    ]
+                own = cell.under(each.arm)
+                embedding = modality_of(data.snapshot).student_embedding(own.student, data)
+                scoring = scoring_for(own) if plan.rule.needs_scores else None
+                run = run_job(plan, data, scoring, embedding_jobs(embedding, data.snapshot))
+        unsaved = ChainMap(data.unsaved, derived[cell.data].unsaved)
+        labels = data.labels["train"]
+        yield PlannedRun(each.number, each.arm.name, plan.seed, run, levels, labels, unsaved)
 
 
 def _check_restarts(cell: Cell) -> None:

@@ -1,4 +1,4 @@
-"""Single jobs to be: their keys, their needs and their costs."""
+"""The specs of single jobs: their keys, their needs and their costs."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ class SharedPrefix(NamedTuple):
 
 @dataclass(frozen=True)
 class JobSpec:
-    """One job to be. A job with an equal key is done once, for every study that asks."""
+    """A job before it is queued. Those with equal keys are done once, for every study."""
 
     kind: str
     key: str
@@ -88,7 +88,7 @@ def run_job(
 def reseeded(run: JobSpec, seed: int) -> JobSpec:
     """The same run with another seed. Its cost is taken to be the same."""
     spec = run.spec | {"seed": seed}
-    if not run.key:  # It is trained elsewhere.
+    if not run.key:  # It is trained outside Stepwell.
         return replace(run, spec=spec)
     prefixes = tuple(prefix._replace(identity=(prefix.identity, seed)) for prefix in run.prefixes)
     return replace(_job_spec(run.kind, spec, run.snapshot, run.needs, run.cost), prefixes=prefixes)
@@ -195,25 +195,3 @@ def in_order(goals: Iterable[JobSpec]) -> list[JobSpec]:
     for goal in goals:
         visit(goal)
     return list(found.values())
-
-
-class Branch(NamedTuple):
-    """Orders that begin alike train their first stages once, and the others branch off."""
-
-    parent: str | None
-    """The key of the run that trains its first epochs."""
-    epochs: int
-    cost: float
-    """Of the epochs that are left."""
-
-
-def branches(jobs: Iterable[JobSpec]) -> dict[str, Branch]:
-    """By key. A run's parent is the first earlier one that has its longest prefix."""
-    first: dict[Hashable, str] = {}
-    found = {}
-    for job in jobs:
-        found[job.key] = Branch(None, 0, job.cost)
-        for prefix in job.prefixes:
-            if (parent := first.setdefault(prefix.identity, job.key)) != job.key:
-                found[job.key] = Branch(parent, prefix.epochs, job.cost - prefix.cost)
-    return found

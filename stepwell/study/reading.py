@@ -198,7 +198,7 @@ def orders_meant(word: str, bin_counts: Sequence[int]) -> list[str]:
     if not 0 < int(match[1]) <= len(every):
         raise InputError(f"{bin_counts[0]} bins have from 1 to {len(every):,} orders.")
     drawn = Streams("orders", 0).permutation(len(every), "sample")[: int(match[1])]
-    return [every[place] for place in sorted(drawn)]
+    return [every[index] for index in sorted(drawn)]
 
 
 def _own_arm(name: str, table: dict[str, Any], subject: str) -> Arm:

@@ -30,10 +30,15 @@ def train(context: JobContext) -> None:
         environment = _joined(run.environment, hardware.describe()) if done else hardware.describe()
         restart_from(session, run.id, done, environment)
 
-    results = [need.result for need in context.needs]
-    features = [files.load(result["features"]) for result in results if "features" in result]
-    columns = next((result["columns"]["train"] for result in results if "columns" in result), {})
-    scores = {name: files.load(stored) for name, stored in columns.items()}
+    features = [
+        files.load(job.result["features"]) for job in context.needs if job.kind != "scoring"
+    ]
+    scores = {
+        name: files.load(stored)
+        for job in context.needs
+        if job.kind == "scoring"
+        for name, stored in job.result["columns"]["train"].items()
+    }
     reader = plan.modality.reader(files, snapshot)
     data = TrainingData(splits, snapshot.class_count, reader, features)
     training = assemble(plan, data, hardware, scores)

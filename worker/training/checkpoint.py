@@ -31,8 +31,8 @@ def save_checkpoint(
     """`position` is the epochs and the updates done."""
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     for name, parameter in model.named_parameters():
-        for slot, value in optimizer.state.get(parameter, {}).items():
-            tensors[f"optimizer/{name}/{slot}"] = value
+        for buffer, value in optimizer.state.get(parameter, {}).items():
+            tensors[f"optimizer/{name}/{buffer}"] = value
     for owner, state in states.items():
         tensors |= {f"{owner}/{name}": torch.tensor(array) for name, array in state.items()}
     save_weights(path, tensors | {"position/": torch.tensor(position)}, {})
@@ -50,11 +50,11 @@ def restore_checkpoint(
     model.load_state_dict(parts["model"])
     parameters = dict(model.named_parameters())
     for key, tensor in parts.get("optimizer", {}).items():
-        name, _, slot = key.partition("/")
+        name, _, buffer = key.partition("/")
         parameter = parameters[name]
         # Fused optimisers walk raw memory, so a buffer must have its parameter's strides.
         like = torch.empty_like(parameter) if tensor.shape == parameter.shape else None
-        optimizer.state[parameter][slot] = (
+        optimizer.state[parameter][buffer] = (
             tensor.to(parameter.device, copy=True) if like is None else like.copy_(tensor)
         )
     for owner, state in states.items():

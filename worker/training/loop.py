@@ -39,6 +39,7 @@ class Training:
         """Train to the last epoch, from the start or from a checkpoint."""
         model, rates = self.problem.model, self.rule.run.learning_rates()
         step = Step(self.problem, self.recipe, self.hardware, graphs)
+        # Stored checkpoints have the states under these names.
         states = {"curriculum": self.rule.state, "listener": callback.state}
         done = 0
         if checkpoint:

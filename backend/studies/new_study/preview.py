@@ -12,12 +12,12 @@ from stepwell.backend.db.tables import ANY, FINISHED, GPU, Json, WorkerRow
 from stepwell.backend.queue.estimates import Pace, Task
 from stepwell.backend.queue.progress import no_worker_for
 from stepwell.backend.queue.queries import live_workers
-from stepwell.backend.queue.scheduling import jobs_by_key
+from stepwell.backend.queue.scheduling import branches, jobs_by_key
 from stepwell.backend.schemas import WarningMessage
 from stepwell.backend.scoring import warnings
 from stepwell.backend.scoring.queries import scorings_of
 from stepwell.backend.services import Services
-from stepwell.backend.studies.actions import slots_for
+from stepwell.backend.studies.actions import plan_runs
 from stepwell.backend.studies.results import task_groups
 from stepwell.backend.studies.schemas import ArmSchedule, Schedules, StudyPreview
 from stepwell.curriculum.bins import cut, groups_for
@@ -28,7 +28,7 @@ from stepwell.modalities import modality_of_subject
 from stepwell.study.about import SAMPLES
 from stepwell.study.design import Cell, Design
 from stepwell.study.expansion import PlannedRun, jobs_for, trained_here
-from stepwell.study.jobs import RECIPE_VERSION, branches
+from stepwell.study.jobs import RECIPE_VERSION
 from stepwell.study.plans import MODEL_OPTIONS, OUTLINE, Plan, Timetable
 from stepwell.study.weights import UNSEEN
 
@@ -46,7 +46,7 @@ Warnings = dict[str, str]
 
 def preview_view(session: Session, services: Services, design: Design) -> StudyPreview:
     dataset = dataset_named(session, design.dataset)
-    planned = slots_for(services, design, load_dataset(dataset, services.files))
+    planned = plan_runs(services, design, load_dataset(dataset, services.files))
     jobs = jobs_for(planned)
     done = {key for key, job in jobs_by_key(session, jobs).items() if job.state == FINISHED}
     runs = {each.run.key for each in trained_here(planned)}
