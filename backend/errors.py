@@ -14,7 +14,7 @@ from stepwell.backend.responses import page
 from stepwell.backend.schemas import ErrorReply
 from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError, StorageError
 from stepwell.frontend.links import url
-from stepwell.study.labels import field_label
+from stepwell.study.settings import field_label
 
 MAX_DEPTH = 32
 MAX_DIGITS = 100

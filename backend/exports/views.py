@@ -24,10 +24,9 @@ from stepwell.backend.studies.views import study_view
 from stepwell.errors import NotFoundError, suggest
 from stepwell.frontend.reports import report_file
 from stepwell.frontend.tables import STUDY_TABLES, TEXT_FORMATS, written
-from stepwell.study.about import SAMPLES
-from stepwell.study.arms import LOGGED
 from stepwell.study.jobs import RECIPE_VERSION
 from stepwell.study.methods_paragraph import NOT_RECORDED, History, methods_paragraph
+from stepwell.study.settings import SAMPLES
 from stepwell.study.writing import study_file
 
 EXPORT_FILES = (
@@ -76,7 +75,7 @@ def export_view(session: Session, study_id: int) -> StudyExport:
     study_runs = runs_of_studies(session, [study_id])
     recorded: Json = {"data": snapshot.key, "stepwell": __version__, "recipe": RECIPE_VERSION}
     recorded |= _merged(each.run.environment for each in study_runs)
-    if logged := [arm for arm in design.arms if design.arm(arm).like == LOGGED]:
+    if logged := [arm for arm in design.arms if design.method(arm).external]:
         recorded["logged"] = {arm: _logged_settings(study_runs, arm) for arm in logged}
     states = Counter({each.run_id: each.run.job.state for each in study_runs}.values())
     scorings = [each.scoring.job for each in study_runs if each.scoring]

@@ -14,7 +14,7 @@ from stepwell.backend.scoring.rankings import bins_of_both, rankings_of
 from stepwell.backend.scoring.schemas import FilterNotes
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, suggest
-from stepwell.study.plugins import is_plugin
+from stepwell.plugins import is_plugin
 from stepwell.study.settings import SCORES
 
 UNCERTAIN = 0.95

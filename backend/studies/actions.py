@@ -33,7 +33,6 @@ from stepwell.study.jobs import JobSpec
 from stepwell.study.plans import MODEL_OPTIONS
 from stepwell.study.presets import presets
 from stepwell.study.reading import read_design
-from stepwell.study.settings import SAMPLES
 from stepwell.study.values import LONGEST_NAME, named, noting
 from stepwell.study.weights import HUB_NAME, has_changed, revision_of, weights_in
 
@@ -253,7 +252,7 @@ def confirm(services: Services, study_id: int, number: int, author: Person) -> i
         name=f"Confirming {found['chosen']}: {design.name}"[:LONGEST_NAME],
         seeds=unused[:SEEDS],
         arms=[
-            found["control"] or ("pacing" if design.subject == SAMPLES else "baseline"),
+            found["control"] or design.method(found["chosen"]).control or "baseline",
             found["chosen"],
         ],
         own_arms={

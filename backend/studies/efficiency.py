@@ -14,7 +14,6 @@ from stepwell.backend.studies.results import mean_of_all
 from stepwell.backend.studies.schemas import BaseVerdict, Efficiency, StageVerdicts, UpdatesToTarget
 from stepwell.backend.studies.verdicts import CellRuns, base_verdict
 from stepwell.curriculum.verdicts import Pair, identical, judge_family
-from stepwell.study.arms import LOGGED
 
 Epochs = Mapping[int, Sequence[EpochRow]]
 """One arm's finished runs, by seed."""
@@ -48,7 +47,7 @@ def efficiency_view(session: Session, study_id: int, cell: int, target: float | 
     paced = (run for arm in same if design.method(arm).paced for run in arms[arm].values())
     size = first.data.sizes["train"]
     shares = {tuple(round(run[end - 1].samples / size, 2) for end in ends) for run in paced}
-    staged = bool(first.scoring) and any(design.arm(arm).like != LOGGED for arm in arms)
+    staged = bool(first.scoring) and any(not design.method(arm).external for arm in arms)
     return {
         "cell": cell,
         "stage_ends": ends,

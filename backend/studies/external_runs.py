@@ -20,8 +20,8 @@ from stepwell.backend.studies.queries import design_of
 from stepwell.backend.studies.schemas import LoggedRun
 from stepwell.curriculum.types import Array
 from stepwell.errors import FieldError, InputError, NotFoundError
+from stepwell.methods.logged import LOGGED
 from stepwell.modalities import modality_of
-from stepwell.study.arms import LOGGED
 from stepwell.study.design import Design
 from stepwell.study.reading import read_design
 
@@ -58,7 +58,7 @@ def remove_arm(services: Services, study_id: int, arm: str) -> None:
     with services.database.plan() as session:
         study = get(session, Study, study_id)
         design = design_of(study)
-        if arm not in design.arms or design.arm(arm).like != LOGGED:
+        if arm not in design.arms or not design.method(arm).external:
             raise NotFoundError(f"Study {study_id} has no arm “{arm}” that was trained elsewhere.")
         if design.arms == [arm] or any(own.against == arm for own in design.own_arms.values()):
             raise InputError(f"“{arm}” is the only arm, or the control of another.")
@@ -86,7 +86,7 @@ def _with_arm(
         design = read_design(document | {"arm": document.get("arm", {}) | {arm: table}})
         check_size(services, design.run_count)
         return design
-    if design.arm(arm).like != LOGGED:
+    if not design.method(arm).external:
         raise FieldError({"arm": f"“{arm}” is trained by Stepwell. Give yours another name."})
     if run.against and run.against.strip().lower() != (design.arm(arm).against or "baseline"):
         raise FieldError({"against": f"“{arm}” already has another control."})

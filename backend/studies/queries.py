@@ -28,7 +28,7 @@ from stepwell.backend.db.tables import (
     Tag,
 )
 from stepwell.errors import NotFoundError
-from stepwell.study.arms import LOGGED
+from stepwell.methods.logged import LOGGED
 from stepwell.study.design import Design
 from stepwell.study.expansion import PlannedRun
 from stepwell.study.jobs import JobSpec

@@ -23,8 +23,7 @@ from stepwell.curriculum.statistics import ACCURACIES, estimate
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
 from stepwell.methods.ramps import ramp_named
-from stepwell.study.arms import LOGGED, Arm
-from stepwell.study.design import Cell
+from stepwell.study.design import Arm, Cell
 from stepwell.study.published import published
 
 Finished = Sequence[StudyRunResult]
@@ -80,7 +79,7 @@ def cell_results(
         "confirmations": [],
         "orders": runs.orders,
         "spreads": runs.spreads(),
-        "logged": all(design.arm(arm).like == LOGGED for arm in design.arms),
+        "logged": all(design.method(arm).external for arm in design.arms),
         "arms": [
             _arm(design.arm(arm), same, done[arm], in_paper.get(arm))
             for arm, same in runs.same_as.items()

@@ -20,9 +20,9 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, NotFoundError
 from stepwell.methods import METHODS
 from stepwell.methods.tasks import ByTasks
-from stepwell.study.about import SAMPLES
 from stepwell.study.design import Design
 from stepwell.study.plans import Plan
+from stepwell.study.settings import SAMPLES
 
 PAGE = 48
 

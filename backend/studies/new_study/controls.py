@@ -2,9 +2,9 @@
 
 from stepwell.backend.db.tables import Dataset, Job, Json
 from stepwell.backend.studies.new_study.form import OWN, Values, document_of, own_rows, values_of
+from stepwell.methods.logged import LOGGED
 from stepwell.modalities import DEFAULT, MODALITIES, modality_of, modality_of_subject
 from stepwell.modalities.base import Modality
-from stepwell.study.arms import LOGGED
 from stepwell.study.presets import SCALES, Preset, preset_named, presets
 from stepwell.study.reading import DEFAULT_SEEDS
 

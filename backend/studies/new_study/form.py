@@ -6,9 +6,9 @@ from itertools import product, zip_longest
 from typing import Any
 
 from stepwell.backend.db.tables import Json
-from stepwell.study.about import SAMPLES, Setting
-from stepwell.study.plugins import Mention
-from stepwell.study.settings import CATALOGUE
+from stepwell.options import Setting
+from stepwell.plugins import Mention
+from stepwell.study.settings import CATALOGUE, SAMPLES
 from stepwell.study.subjects import NAMES, arms_for, catalogue_for, subject_of
 from stepwell.study.values import option_setting
 

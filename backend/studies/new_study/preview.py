@@ -25,11 +25,11 @@ from stepwell.curriculum.pacing import stage_epochs
 from stepwell.curriculum.tasks import tasks_taken
 from stepwell.methods.tasks import ByTasks
 from stepwell.modalities import modality_of_subject
-from stepwell.study.about import SAMPLES
 from stepwell.study.design import Cell, Design
 from stepwell.study.expansion import PlannedRun, jobs_for, trained_here
 from stepwell.study.jobs import RECIPE_VERSION
 from stepwell.study.plans import MODEL_OPTIONS, OUTLINE, Plan, Timetable
+from stepwell.study.settings import SAMPLES
 from stepwell.study.weights import UNSEEN
 
 LONG_SECONDS = 4 * 3600

@@ -24,11 +24,10 @@ from stepwell.errors import FieldError
 from stepwell.frontend.links import study_page
 from stepwell.modalities import DEFAULT, modality_of, modality_of_subject
 from stepwell.modalities.base import Modality
-from stepwell.study.about import SAMPLES
 from stepwell.study.describing import describe_teacher, teacher_of
-from stepwell.study.labels import field_label
 from stepwell.study.presets import SCALES, presets
 from stepwell.study.reading import read_design
+from stepwell.study.settings import SAMPLES, field_label
 from stepwell.study.subjects import arms_for, catalogue_for
 from stepwell.study.writing import study_file
 
