@@ -23,10 +23,11 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import stepwell
+from stepwell import plugins
 from stepwell.backend.app import create_app
 from stepwell.backend.config import Config
 from stepwell.cli.main import app
-from stepwell.study import plugins, reading, subjects
+from stepwell.study import reading, subjects
 from stepwell.study.presets import presets
 from tests.formats.make import DATA
 from tests.support.installation import Installation, clothes
