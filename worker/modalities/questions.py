@@ -18,7 +18,7 @@ from stepwell.worker.modalities import TrainingData, images
 from stepwell.worker.modalities.images import SHARE_OF_FREE_MEMORY, ImageEmbedder
 from stepwell.worker.models import lxmert
 from stepwell.worker.models.pretrained import GRID
-from stepwell.worker.models.vqa import RECURRENT, WORD_WIDTH, Asked
+from stepwell.worker.models.vqa import RECURRENT, WORD_WIDTH, VqaBatch
 from stepwell.worker.training.hardware import Hardware
 
 EVALUATION_BATCH = {"cpu": 128, "gpu": 1024}
@@ -52,20 +52,20 @@ class QuestionProblem:
         options: VqaOptions = plan.model_options
         splits, device = data.splits, hardware.device
         train = splits["train"].ids
-        self._answers = vocabulary(questions["answer"][train], options.min_answer_count)
+        self.answers = vocabulary(questions["answer"][train], options.min_answer_count)
         """The dataset's number of each answer that the model can give."""
-        count, imported = len(self._answers), "features" in questions
+        count, imported = len(self.answers), "features" in questions
         shards = [questions["features"]] if imported else data.features
         shards = [] if plan.recipe.model == "question-only" else shards
         model, tokens, words = _model(plan, questions, train, shards, count)
         self.model: nn.Module = model
-        names = [questions.answer_names[answer].decode() for answer in self._answers]
+        names = [questions.answer_names[answer].decode() for answer in self.answers]
         self.notes = {"answers": json.dumps(names), "words": json.dumps(words)}
 
         # An answer that the model cannot give gets one more column, which is then cut off.
         given, scores = questions["answers"], answer_scores(questions["answers"])
         columns = np.where(
-            np.isin(given, self._answers), np.searchsorted(self._answers, given), count
+            np.isin(given, self.answers), np.searchsorted(self._answers, given), count
         )
         self._start_at_priors(columns[train], scores[train])
         self.model.to(device)
@@ -84,20 +84,18 @@ class QuestionProblem:
     def indices(self, samples: Ints, epoch: int) -> Tensor:
         return self._ids["train"][self._tensor(samples)]
 
-    def batch(self, indices: Tensor, share_images: bool = False) -> tuple[Asked, Tensor]:
+    def batch(self, indices: Tensor, share_images: bool = False) -> tuple[VqaBatch, Tensor]:
         tokens, columns, scores = (
             each[indices].to(self._device) for each in (self._tokens, self._columns, self._scores)
         )
-        targets = scores.new_zeros(len(indices), len(self._answers) + 1).scatter_(
-            1, columns, scores
-        )
+        targets = scores.new_zeros(len(indices), len(self.answers) + 1).scatter_(1, columns, scores)
         rows, image = self._rows[indices], slice(None)
         if share_images:
             rows, image = rows.unique(return_inverse=True)
         seen = self._regions.gather(rows) if self._regions else (scores[:0],) * 2
-        return Asked(tokens, *seen, image), targets[:, :-1]
+        return VqaBatch(tokens, *seen, image), targets[:, :-1]
 
-    def batches(self, split: str) -> Iterator[tuple[Asked, Tensor]]:
+    def batches(self, split: str) -> Iterator[tuple[VqaBatch, Tensor]]:
         """In a split's own order, an image's questions usually stand together."""
         on_cpu = self._device.type == "cpu"
         parts = self._ids[split].split(EVALUATION_BATCH["cpu" if on_cpu else "gpu"])
@@ -111,7 +109,7 @@ class QuestionProblem:
         return targets.gather(1, logits.argmax(dim=1, keepdim=True))[:, 0]
 
     def predictions(self, columns: Array) -> Array:
-        return self._answers[columns]
+        return self.answers[columns]
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.tensor(array, device=self._index_device)
@@ -119,7 +117,7 @@ class QuestionProblem:
     def _start_at_priors(self, columns: Ints, scores: Array) -> None:
         """Else the first epoch's fall in loss, the same for every task, swamps their difficulty."""
         repeats = np.stack([(columns == one[:, None]).sum(axis=1) for one in columns.T], axis=1)
-        totals = np.bincount(columns.ravel(), (scores / repeats).ravel(), len(self._answers) + 1)
+        totals = np.bincount(columns.ravel(), (scores / repeats).ravel(), len(self.answers) + 1)
         bias = self.model.get_parameter("head.bias")
         with torch.no_grad():
             bias.copy_(torch.tensor(totals[:-1] / len(columns)).logit(RAREST))
@@ -204,7 +202,7 @@ def check_device(hardware: Hardware) -> None:
     for network in RECURRENT.values():
         model = network(torch.rand(2, 8), 8, 8, 2, 0).to(hardware.device)
         with hardware.autocast():
-            logits = model(Asked(tokens, regions, regions[..., :4]))
+            logits = model(VqaBatch(tokens, regions, regions[..., :4]))
         gradients = torch.autograd.grad(logits.float().sum(), list(model.parameters()))
         if not all(gradient.isfinite().all() for gradient in gradients):
             raise ArithmeticError("its gradient is not a number")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from stepwell.errors import InputError
-from stepwell.worker.models.vqa import Asked
+from stepwell.worker.models.vqa import VqaBatch
 
 MOST_TOKENS = 20
 
@@ -22,10 +22,10 @@ class Lxmert(nn.Module):
         )
         self.head = nn.Linear(2 * width, answers)
 
-    def forward(self, asked: Asked) -> Tensor:
-        tokens, regions, boxes, image = asked
-        found = self.encoder(tokens, regions[image], boxes[image], attention_mask=tokens != 0)
-        logits: Tensor = self.head(self.hidden(found.pooled_output))
+    def forward(self, batch: VqaBatch) -> Tensor:
+        tokens, regions, boxes, image = batch
+        encoded = self.encoder(tokens, regions[image], boxes[image], attention_mask=tokens != 0)
+        logits: Tensor = self.head(self.hidden(encoded.pooled_output))
         return logits
 
 
@@ -56,9 +56,9 @@ def pretrained_encoder(weights: str, questions: Sequence[str], regions: int) -> 
         ) from error
     if loading["missing_keys"] or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"“{weights}” does not hold a whole LXMERT model with its tokenizer.")
-    if (taught := encoder.config.visual_feat_dim) != regions:
+    if (expected := encoder.config.visual_feat_dim) != regions:
         raise InputError(
-            f"“{weights}” reads regions of {taught:,} numbers, and these have {regions:,}. Import "
+            f"“{weights}” reads regions of {expected:,} numbers, and these have {regions:,}. Import "
             "bottom-up features, or choose a backbone of that width, such as resnet50.a1_in1k."
         )
     options = {"max_length": MOST_TOKENS, "padding": "max_length", "truncation": True}

@@ -30,11 +30,12 @@ def cuda_cards() -> dict[str, str | None]:
 
 def _too_old(card: str) -> str | None:
     built_for = re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))
-    oldest, own = min(map(int, built_for), default=0), torch.cuda.get_device_capability(card)
-    if own >= divmod(oldest, 10):
+    oldest = min(map(int, built_for), default=0)
+    major, minor = torch.cuda.get_device_capability(card)
+    if (major, minor) >= divmod(oldest, 10):
         return None
     return (
-        f"The {torch.cuda.get_device_name(card)} has compute capability {own[0]}.{own[1]}, and "
+        f"The {torch.cuda.get_device_name(card)} has compute capability {major}.{minor}, and "
         f"torch {torch.__version__} needs {oldest / 10}. Install torch for an older CUDA."
     )
 

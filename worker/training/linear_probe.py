@@ -96,9 +96,9 @@ def predict(weights: Tensor, features: Array, ids: Ints, folds: Ints | None) -> 
     for at in range(0, len(ids), step):
         some, their_folds = ids[at : at + step], folds[at : at + step]
         logits = np.empty((len(some), weights.shape[2]), dtype=np.float32)
-        for fold, own in enumerate(weights):
-            rows = torch.from_numpy(features[some[their_folds == fold]]).to(own.device)
-            logits[their_folds == fold] = _apply(own, rows).cpu().numpy()
+        for fold, fold_weights in enumerate(weights):
+            rows = torch.from_numpy(features[some[their_folds == fold]]).to(fold_weights.device)
+            logits[their_folds == fold] = _apply(fold_weights, rows).cpu().numpy()
         yield logits
 
 

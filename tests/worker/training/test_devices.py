@@ -10,7 +10,7 @@ from torch import nn
 
 from stepwell.errors import InputError
 from stepwell.worker.jobs.child_handle import settings_for
-from stepwell.worker.models.vqa import RECURRENT, Asked
+from stepwell.worker.models.vqa import RECURRENT, VqaBatch
 from stepwell.worker.training.hardware import Hardware
 from tests.support.cards import pretend_cards
 from tests.worker.training.asking import (
@@ -38,7 +38,7 @@ def test_recurrent_layers_alone_run_outside_autocast(name):
         layer.register_forward_pre_hook(lambda *_: cast.append(torch.is_autocast_enabled("cpu")))
     tokens = torch.ones(2, 3, dtype=torch.int64).as_subclass(OffTheCpu)
     with torch.autocast("cpu", torch.bfloat16):
-        model(Asked(tokens, torch.rand(2, 3, 4), torch.rand(2, 3, 4)))
+        model(VqaBatch(tokens, torch.rand(2, 3, 4), torch.rand(2, 3, 4)))
     assert cast == [False, True]
 
 
