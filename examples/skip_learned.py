@@ -11,15 +11,13 @@ import numpy as np
 
 from stepwell.curriculum.types import Array, Ints
 from stepwell.methods.base import Method, Rule
-from stepwell.options import About, setting
+from stepwell.options import setting
 
 
 @dataclass(frozen=True)
 class SkipLearned(Rule):
     key = "skip-learned"
-    share: float = setting(
-        0.25, About("Share skipped", "In each epoch but the first.", bounds={"ge": 0, "le": 0.5})
-    )
+    share: float = setting(0.25, "Share skipped", "In each epoch but the first.", ge=0, le=0.5)
 
     @property
     def observes(self) -> Literal["training"]:

@@ -6,8 +6,6 @@ from typing import Any
 
 from stepwell.plugins import Plugin, installed
 
-SHARE = {"gt": 0, "le": 1}
-
 
 @dataclass(frozen=True)
 class About:
@@ -36,7 +34,20 @@ class About:
         return {**self.choices, **{name: plugin.about for name, plugin in self.added.items()}}
 
 
-def setting(default: Any, about: About) -> Any:
+def setting(
+    default: Any,
+    label: str,
+    help: str,
+    choices: Mapping[str, str] | None = None,
+    *,
+    advanced: bool = False,
+    kinds: tuple[str, ...] = (),
+    open: bool = False,
+    plugins: str = "",
+    **bounds: float,
+) -> Any:
+    """A dataclass field with its `About`. The bounds are `gt`, `ge`, `lt` and `le`."""
+    about = About(label, help, choices or {}, bounds, advanced, kinds, open, plugins)
     return field(default=default, metadata={"about": about})
 
 

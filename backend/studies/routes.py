@@ -33,7 +33,7 @@ from stepwell.errors import InputError
 from stepwell.frontend.links import url
 from stepwell.study.design import Design
 from stepwell.study.reading import parse_study_file, read_design
-from stepwell.study.task_settings import Tasks
+from stepwell.study.settings import Tasks
 
 router = APIRouter(tags=["studies"])
 LARGEST_FILE = 1 << 20

@@ -112,92 +112,89 @@ class ByTasks(TaskRules, Rule):
             )
 
 
-def _details(ranking: str, phrases: "Phrases") -> Iterable[str]:
+def _details(phrases: "Phrases") -> Iterable[str]:
     def say(name: str) -> str:
         return phrases.say(f"tasks.{name}")
 
     yield f"A task was a {phrases.task} ({CITATION}), with {say('batches')} batches."
-    if ranking == "groups":
-        groups = (text or "Wh-, Binary, Other, Number" for text in phrases.values("tasks.groups"))
-        listed = phrases.either(groups)
-        yield f"The groups were, in order, {listed}; one with no samples was left out."
-        return
-    yield (
-        f"Tasks with under {say('min_task_size')} samples were pooled. After "
-        f"{say('warmup_epochs')} warm-up epochs, ranked arms trained in stages of "
-        f"{say('stage_epochs')} epochs on a share of the {say('pace_by')}, with {say('pacing')} "
-        f"pacing (λ0 = {phrases.percent('tasks.start')}, λgrow = {say('growth')})."
-    )
-    if ranking == "transport":
+    rankings = {rule.ranking for rule in phrases.rules if isinstance(rule, ByTasks)}
+    if rankings - {"groups"}:
+        yield (
+            f"Tasks with under {say('min_task_size')} samples were pooled. After "
+            f"{say('warmup_epochs')} warm-up epochs, ranked arms trained in stages of "
+            f"{say('stage_epochs')} epochs on a share of the {say('pace_by')}, with "
+            f"{say('pacing')} pacing (λ0 = {phrases.percent('tasks.start')}, "
+            f"λgrow = {say('growth')})."
+        )
+    if "transport" in rankings:
         yield (
             f"Movement was the optimal transport cost, with {say('cost')} distance, between "
             f"{say('histogram_bins')}-bin histograms of consecutive epochs."
         )
+    if "groups" in rankings:
+        groups = (text or "Wh-, Binary, Other, Number" for text in phrases.values("tasks.groups"))
+        listed = phrases.either(groups)
+        yield f"The groups were, in order, {listed}; one with no samples was left out."
 
 
-def _ranked(name: str, about: str, phrase: str, ranking: str, easiest: bool = False) -> Method:
-    def build(cell: "Cell") -> ByTasks:
-        used = (*PACED_BY, *MEASURED_BY.get(ranking, ()), "batches")
-        return ByTasks(ranking, easiest, **{each: getattr(cell.tasks, each) for each in used})
-
-    details, control = partial(_details, ranking), None if ranking == "random" else "random-tasks"
-    return _task_method(name, about, phrase, build=build, details=details, control=control)
+def _ranked(ranking: str, easiest_first: bool, cell: "Cell") -> ByTasks:
+    used = (*PACED_BY, *MEASURED_BY.get(ranking, ()), "batches")
+    return ByTasks(ranking, easiest_first, **{name: getattr(cell.tasks, name) for name in used})
 
 
-def _grouped(name: str, about: str, phrase: str, order: Order) -> Method:
-    def build(cell: "Cell") -> ByTasks:
-        groups = tuple((number,) for number in order(cell.bins))
-        return ByTasks("groups", batches=cell.tasks.batches, groups=groups)
-
-    details = partial(_details, "groups")
-    return _task_method(name, about, phrase, build=build, details=details, order=order)
+def _grouped(order: Order, cell: "Cell") -> ByTasks:
+    groups = tuple((number,) for number in order(cell.bins))
+    return ByTasks("groups", batches=cell.tasks.batches, groups=groups)
 
 
 def group_order(digits: str) -> Method:
-    return _grouped(digits, "In this order.", f"order {digits}", partial(read_digits, digits))
+    order = partial(read_digits, digits)
+    words = digits, "In this order.", f"order {digits}"
+    return _task_method(*words, build=partial(_grouped, order), order=order)
 
 
-_task_method = partial(Method, citation=CITATION, selects=("tasks",), paced=True)
-RANDOM = _ranked(
-    "random-tasks",
-    "Random tasks, as many as in dynamic: the control for the order.",
-    "tasks in a random order, drawn anew at each stage",
-    "random",
-)
-DYNAMIC = _ranked(
-    "dynamic",
-    "The tasks whose losses move most first, ranked again at each stage.",
-    "the tasks whose loss histograms moved most first",
-    "transport",
-)
-FORWARD = _ranked(
-    "dynamic-forward",
-    "The same, from those that move least.",
-    "the tasks whose loss histograms moved least first",
-    "transport",
-    easiest=True,
-)
-MEAN_LOSS = _ranked(
-    "mean-loss",
-    "The tasks with the highest mean loss first.",
-    "the tasks with the highest mean loss first",
-    "mean-loss",
-)
-FIXED = _grouped(
-    "fixed",
-    "Groups of tasks, added in turn: Wh-, Binary, Other and Number questions, or yours.",
-    "groups of tasks added in turn",
-    ascending,
-)
+_task_method = partial(Method, citation=CITATION, details=_details, selects=("tasks",), paced=True)
 METHODS = [
-    replace(RANDOM, colour=ORANGE, effects={"baseline": "pacing"}),
-    replace(
-        DYNAMIC,
+    _task_method(
+        "random-tasks",
+        "Random tasks, as many as in dynamic: the control for the order.",
+        "tasks in a random order, drawn anew at each stage",
+        build=partial(_ranked, "random", False),
+        colour=ORANGE,
+        effects={"baseline": "pacing"},
+    ),
+    _task_method(
+        "dynamic",
+        "The tasks whose losses move most first, ranked again at each stage.",
+        "the tasks whose loss histograms moved most first",
+        build=partial(_ranked, "transport", False),
         colour=BLUE,
+        control="random-tasks",
         also_against=("baseline", "mean-loss"),
         effects={"random-tasks": "ordering", "baseline": "whole"},
     ),
-    replace(FORWARD, colour=PINK),
-    replace(MEAN_LOSS, colour=RED),
-    replace(FIXED, colour=GREEN),
+    _task_method(
+        "dynamic-forward",
+        "The same, from those that move least.",
+        "the tasks whose loss histograms moved least first",
+        build=partial(_ranked, "transport", True),
+        colour=PINK,
+        control="random-tasks",
+    ),
+    _task_method(
+        "mean-loss",
+        "The tasks with the highest mean loss first.",
+        "the tasks with the highest mean loss first",
+        build=partial(_ranked, "mean-loss", False),
+        colour=RED,
+        control="random-tasks",
+    ),
+    _task_method(
+        "fixed",
+        "Groups of tasks, added in turn: Wh-, Binary, Other and Number questions, or yours.",
+        "groups of tasks added in turn",
+        build=partial(_grouped, ascending),
+        colour=GREEN,
+        order=ascending,
+    ),
 ]

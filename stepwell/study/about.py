@@ -4,6 +4,5 @@
 from stepwell.options import About as About
 from stepwell.options import Setting as Setting
 from stepwell.options import setting as setting
-from stepwell.options import SHARE as SHARE
 from stepwell.study.settings import SAMPLES as SAMPLES
 from stepwell.study.settings import CLASSES as CLASSES

@@ -97,14 +97,11 @@ class Cell:
             group_of = self.modality.group_of
             return [tuple(n for n in present if group_of(names[n]) == g) for g in groups]
         counts = Counter(name for group in named for name in group)
+        unknown = [name for name in counts if name not in names]
+        too_few = "Put the classes into two or more groups, such as: cat, dog | car."
         reasons = [
-            *["Put the classes into two or more groups, such as: cat, dog | car."]
-            * (len(named) < 2),
-            *(
-                f"“{name}” is not known. {suggest(name, names)}"
-                for name in counts
-                if name not in names
-            ),
+            *[too_few] * (len(named) < 2),
+            *(f"“{name}” is not known. {suggest(name, names)}" for name in unknown),
             *(f"“{name}” is listed twice." for name, count in counts.items() if count > 1),
             *(f"“{names[n]}” is in no group." for n in present if names[n] not in counts),
         ]

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from stepwell.arrays.snapshot import Snapshot
-from stepwell.methods import METHODS
-from stepwell.methods.base import Method
 from stepwell.modalities import has_setting, modality_of
 from stepwell.study.controls import families
 from stepwell.study.design import Design
-from stepwell.study.plans import Plan
 from stepwell.study.settings import CATALOGUE, SAMPLES
 from stepwell.study.teachers import fold_count
 
@@ -53,7 +50,8 @@ class Phrases:
     def __init__(self, design: Design) -> None:
         self._cells = list(design.cells())
         self.modality = self._cells[0].modality
-        self.task = self.modality.label_name
+        self.task, arms = self.modality.label_name, list(map(design.arm, design.arms))
+        self.rules = [c.method(a.like).rule_for(c.under(a)) for c in self._cells for a in arms]
 
     def values(self, path: str) -> list[Any]:
         """Including what the study leaves to its models."""
@@ -130,10 +128,7 @@ def _data(design: Design, phrases: Phrases, snapshot: Snapshot) -> Iterable[str]
 
 def _scoring(design: Design, phrases: Phrases, history: History) -> Iterable[str]:
     """Only as far as an arm was fed by it, or the results are viewed on its levels."""
-    runs = ((cell, arm) for cell in design.cells() for arm in map(design.arm, design.arms))
-    feeds = any(
-        Plan.of_student(cell.under(arm), arm.like, 0).rule.needs_scores for cell, arm in runs
-    )
+    feeds = any(rule.needs_scores for rule in phrases.rules)
     if not (feeds or history.has_levels):
         return
     yield from _teacher(design, phrases)
@@ -195,27 +190,17 @@ def _arm(design: Design, name: str) -> str:
 
 
 def _details(design: Design, phrases: Phrases) -> Iterable[str]:
-    """Each sentence once, in the order of the registry. Orders in digits stand with named ones."""
-    used = {method.name: method for method in map(design.method, design.arms)}
-    digits = [method for name, method in used.items() if name not in METHODS][:1]
-    methods = [
-        method
-        for name, method in METHODS.items()
-        if name in used or any(method.order and method.selects == d.selects for d in digits)
-    ]
-    return dict.fromkeys(sentence for method in methods for sentence in _of_method(method, phrases))
-
-
-def _of_method(method: Method, phrases: Phrases) -> Iterable[str]:
-    if method.details:
-        yield from method.details(phrases)
-        return
-    if method.citation:
-        yield f"The arm {method.name} followed {method.citation}."
-    if method.options:
-        paths = {name: f"{method.name}.{name}" for name in CATALOGUE[method.name]}
-        options = ", ".join(f"{name} = {phrases.say(path)}" for name, path in paths.items())
-        yield f"The arm {method.name} had {options}."
+    """Those of the paced methods come first, and sentences that methods share come once."""
+    methods = {method.details or method.name: method for method in map(design.method, design.arms)}
+    for method in sorted(methods.values(), key=lambda method: not method.paced):
+        if method.details:
+            yield from method.details(phrases)
+        elif method.citation:
+            yield f"The arm {method.name} followed {method.citation}."
+        if method.options and not method.details:
+            paths = {name: f"{method.name}.{name}" for name in CATALOGUE[method.name]}
+            options = ", ".join(f"{name} = {phrases.say(path)}" for name, path in paths.items())
+            yield f"The arm {method.name} had {options}."
 
 
 def _recipe(design: Design, phrases: Phrases, section: str) -> str:

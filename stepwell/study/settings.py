@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 from stepwell import plugins
@@ -13,7 +14,7 @@ from stepwell.curriculum.ramps import RAMPS
 from stepwell.curriculum.scores import FORMULAS
 from stepwell.methods import METHODS
 from stepwell.modalities import MODALITIES, is_pretrained
-from stepwell.options import SHARE, About, Setting, setting
+from stepwell.options import Setting, setting
 
 SAMPLES, CLASSES = "samples", "classes"
 """A study's subject: it orders single samples, or classes. A modality may have other subjects."""
@@ -25,22 +26,19 @@ def models_for(subject: str) -> dict[str, str]:
     return {name: facts.about for each in fitting for name, facts in each.models.items()}
 
 
-MODEL = About(
-    "Model",
-    "The network to train, or a pretrained one to fine-tune, written timm/<name>.",
-    models_for(SAMPLES),
-    open=True,
-    plugins=plugins.MODELS,
-)
-INPUT_SIZE = About(
-    "Input size",
-    "The side in pixels that a pretrained network sees. With 0 it is the images' own, "
+_input_size = partial(
+    setting,
+    label="Input size",
+    help="The side in pixels that a pretrained network sees. With 0 it is the images' own, "
     "which a probe brings to between 128 and 224.",
-    bounds={"ge": 0, "le": 1024},
+    ge=0,
+    le=1024,
     advanced=True,
 )
-EPOCHS = About("Epochs", "Passes over the samples in use.", bounds={"ge": 1, "le": 10_000})
-DROPOUT = About("Dropout", "Before the classifier.", bounds={"ge": 0, "lt": 1}, advanced=True)
+_epochs = partial(setting, label="Epochs", help="Passes over the samples in use.", ge=1, le=10_000)
+_dropout = partial(
+    setting, label="Dropout", help="Before the classifier.", ge=0, lt=1, advanced=True
+)
 OPTIMIZERS = {"sgd": "SGD with momentum, as in the paper.", "adamw": "AdamW; try a rate of 0.001."}
 SCHEDULES = {
     "cosine": "One decay over the whole run.",
@@ -76,7 +74,6 @@ SCORES = {
     "random": "A random number: the control that any score should beat.",
     "uploaded": "Your own number for each sample, from a CSV.",
 }
-STAGE = {"ge": 2, "le": 100}
 PACE_BY = {
     "tasks": "A stage has its share of the tasks, however small they are, as in the paper.",
     "samples": "A stage takes tasks until they hold its share of the samples.",
@@ -98,80 +95,69 @@ MAX_SEED = 2**31 - 1
 class Recipe:
     """How a model is trained. These defaults are left out of keys, so they never change."""
 
-    model: str = setting("resnet18", MODEL)
-    epochs: int = setting(100, EPOCHS)
-    lr: float = setting(
-        0.1, About("Learning rate", "At its peak.", bounds={"gt": 0}, advanced=True)
+    model: str = setting(
+        "resnet18",
+        "Model",
+        "The network to train, or a pretrained one to fine-tune, written timm/<name>.",
+        models_for(SAMPLES),
+        open=True,
+        plugins=plugins.MODELS,
     )
+    epochs: int = _epochs(100)
+    lr: float = setting(0.1, "Learning rate", "At its peak.", gt=0, advanced=True)
     batch_size: int = setting(
-        128,
-        About("Batch size", "Samples an update.", bounds={"ge": 2, "le": 65_536}, advanced=True),
+        128, "Batch size", "Samples an update.", ge=2, le=65_536, advanced=True
     )
-    optimizer: str = setting("sgd", About("Optimiser", "", OPTIMIZERS, advanced=True))
+    optimizer: str = setting("sgd", "Optimiser", "", OPTIMIZERS, advanced=True)
     momentum: float = setting(
-        0.9,
-        About("Momentum", "For AdamW, its first beta.", bounds={"ge": 0, "lt": 1}, advanced=True),
+        0.9, "Momentum", "For AdamW, its first beta.", ge=0, lt=1, advanced=True
     )
-    weight_decay: float = setting(
-        5e-4, About("Weight decay", "On every parameter.", bounds={"ge": 0}, advanced=True)
-    )
-    dropout: float = setting(0.0, DROPOUT)
+    weight_decay: float = setting(5e-4, "Weight decay", "On every parameter.", ge=0, advanced=True)
+    dropout: float = _dropout(0.0)
     clip: float = setting(
-        0.0,
-        About("Gradient clip", "Its largest norm; 0 for none.", bounds={"ge": 0}, advanced=True),
+        0.0, "Gradient clip", "Its largest norm; 0 for none.", ge=0, advanced=True
     )
-    augment: str = setting("none", About("Augmentation", "Of training images.", AUGMENTS))
-    input_size: int = setting(0, INPUT_SIZE)
+    augment: str = setting("none", "Augmentation", "Of training images.", AUGMENTS)
+    input_size: int = _input_size(0)
 
 
 @dataclass(frozen=True)
 class Teacher(Recipe):
     """The model whose logits score the samples."""
 
-    epochs: int = setting(30, EPOCHS)
-    dropout: float = setting(0.2, DROPOUT)
-    input_size: int = setting(0, replace(INPUT_SIZE, kinds=FITTED))
-    kind: str = setting("trained", About("Kind", "Where the scores come from.", KINDS))
+    epochs: int = _epochs(30)
+    dropout: float = _dropout(0.2)
+    input_size: int = _input_size(0, kinds=FITTED)
+    kind: str = setting("trained", "Kind", "Where the scores come from.", KINDS)
     backbone: str = setting(
-        "resnet18.a1_in1k", About("Backbone", "A pretrained timm model's name.", kinds=("probe",))
+        "resnet18.a1_in1k", "Backbone", "A pretrained timm model's name.", kinds=("probe",)
     )
     upload: str = setting(
-        "",
-        About("Logits or scores", "The name that they were uploaded under.", kinds=("uploaded",)),
+        "", "Logits or scores", "The name that they were uploaded under.", kinds=("uploaded",)
     )
     folds: int = setting(
         0,
-        About(
-            "Folds",
-            "With 2 or more, each sample is scored by a model that did not train on it. "
-            "0 means a single trained teacher, or 5 folds for a probe.",
-            bounds={"ge": 0, "le": 20},
-            kinds=FITTED,
-        ),
+        "Folds",
+        "With 2 or more, each sample is scored by a model that did not train on it. "
+        "0 means a single trained teacher, or 5 folds for a probe.",
+        ge=0,
+        le=20,
+        kinds=FITTED,
     )
     score: str = setting(
-        "confusion-aware",
-        About("Score", "What makes a sample hard.", SCORES, plugins=plugins.SCORES),
+        "confusion-aware", "Score", "What makes a sample hard.", SCORES, plugins=plugins.SCORES
     )
     fraction: float = setting(
         1.0,
-        About(
-            "Share of the data",
-            "The teacher trains on this stratified share, and still scores every sample.",
-            bounds={"gt": 0, "le": 1},
-            advanced=True,
-            kinds=TRAINED,
-        ),
+        "Share of the data",
+        "The teacher trains on this stratified share, and still scores every sample.",
+        gt=0,
+        le=1,
+        advanced=True,
+        kinds=TRAINED,
     )
     seed: int = setting(
-        0,
-        About(
-            "Seed",
-            "The teacher's own.",
-            bounds={"ge": 0, "le": MAX_SEED},
-            advanced=True,
-            kinds=FITTED,
-        ),
+        0, "Seed", "The teacher's own.", ge=0, le=MAX_SEED, advanced=True, kinds=FITTED
     )
 
 
@@ -179,39 +165,26 @@ class Teacher(Recipe):
 class Student(Recipe):
     """The model that every arm trains."""
 
-    lr_schedule: str = setting("cosine", About("Learning-rate schedule", "", SCHEDULES))
-    width: int = setting(
-        0,
-        About(
-            "Width",
-            "Of the hidden layers. 128 suits a laptop.",
-            bounds={"ge": 8, "le": 4096},
-        ),
-    )
+    lr_schedule: str = setting("cosine", "Learning-rate schedule", "", SCHEDULES)
+    width: int = setting(0, "Width", "Of the hidden layers. 128 suits a laptop.", ge=8, le=4096)
     min_answer_count: int = setting(
         9,
-        About(
-            "Rarest answer",
-            "The model can give the answers that training has at least this often.",
-            bounds={"ge": 1},
-            advanced=True,
-        ),
+        "Rarest answer",
+        "The model can give the answers that training has at least this often.",
+        ge=1,
+        advanced=True,
     )
     backbone: str = setting(
         "resnet18.a1_in1k",
-        About(
-            "Backbone",
-            "The timm model that makes region features, unless the dataset has its own.",
-            advanced=True,
-        ),
+        "Backbone",
+        "The timm model that makes region features, unless the dataset has its own.",
+        advanced=True,
     )
     weights: str = setting(
         "unc-nlp/lxmert-base-uncased",
-        About(
-            "LXMERT's weights",
-            "A name on the Hugging Face Hub, a worker's folder, or none for a small new model.",
-            advanced=True,
-        ),
+        "LXMERT's weights",
+        "A name on the Hugging Face Hub, a worker's folder, or none for a small new model.",
+        advanced=True,
     )
 
 
@@ -219,30 +192,25 @@ class Student(Recipe):
 class Curriculum:
     """How scores become bins, and bins become stages."""
 
-    bins: int = setting(
-        5,
-        About("Bins", "Also the number of stages and of test levels.", bounds={"ge": 2, "le": 20}),
-    )
-    balance: str = setting("global", About("Balance", "How bins are cut.", BALANCES))
-    budget: str = setting("epochs", About("Budget", "What the arms get equally.", BUDGETS))
+    bins: int = setting(5, "Bins", "Also the number of stages and of test levels.", ge=2, le=20)
+    balance: str = setting("global", "Balance", "How bins are cut.", BALANCES)
+    budget: str = setting("epochs", "Budget", "What the arms get equally.", BUDGETS)
     pacing: str = setting(
-        "stages", About("Pacing", "How the samples in use grow.", PACINGS, plugins=plugins.PACINGS)
+        "stages", "Pacing", "How the samples in use grow.", PACINGS, plugins=plugins.PACINGS
     )
     start: float = setting(
-        0.2,
-        About("Starting share", "For pacing other than stages.", bounds=SHARE, advanced=True),
+        0.2, "Starting share", "For pacing other than stages.", gt=0, le=1, advanced=True
     )
     ramp: float = setting(
         0.8,
-        About(
-            "Length of the ramp",
-            "For pacing other than stages: the share of the epochs until all samples are in use.",
-            bounds=SHARE,
-            advanced=True,
-        ),
+        "Length of the ramp",
+        "For pacing other than stages: the share of the epochs until all samples are in use.",
+        gt=0,
+        le=1,
+        advanced=True,
     )
     keep: float = setting(
-        0.5, About("Share kept", "What the keep- arms train on.", bounds=SHARE, advanced=True)
+        0.5, "Share kept", "What the keep- arms train on.", gt=0, le=1, advanced=True
     )
 
 
@@ -251,48 +219,35 @@ class Tasks:
     """A task is a question type, or a class of images."""
 
     warmup_epochs: int = setting(
-        5, About("Warm-up epochs", "On all the data, before the first ranking.", bounds=STAGE)
+        5, "Warm-up epochs", "On all the data, before the first ranking.", ge=2, le=100
     )
     stage_epochs: int = setting(
-        5, About("Epochs a stage", "The tasks are ranked again after each.", bounds=STAGE)
+        5, "Epochs a stage", "The tasks are ranked again after each.", ge=2, le=100
     )
-    pace_by: str = setting("tasks", About("Pace by", "", PACE_BY))
-    pacing: str = setting("incremental", About("Pacing", "", TASK_PACINGS))
+    pace_by: str = setting("tasks", "Pace by", "", PACE_BY)
+    pacing: str = setting("incremental", "Pacing", "", TASK_PACINGS)
     groups: str = setting(
         "",
-        About(
-            "Groups",
-            "For fixed and its orders, such as: cat, dog | car, truck. Question types have the "
-            "paper's four unless you give others.",
-        ),
+        "Groups",
+        "For fixed and its orders, such as: cat, dog | car, truck. Question types have the "
+        "paper's four unless you give others.",
     )
-    start: float = setting(
-        0.1, About("Starting share", "The paper's λ0.", bounds=SHARE, advanced=True)
-    )
+    start: float = setting(0.1, "Starting share", "The paper's λ0.", gt=0, le=1, advanced=True)
     growth: float = setting(
-        4.5,
-        About(
-            "Stages until all are in use",
-            "The paper's λgrow.",
-            bounds={"gt": 0, "le": 50},
-            advanced=True,
-        ),
+        4.5, "Stages until all are in use", "The paper's λgrow.", gt=0, le=50, advanced=True
     )
     min_task_size: int = setting(
         50,
-        About(
-            "Smallest task",
-            "Smaller ones move by noise alone, so they are pooled into one.",
-            bounds={"ge": 0},
-            advanced=True,
-        ),
+        "Smallest task",
+        "Smaller ones move by noise alone, so they are pooled into one.",
+        ge=0,
+        advanced=True,
     )
     histogram_bins: int = setting(
-        100,
-        About("Histogram bins", "Of a task's losses.", bounds={"ge": 2, "le": 1000}, advanced=True),
+        100, "Histogram bins", "Of a task's losses.", ge=2, le=1000, advanced=True
     )
-    cost: str = setting("squared", About("Ground cost", "", COSTS, advanced=True))
-    batches: str = setting("mixed", About("Batches", "", BATCHES, advanced=True))
+    cost: str = setting("squared", "Ground cost", "", COSTS, advanced=True)
+    batches: str = setting("mixed", "Batches", "", BATCHES, advanced=True)
 
     @property
     def stage_ends(self) -> list[int]:
@@ -316,34 +271,25 @@ class Data:
 
     validation: float = setting(
         0.0,
-        About(
-            "Validation share",
-            "Held out of training, to choose among bin orders without looking at the test set.",
-            bounds={"ge": 0, "le": 0.5},
-        ),
+        "Validation share",
+        "Held out of training, to choose among bin orders without looking at the test set.",
+        ge=0,
+        le=0.5,
     )
     share: float = setting(
-        1.0, About("Share of the data", "Only this stratified share is trained on.", bounds=SHARE)
+        1.0, "Share of the data", "Only this stratified share is trained on.", gt=0, le=1
     )
     noise: float = setting(
-        0.0,
-        About(
-            "Label noise",
-            "The share of training labels made wrong.",
-            bounds={"ge": 0, "lt": 1},
-        ),
+        0.0, "Label noise", "The share of training labels made wrong.", ge=0, lt=1
     )
     imbalance: float = setting(
         1.0,
-        About(
-            "Class imbalance",
-            "Thins the classes out until one keeps all its samples and another 1 in this many.",
-            bounds={"ge": 1, "le": 10_000},
-        ),
+        "Class imbalance",
+        "Thins the classes out until one keeps all its samples and another 1 in this many.",
+        ge=1,
+        le=10_000,
     )
-    seed: int = setting(
-        0, About("Seed", "Draws the samples for those above.", bounds={"ge": 0, "le": MAX_SEED})
-    )
+    seed: int = setting(0, "Seed", "Draws the samples for those above.", ge=0, le=MAX_SEED)
 
 
 OPTIONS = {name: method.options for name, method in METHODS.items() if method.options}
