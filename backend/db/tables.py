@@ -136,7 +136,7 @@ class Job(Timestamped, Entity):
     turn: Mapped[float]
     """Ready jobs start in this order: see `queue.scheduling`."""
     pinned: Mapped[bool] = mapped_column(default=False)
-    """VqaBatch for on its own, so that no study's cancel stops it."""
+    """Asked for on its own, so that no study's cancel stops it."""
     trunk: Mapped[str | None]
     """The key of the run that it waits for, which will hand it its first `shared_epochs`."""
     shared_epochs: Mapped[int] = mapped_column(default=0, server_default="0")

@@ -65,7 +65,7 @@ class QuestionProblem:
         # An answer that the model cannot give gets one more column, which is then cut off.
         given, scores = questions["answers"], answer_scores(questions["answers"])
         columns = np.where(
-            np.isin(given, self.answers), np.searchsorted(self._answers, given), count
+            np.isin(given, self.answers), np.searchsorted(self.answers, given), count
         )
         self._start_at_priors(columns[train], scores[train])
         self.model.to(device)

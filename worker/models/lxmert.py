@@ -56,9 +56,9 @@ def pretrained_encoder(weights: str, questions: Sequence[str], regions: int) -> 
         ) from error
     if loading["missing_keys"] or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"“{weights}” does not hold a whole LXMERT model with its tokenizer.")
-    if (expected := encoder.config.visual_feat_dim) != regions:
+    if (width := encoder.config.visual_feat_dim) != regions:
         raise InputError(
-            f"“{weights}” reads regions of {expected:,} numbers, and these have {regions:,}. Import "
+            f"“{weights}” reads regions of {width:,} numbers, and these have {regions:,}. Import "
             "bottom-up features, or choose a backbone of that width, such as resnet50.a1_in1k."
         )
     options = {"max_length": MOST_TOKENS, "padding": "max_length", "truncation": True}
