@@ -24,8 +24,7 @@ from stepwell.curriculum.folds import folds_of
 from stepwell.curriculum.scores import probabilities, score_logits
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Ints
-from stepwell.modalities.images import IMAGES
-from stepwell.study.jobs import PROBE_SIDES
+from stepwell.modalities.images import IMAGES, PROBE_SIDES
 from stepwell.study.settings import Teacher
 from stepwell.study.teachers import PROBE_FOLDS
 from stepwell.worker.modalities.images import ImageEmbedder

@@ -34,6 +34,7 @@ def modality_of_subject(subject: str) -> Modality:
     return next(each for each in MODALITIES.values() if subject in each.subjects)
 
 
-def has_setting(modality: Modality, path: str) -> bool:
-    """A setting that no modality claims is every modality's."""
-    return path in modality.settings or all(path not in m.settings for m in MODALITIES.values())
+def has_setting(path: str, *modalities: Modality) -> bool:
+    """Whether one of them has it. A setting that no modality claims is every modality's."""
+    claiming = [each for each in MODALITIES.values() if path in each.settings]
+    return not claiming or any(each in claiming for each in modalities)

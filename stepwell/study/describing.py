@@ -53,7 +53,7 @@ def plan_settings(plan: Plan) -> dict[str, Any]:
         return {"trained": "elsewhere", "epochs": plan.recipe.epochs}
     staged = f"stage-cosine, {plan.restarts} stages"
     found = vars(plan.recipe) | {"lr_schedule": plan.schedule if plan.restarts == 1 else staged}
-    found = {n: value for n, value in found.items() if has_setting(plan.modality, f"student.{n}")}
+    found = {n: value for n, value in found.items() if has_setting(f"student.{n}", plan.modality)}
     if plan.model_options:
         found |= {name: value for name, value in asdict(plan.model_options).items() if value}
     if not is_pretrained(plan.recipe.model):

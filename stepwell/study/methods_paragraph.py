@@ -213,7 +213,7 @@ def _recipe(design: Design, phrases: Phrases, section: str) -> str:
     size = f" at {own('input_size')} pixels"
     schedule = own("lr_schedule") if section == "student" else WORDS["cosine"]
     clip = f", gradients clipped to {own('clip')}" * any(phrases.values(f"{section}.clip"))
-    augment = f", {own('augment')}" * has_setting(modality, f"{section}.augment")
+    augment = f", {own('augment')}" * has_setting(f"{section}.augment", modality)
     weights = f" ({modality.pretrained_library} models from pretrained weights)" * pretrained
     return (
         f"{own('model')}{weights}, trained for "

@@ -36,9 +36,10 @@ def subject_of(document: Mapping[str, Any]) -> str:
 @cache
 def catalogue_for(subject: str) -> dict[str, dict[str, Setting]]:
     """A default of None leaves the value to the model, or the epochs to the stages."""
-    modality = modality_of_subject(subject)
+    fitting = [each for each in MODALITIES.values() if subject in each.subjects]
+    modality = fitting[0]
     found = {
-        section: {n: s for n, s in own.items() if has_setting(modality, f"{section}.{n}")}
+        section: {n: s for n, s in own.items() if has_setting(f"{section}.{n}", *fitting)}
         for section, own in CATALOGUE.items()
         if section != ("tasks" if subject == SAMPLES else "teacher")
         if section not in OPTIONS or section in arms_for(subject)

@@ -1,15 +1,19 @@
 """What a job's code is handed."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from numpy.typing import DTypeLike
+
+from stepwell.arrays.appendable import AppendableArray
 from stepwell.arrays.snapshot import Snapshot, Split
 from stepwell.backend.db.tables import Job, SnapshotRow
 from stepwell.backend.queue.leases import Lease
 from stepwell.backend.queue.queries import needs_of
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import files_of_job
+from stepwell.curriculum.types import Array
 from stepwell.worker.training.hardware import Hardware
 
 PROGRESS_SECONDS = 0.5
@@ -36,6 +40,16 @@ class JobContext:
         return snapshot, {
             name: snapshot.open(self.services.files, name) for name in snapshot.splits
         }
+
+    def store_rows(
+        self, chunks: Iterable[Array], row_shape: tuple[int, ...], dtype: DTypeLike = "float32"
+    ) -> str:
+        """Not through a memory map, since writing to one on a full disk kills the process."""
+        with self.services.files.scratch() as folder:
+            rows = AppendableArray(folder / "rows.npy", dtype, row_shape)
+            for chunk in chunks:
+                rows.extend(chunk)
+            return self.services.files.put(rows.close())
 
     def progress(self) -> Callable[[int, int], None]:
         """A function of (done, total) that may be called as often as the job likes."""

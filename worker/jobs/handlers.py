@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from stepwell.worker.jobs import embed, import_dataset, probe, score, train
+from stepwell.worker.jobs import import_dataset, probe, score, train
 from stepwell.worker.jobs.context import JobContext
 
 HANDLERS: dict[str, Callable[[JobContext], None]] = {
     "import": import_dataset.add,
-    "embedding": embed.embed,
+    "embedding": probe.embed,
     "probe": probe.probe,
-    "regions": embed.embed,
+    "regions": probe.embed,
     "run": train.train,
     "scoring": score.score,
 }

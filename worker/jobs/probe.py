@@ -1,17 +1,39 @@
-"""The job that fits linear probes to a dataset's embeddings, one for each fold."""
+"""The jobs that embed a dataset with a frozen backbone, and fit linear probes to the features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
 
-from stepwell.arrays.appendable import AppendableArray
-from stepwell.arrays.files import Files
 from stepwell.curriculum.folds import folds_of
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
+from stepwell.modalities import modality_of
 from stepwell.worker.jobs.context import JobContext
+from stepwell.worker.modalities import worker_module
 from stepwell.worker.training.linear_probe import fit_folds, predict, standardised
+
+
+def embed(context: JobContext) -> None:
+    """One shard of the inputs."""
+    files, spec, progress = context.services.files, context.job.spec, context.progress()
+    snapshot, _ = context.open_data()
+    modality = modality_of(snapshot)
+    module = worker_module(modality)
+    every = module.embedder_inputs(modality.reader(files, snapshot))
+    inputs = np.array_split(every, spec["shards"])[spec["shard"]]
+    progress(0, len(inputs))
+    embedder = module.build_embedder(spec, inputs, context.hardware)
+
+    def batches() -> Iterator[Array]:
+        done = 0
+        for rows in embedder.features(inputs):
+            yield rows
+            progress(done := done + len(rows), len(inputs))
+
+    name = context.store_rows(batches(), embedder.row_shape)
+    context.lease.update(done=len(inputs))
+    context.lease.finish({"features": name, "widths": embedder.widths})
 
 
 def probe(context: JobContext) -> None:
@@ -22,24 +44,16 @@ def probe(context: JobContext) -> None:
     if sum(map(len, shards)) != len(files.load(snapshot.labels)):
         raise InputError("The embeddings that this probe waited for have been deleted.")
     widths, classes = context.needs[0].result["widths"], snapshot.class_count
-    embeddings = _stored(files, standardised(shards, widths), sum(widths))
+    embeddings = context.store_rows(standardised(shards, widths), (sum(widths),))
 
-    features, train = files.load(embeddings), splits["train"]
+    features, train, test = files.load(embeddings), splits["train"], splits["test"]
     folds = folds_of(train.labels, spec["folds"], Streams("teacher", spec["seed"]))
     weights = fit_folds(
         features, train.ids, train.labels, folds, classes, device, context.progress()
     )
     logits = {
-        "train": _stored(files, predict(weights, features, train.ids, folds), classes),
-        "test": _stored(files, predict(weights, features, splits["test"].ids, None), classes),
+        "train": context.store_rows(predict(weights, features, train.ids, folds), (classes,)),
+        "test": context.store_rows(predict(weights, features, test.ids, None), (classes,)),
     }
     context.lease.update(done=spec["folds"])
     context.lease.finish({"logits": logits, "embeddings": embeddings})
-
-
-def _stored(files: Files, chunks: Iterable[Array], width: int) -> str:
-    with files.scratch() as folder:
-        rows = AppendableArray(folder / "rows.npy", np.float32, (width,))
-        for chunk in chunks:
-            rows.extend(chunk)
-        return files.put(rows.close())

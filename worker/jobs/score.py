@@ -1,6 +1,6 @@
 """The job that turns what a teacher has found into scores, bins and levels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -11,20 +11,22 @@ from stepwell.arrays.rows import open_rows
 from stepwell.arrays.scores import score_columns
 from stepwell.arrays.snapshot import Split
 from stepwell.backend.db.tables import Json
+from stepwell.curriculum.dynamics import DYNAMICS, dynamic_scores, no_sums
+from stepwell.curriculum.folds import mean_log_probabilities
 from stepwell.curriculum.scores import Score, Scored, row_slices, score_logits
 from stepwell.curriculum.streams import Streams
-from stepwell.curriculum.types import Array, Floats, Sliced
+from stepwell.curriculum.types import Array, Floats, Ints, Sliced
 from stepwell.errors import InputError
 from stepwell.study.describing import teacher_of
+from stepwell.study.plans import Plan
 from stepwell.study.teachers import fold_count
 from stepwell.worker.jobs.context import JobContext
-from stepwell.worker.jobs.teacher_folds import gather_teachers
 
 Values = TypeVar("Values", bound=Sliced)
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TeacherOutput:
     """What a teacher of any kind leaves, by split."""
 
     logits: Mapping[str, str] = field(default_factory=dict)
@@ -37,40 +39,77 @@ class Evidence:
 def score(context: JobContext) -> None:
     files, spec = context.services.files, context.job.spec
     teacher, (_, splits) = teacher_of(spec["teacher"]), context.open_data()
-    evidence = _evidence(context, teacher.kind, splits)
-    result: Json = {"columns": {}, "logits": dict(evidence.logits), "accuracy": {}}
+    output = _teacher_output(context, teacher.kind, splits)
+    result: Json = {"columns": {}, "logits": dict(output.logits), "accuracy": {}}
     for name, split in splits.items():
-        if name not in evidence.logits and name not in evidence.scores:
+        if name not in output.logits and name not in output.scores:
             continue
         scored = Scored({}, {})
-        if name in evidence.logits:
-            with files.local(evidence.logits[name]).open("rb") as file:
+        if name in output.logits:
+            with files.local(output.logits[name]).open("rb") as file:
                 logits = _checked(open_rows(file), split, f"{name} logits")
                 scored = score_logits(logits, split.labels)
             result["accuracy"][name] = float((scored.facts["predicted"] == split.labels).mean())
         chance = Streams("random-score", teacher.seed).uniform(len(split.ids), name)
-        others = {**evidence.scores.get(name, {}), "random": chance}
+        others = {**output.scores.get(name, {}), "random": chance}
         if plugins.is_plugin(spec["score"]):
             others[spec["score"]] = _by_plugin(
-                spec["score"], files.load(evidence.logits[name]), split
+                spec["score"], files.load(output.logits[name]), split
             )
         for column, values in others.items():
             scored.scores[column] = Score(_checked(values, split, f"{name} scores"), values)
         columns = score_columns(scored, split.labels, spec["score"], spec["bins"], spec["balance"])
         result["columns"][name] = {column: files.save(array) for column, array in columns.items()}
-    context.lease.finish(result | {"out_of_fold": fold_count(teacher) > 1} | evidence.extras)
+    context.lease.finish(result | {"out_of_fold": fold_count(teacher) > 1} | output.extras)
 
 
-def _evidence(context: JobContext, kind: str, splits: Mapping[str, Split]) -> Evidence:
+def _teacher_output(context: JobContext, kind: str, splits: Mapping[str, Split]) -> TeacherOutput:
     files = context.services.files
     if kind == "trained":
-        return Evidence(*gather_teachers(files, context.needs, splits["train"].labels))
+        return _of_trained_teacher(context, splits["train"].labels)
     if kind == "probe":
         probe = context.needs[0].result
-        return Evidence(probe["logits"], extras={"embeddings": probe["embeddings"]})
+        return TeacherOutput(probe["logits"], extras={"embeddings": probe["embeddings"]})
     upload = context.job.spec["upload"]
     scores = {s: {"uploaded": files.load(name)} for s, name in upload.get("scores", {}).items()}
-    return Evidence(upload.get("logits", {}), scores)
+    return TeacherOutput(upload.get("logits", {}), scores)
+
+
+def _of_trained_teacher(context: JobContext, labels: Ints) -> TeacherOutput:
+    """Its runs, one for each fold, put together.
+
+    A training sample has the logits and scores of the run that scored it. A test sample has the
+    mean over the runs.
+    """
+    files, runs = context.services.files, context.needs
+    scored = [Plan.from_json(run.spec).scored(labels) for run in runs]
+    sums = no_sums(len(labels))
+    for run, rows in zip(runs, scored, strict=True):
+        sums[rows] = files.load(run.result["sums"]["train"])
+    on_test = [dynamic_scores(files.load(run.result["sums"]["test"])) for run in runs]
+    scores = {
+        "train": dynamic_scores(sums),
+        "test": {name: np.mean([each[name] for each in on_test], axis=0) for name in DYNAMICS},
+    }
+    if len(runs) == 1:
+        return TeacherOutput(runs[0].result["logits"], scores)
+    train, test = ([files.load(r.result["logits"][s]) for r in runs] for s in ("train", "test"))
+    means = (mean_log_probabilities([part[rows] for part in test]) for rows in row_slices(test[0]))
+    logits = {
+        "train": context.store_rows(_interleaved(train, scored), train[0].shape[1:]),
+        "test": context.store_rows(means, test[0].shape[1:], np.float64),
+    }
+    return TeacherOutput(logits, scores)
+
+
+def _interleaved(parts: Sequence[Array], positions: Sequence[Ints]) -> Iterator[Array]:
+    order, starts = np.argsort(np.concatenate(positions)), np.cumsum([0, *map(len, parts)])
+    for rows in np.array_split(order, len(parts) * len(list(row_slices(parts[0])))):
+        block = np.empty((len(rows), parts[0].shape[1]), parts[0].dtype)
+        for part, start in zip(parts, starts, strict=False):
+            inside = (start <= rows) & (rows < start + len(part))
+            block[inside] = part[rows[inside] - start]
+        yield block
 
 
 def _by_plugin(name: str, logits: Array, split: Split) -> Floats:

@@ -6,7 +6,7 @@ import torch
 
 from stepwell.curriculum.streams import Streams
 from stepwell.worker.modalities import images
-from stepwell.worker.training.augmentation import Augmenter
+from stepwell.worker.modalities.images import Augmenter
 from tests.worker.training.trials import made_up, plan_of, prepare
 
 
