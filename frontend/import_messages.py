@@ -7,7 +7,7 @@ import re
 from dataclasses import fields
 
 from stepwell.arrays.importing import ImportOptions
-from stepwell.study.labels import field_label
+from stepwell.study.settings import field_label
 
 FLAGS = "|".join(option.name.replace("_", "-") for option in fields(ImportOptions))
 # What stands between quotation marks is the user's own text.

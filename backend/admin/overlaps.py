@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.db.tables import FINISHED, UNLOGGED, Job, Run, Study, StudyRun
 from stepwell.backend.studies.queries import runs_of_studies
-from stepwell.study.arms import LOGGED
+from stepwell.methods.logged import LOGGED
 
 Runs = dict[tuple[int, int], StudyRun]
 """By cell and seed."""

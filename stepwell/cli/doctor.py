@@ -58,7 +58,7 @@ def _device(_: "Services") -> str:
 
 
 def _plugins(_: "Services") -> str:
-    from stepwell.study.plugins import discovered
+    from stepwell.plugins import discovered
 
     found, errors = discovered()
     if errors:
