@@ -32,7 +32,7 @@ FEATURES = (
     "auth",
     "admin",
 )
-"""Each is a package with its JSON routes in `routes`, and its HTML ones in `pages`."""
+"""Each has a module `routes` with two routers: `router` for JSON, and `pages` for HTML."""
 
 
 def create_app(services: Services, local: bool = True) -> FastAPI:
@@ -54,14 +54,12 @@ def create_app(services: Services, local: bool = True) -> FastAPI:
     )  # fmt: skip
     app.state.stepwell = AppState(services, sweeper, local)
     # These come first, as /studies/new must not be read as a study's id.
-    for router in (new_study.router, static.router):
+    for router in (new_study.pages, static.router):
         app.include_router(router, include_in_schema=False)
     for feature in FEATURES:
-        routes, pages = (
-            import_module(f"{__package__}.{feature}.{each}") for each in ("routes", "pages")
-        )
+        routes = import_module(f"{__package__}.{feature}.routes")
         app.include_router(routes.router, prefix="/api")
-        app.include_router(pages.router, include_in_schema=False)
+        app.include_router(routes.pages, include_in_schema=False)
     app.mount("/static", static.RevalidatedStaticFiles(directory=STATIC))
     app.get("/healthz")(healthz)
 

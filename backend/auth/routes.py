@@ -1,13 +1,16 @@
 """Signing in, one's own account, and the admins' list of people."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
+from urllib.parse import quote
 
-from fastapi import APIRouter, Body, Depends, Request, Response
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi.responses import HTMLResponse
 
 from stepwell.backend.auth import actions
 from stepwell.backend.auth.actions import SESSION_SECONDS
-from stepwell.backend.auth.queries import all_users, credentials
+from stepwell.backend.auth.queries import all_users, credentials, has_users
 from stepwell.backend.auth.schemas import Account, People, Secret
 from stepwell.backend.db.tables import ADMIN, INVITATION, SESSION, TOKEN, VIEWER
 from stepwell.backend.dependencies import (
@@ -21,9 +24,11 @@ from stepwell.backend.dependencies import (
 from stepwell.backend.exports.queries import all_shares
 from stepwell.backend.exports.views import share_link
 from stepwell.backend.permissions import ANYONE, allows
+from stepwell.backend.responses import add_page, page
 from stepwell.errors import FieldError, InputError, RefusedError
 
 router = APIRouter(tags=["people"])
+pages = APIRouter()
 Text = Annotated[str, Body(embed=True, max_length=2000)]
 Role = Literal["viewer", "member", "admin"]
 
@@ -173,3 +178,25 @@ def invite(
 @allows(ADMIN)
 def withdraw_invitation(services: ServicesDep, invitation_id: int) -> None:
     actions.revoke(services, invitation_id, INVITATION)
+
+
+@pages.get("/login")
+@allows(ANYONE)
+def login_page(
+    request: Request, session: SessionDep, then: Annotated[str, Query(alias="next")] = "/"
+) -> HTMLResponse:
+    then = quote(then, safe="/?=&%:+,")
+    on_this_site = re.match(r"/(?!/)", then)
+    view = {"next": then if on_this_site else "/", "empty": not has_users(session)}
+    return page(request, "auth/login", view)
+
+
+@pages.get("/join/{secret}")
+@allows(ANYONE)
+def join_page(request: Request, session: SessionDep, secret: str) -> HTMLResponse:
+    link = actions.get_invitation(session, secret)
+    return page(request, "auth/join", {"role": link.label, "name": link.user and link.user.name})
+
+
+add_page(pages, "/account", "auth/account", account)
+add_page(pages, "/people", "auth/people", people)

@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi.responses import HTMLResponse
 
 from stepwell.backend.comparisons import actions
 from stepwell.backend.comparisons.differences import differences_view
@@ -15,15 +16,25 @@ from stepwell.backend.comparisons.schemas import (
 )
 from stepwell.backend.comparisons.views import choices_view, compare_view
 from stepwell.backend.db.tables import Comment, Comparison
-from stepwell.backend.dependencies import CurrentUser, FilesDep, Offset, ServicesDep, SessionDep
+from stepwell.backend.dependencies import (
+    CurrentUser,
+    FilesDep,
+    Find,
+    Offset,
+    ServicesDep,
+    SessionDep,
+)
 from stepwell.backend.permissions import allows_author
-from stepwell.backend.responses import text_download
+from stepwell.backend.responses import add_page, page, text_download
 from stepwell.backend.runs.run_groups import RunGroup
 from stepwell.backend.schemas import Created
 from stepwell.frontend.reports import report_file
 from stepwell.frontend.tables import TextFormat, comparison_table, written
 
 router = APIRouter(tags=["comparisons"])
+pages = APIRouter()
+MOST_CHOICES = 30
+"""Of each study."""
 Item = Annotated[str, Query(description=ITEM)]
 Items = Annotated[list[str] | None, Query(description=f"{ITEM} The first is the control.")]
 
@@ -104,3 +115,15 @@ def differences(
     """The test samples that one side gets right more often than the other."""
     sides = RunGroup.load(session, a), RunGroup.load(session, b)
     return differences_view(session, files, *sides, level, label, epoch, page)
+
+
+@pages.get("/compare")
+def compare_page(
+    request: Request, session: SessionDep, view: Compared, find: Find = ""
+) -> HTMLResponse:
+    studies = {arm["study"] for arm in view["arms"] if arm["study"]}
+    choices = choices_view(session, studies, find, MOST_CHOICES)
+    return page(request, "comparisons/compare", view, choices=choices)
+
+
+add_page(pages, "/differences", "comparisons/differences", differences)

@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Header, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, Header, Query, Request, Response
+from fastapi.responses import HTMLResponse
 
 from stepwell.arrays.importing import ImportOptions, stem_of
 from stepwell.backend.datasets import actions, questions, schemas, views
@@ -11,12 +12,14 @@ from stepwell.backend.datasets.thumbnails import image_file
 from stepwell.backend.db.tables import Study
 from stepwell.backend.dependencies import CurrentUser, Number, Offset, ServicesDep, SessionDep
 from stepwell.backend.permissions import allows_author
+from stepwell.backend.responses import add_page, page
 from stepwell.backend.schemas import Created
 from stepwell.backend.storage import uploads
 from stepwell.backend.studies.listing import studies_view
 from stepwell.errors import FieldError
 
 router = APIRouter(tags=["datasets"])
+pages = APIRouter()
 
 
 @router.post("/uploads", status_code=201)
@@ -115,3 +118,16 @@ def change_priors(
 ) -> Created:
     """A new dataset in which each question type has other answers in the test set."""
     return {"id": questions.change_priors(services, dataset_id, name).id}
+
+
+@pages.get("/datasets/{dataset_id}")
+def overview_page(
+    request: Request, view: Annotated[schemas.DatasetOverview, Depends(dataset)]
+) -> HTMLResponse:
+    return page(request, "datasets/question_types" if view["types"] else "datasets/dataset", view)
+
+
+add_page(pages, "/datasets", "datasets/datasets", datasets)
+add_page(pages, "/datasets/{dataset_id}/duplicates", "datasets/duplicates", duplicates)
+add_page(pages, "/datasets/{dataset_id}/questions", "datasets/questions", list_questions)
+add_page(pages, "/datasets/{dataset_id}/questions/{part}/{index}", "datasets/question", question)

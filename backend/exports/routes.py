@@ -3,11 +3,12 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse
 
 from stepwell.backend.db.tables import MEMBER, Comparison
 from stepwell.backend.dependencies import AppStateDep, CurrentUser, FilesDep, SessionDep, address_of
 from stepwell.backend.exports import actions
-from stepwell.backend.exports.queries import shares_of
+from stepwell.backend.exports.queries import share_with_token, shares_of
 from stepwell.backend.exports.schemas import (
     CreatedShare,
     NewShare,
@@ -16,11 +17,13 @@ from stepwell.backend.exports.schemas import (
     StudyExport,
 )
 from stepwell.backend.exports.views import export_file, export_view, share_link
-from stepwell.backend.permissions import allows
-from stepwell.backend.responses import text_download
+from stepwell.backend.permissions import ANYONE, allows
+from stepwell.backend.responses import add_page, page, text_download
+from stepwell.backend.studies.views import study_view
 from stepwell.study.writing import preset_file
 
 router = APIRouter(tags=["exports"])
+pages = APIRouter()
 Items = Annotated[list[str] | None, Query(description="In place of a comparison's saved ones.")]
 
 
@@ -68,3 +71,22 @@ def share(
 @router.delete("/shares/{share_id}", status_code=204)
 def revoke(app_state: AppStateDep, share_id: int) -> None:
     actions.revoke(app_state.services, share_id)
+
+
+@pages.get("/studies/{study_id}/export")
+def export_page(
+    request: Request, files: FilesDep, session: SessionDep, study_id: int
+) -> HTMLResponse:
+    view, record = study_view(session, files, study_id), export(session, study_id)
+    return page(request, "exports/export", view, cell=view["cells"][0], record=record)
+
+
+@pages.get("/shared/{token}")
+@allows(ANYONE)
+def shared_page(request: Request, session: SessionDep, token: str) -> HTMLResponse:
+    found = share_with_token(session, token)
+    view = {key: getattr(found, key) for key in ("title", "page", "created", "expires")}
+    return page(request, "exports/shared", view)
+
+
+add_page(pages, "/shares", "exports/shares", shares)

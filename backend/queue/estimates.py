@@ -19,14 +19,14 @@ MOST_JOBS = 10_000
 
 
 @dataclass(frozen=True)
-class Task:
+class PendingJob:
     name: Hashable
     spec: Json
     cost: float
     needs: Sequence[Hashable]
 
 
-class Pace:
+class TimeEstimator:
     """Seconds for a unit of cost: from the latest runs of a model on such a device.
 
     Until there is one, it comes from the few steps that a CPU's worker times when it starts.
@@ -48,7 +48,7 @@ class Pace:
             for key, timed in (partly_timed | fully_timed).items()
         }
 
-    def seconds(self, jobs: Iterable[Task]) -> float | None:
+    def seconds(self, jobs: Iterable[PendingJob]) -> float | None:
         """Each job in order goes to the worker that is free first. None without workers."""
         if not self._workers:
             return None
@@ -92,8 +92,9 @@ def seconds_left(session: Session, jobs: Sequence[Job]) -> float | None:
         return 0.0
     ahead = queue_up_to(session, max(turns), MOST_JOBS)
     needs = need_links(session, [job.id for job in ahead])
-    return Pace(session).seconds(
-        Task(job.id, job.spec, job.cost * (1 - share_done(job)), needs[job.id]) for job in ahead
+    return TimeEstimator(session).seconds(
+        PendingJob(job.id, job.spec, job.cost * (1 - share_done(job)), needs[job.id])
+        for job in ahead
     )
 
 

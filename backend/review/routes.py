@@ -10,7 +10,7 @@ from stepwell.backend.datasets.dependencies import LabelledSamplesDep
 from stepwell.backend.datasets.samples import SplitName
 from stepwell.backend.dependencies import CurrentUser, FilesDep, Offset, ServicesDep, SessionDep
 from stepwell.backend.permissions import Person
-from stepwell.backend.responses import TableFormat, table_download
+from stepwell.backend.responses import TableFormat, add_page, table_download
 from stepwell.backend.review import actions, views
 from stepwell.backend.review.queries import changes_of, latest_decisions
 from stepwell.backend.review.schemas import ChangeList, NewDecision, Review, ReviewQueue
@@ -19,6 +19,7 @@ from stepwell.backend.studies import actions as study_actions
 from stepwell.study.values import LONGEST_NAME, clean_name
 
 router = APIRouter(prefix="/datasets/{dataset_id}", tags=["review"])
+pages = APIRouter(prefix="/datasets/{dataset_id}")
 
 
 async def _reviewer(
@@ -96,3 +97,7 @@ def make_version(
 def old_against_new(services: ServicesDep, current_user: CurrentUser, dataset_id: int) -> Created:
     """Launch a study of this version's labels against those before its review."""
     return {"id": study_actions.old_against_new(services, dataset_id, current_user)}
+
+
+add_page(pages, "/review", "review/review", review)
+add_page(pages, "/changes", "review/changes", changes)

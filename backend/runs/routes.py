@@ -9,13 +9,14 @@ from fastapi.responses import FileResponse
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Run
 from stepwell.backend.dependencies import FilesDep, Id, Offset, SessionDep
-from stepwell.backend.responses import text_download
+from stepwell.backend.responses import add_page, text_download
 from stepwell.backend.runs.curriculum import curriculum_view
 from stepwell.backend.runs.schemas import CurriculumFile, RunDetail, RunHistories, RunList
 from stepwell.backend.runs.views import histories_view, run_view, runs_view
 from stepwell.errors import NotFoundError
 
 router = APIRouter(tags=["runs"])
+pages = APIRouter()
 
 
 @router.get("/runs")
@@ -51,3 +52,6 @@ def weights(files: FilesDep, session: SessionDep, run_id: int) -> FileResponse:
     if stored is None:
         raise NotFoundError(f"Run {run_id} has not finished, so it has no weights yet.")
     return FileResponse(files.local(stored), filename=f"run-{run_id}.safetensors")
+
+
+add_page(pages, "/runs/{run_id}", "runs/run", run)

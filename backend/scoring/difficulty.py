@@ -107,11 +107,11 @@ def _overview(samples: Samples) -> schemas.ScoringOverview:
     spec, train = samples.spec, samples.of_split("train")
     return {
         "cautions": [
-            *warnings.teacher_cautions(train),
-            *warnings.absent_classes(
+            *warnings.teacher_warnings(train),
+            *warnings.absent_class_warnings(
                 train.data.labels, train.columns["bin"], [1, spec["bins"]], samples.dataset.classes
             ),
-            *warnings.dataset_cautions(train, spec["score"], spec["bins"]),
+            *warnings.dataset_warnings(train, spec["score"], spec["bins"]),
         ],
         "extreme_classes": _extreme_classes(samples.data.labels, samples.columns[spec["score"]]),
         **_predictions(samples),

@@ -10,7 +10,7 @@ from stepwell.backend.datasets.samples import SplitName, sample_tables
 from stepwell.backend.datasets.schemas import DatasetPage
 from stepwell.backend.datasets.thumbnails import image_file
 from stepwell.backend.dependencies import Find, Offset, ServicesDep, SessionDep
-from stepwell.backend.responses import TableFormat, table_download
+from stepwell.backend.responses import TableFormat, add_page, table_download
 from stepwell.backend.scoring import actions, schemas
 from stepwell.backend.scoring.browse import batch_view, browse_view, grid_view
 from stepwell.backend.scoring.compare_scores import compare_scores_view
@@ -21,6 +21,7 @@ from stepwell.backend.storage import uploads
 from stepwell.errors import FieldError, InputError
 
 router = APIRouter(prefix="/datasets/{dataset_id}", tags=["scoring"])
+pages = APIRouter(prefix="/datasets/{dataset_id}")
 
 
 async def _selection(selection: Annotated[Selection, Query()]) -> Selection:
@@ -126,3 +127,10 @@ def retry_scoring(services: ServicesDep, dataset_id: int, scoring_id: int) -> No
 @router.post("/scorings/{scoring_id}/cancel", status_code=204)
 def cancel_scoring(services: ServicesDep, dataset_id: int, scoring_id: int) -> None:
     actions.cancel(services, dataset_id, scoring_id)
+
+
+add_page(pages, "/difficulty", "scoring/difficulty", difficulty)
+add_page(pages, "/browse", "scoring/browse", browse)
+add_page(pages, "/grid", "scoring/grid", grid)
+add_page(pages, "/samples/{part}/{index}", "scoring/sample", sample)
+add_page(pages, "/scores", "scoring/compare_scores", compare_scores)

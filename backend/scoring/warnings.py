@@ -18,7 +18,7 @@ MEMORISED = 0.99
 MOST_NAMED = 4
 
 
-def caution(kind: str, text: str) -> WarningMessage:
+def warning(kind: str, text: str) -> WarningMessage:
     return {"kind": kind, "text": text}
 
 
@@ -29,27 +29,27 @@ def advice(remedies: Mapping[str, bool]) -> str:
 
 
 @memoized(32, samples_key)
-def dataset_cautions(train: Samples, score: str | None, bins: int) -> list[WarningMessage]:
+def dataset_warnings(train: Samples, score: str | None, bins: int) -> list[WarningMessage]:
     warnings, classes = [], train.dataset.classes
     if len(classes) == 2 and score in ("confusion-aware", "miss"):
         text = "With two classes the confusion-aware score is 0 for every sample."
-        warnings.append(caution("two-classes", f"{text} Samples are ranked by miss, 1 − p(true)."))
+        warnings.append(warning("two-classes", f"{text} Samples are ranked by miss, 1 − p(true)."))
     copies, test = train.files.load(train.dataset.extras["copies"]), train.of_split("test")
     if leaked := int(np.isin(copies[test.data.ids], copies[train.data.ids]).sum()):
         tested = f"{len(test.data.ids):,} test {train.snapshot.kind}"
         text = f"{leaked:,} of the {tested} also stand in the training set"
-        warnings.append(caution("leak", f"{text}, which flatters every accuracy."))
+        warnings.append(warning("leak", f"{text}, which flatters every accuracy."))
     sizes = np.bincount(train.data.labels, minlength=len(classes))
     if rare := [f"{classes[c]} ({sizes[c]})" for c in np.flatnonzero(sizes < bins)]:
         text = (
             f"Some classes have fewer training samples than the {bins} bins: {_list_names(rare)}."
         )
-        warnings.append(caution("rare-class", text))
+        warnings.append(warning("rare-class", text))
     return warnings
 
 
 @memoized(32, samples_key)
-def teacher_cautions(train: Samples) -> list[WarningMessage]:
+def teacher_warnings(train: Samples) -> list[WarningMessage]:
     warnings, accuracy = [], train.result.get("accuracy", {})
     if accuracy:
         split = "test" if "test" in accuracy else "train"
@@ -60,17 +60,17 @@ def teacher_cautions(train: Samples) -> list[WarningMessage]:
                 f"The teacher is near chance: {accuracy[split]:.1%} on the {split} split, where "
                 f"always answering one class gives {chance:.1%}. Its scores may say little."
             )
-            warnings.append(caution("near-chance", text))
+            warnings.append(warning("near-chance", text))
         if accuracy["train"] >= MEMORISED and not train.result.get("out_of_fold"):
             text = (
                 f"The teacher has memorised its training set ({accuracy['train']:.1%} right), so "
                 "its scores cannot find wrong labels. Out-of-fold teachers and probes can."
             )
-            warnings.append(caution("memorised", text))
+            warnings.append(warning("memorised", text))
     tied = tied_share(train.columns[train.spec["score"]], train.columns["rank"])
     if tied >= MANY_TIED:
         text = f"{tied:.0%} of the training samples tie with another, and are ordered by index."
-        warnings.append(caution("ties", f"{text} Bins may follow the file order, not difficulty."))
+        warnings.append(warning("ties", f"{text} Bins may follow the file order, not difficulty."))
     return warnings
 
 
@@ -86,7 +86,7 @@ def tied_share(values: Array, ranks: Ints) -> float:
     return float(sizes[sizes > 1].sum() / len(values))
 
 
-def absent_classes(
+def absent_class_warnings(
     labels: Ints, bins: Ints, first_bins: Iterable[int], classes: Sequence[str]
 ) -> list[WarningMessage]:
     """For each bin that some arm starts with, the classes that it nearly lacks."""
@@ -101,7 +101,7 @@ def absent_classes(
                 f"Among its {held.sum():,} samples, B{number} nearly lacks {_list_names(names)}, "
                 "so an arm that starts there hardly sees them. Class-balanced bins avoid that."
             )
-            warnings.append(caution("absent-class", text))
+            warnings.append(warning("absent-class", text))
     return warnings
 
 

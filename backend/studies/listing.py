@@ -35,7 +35,7 @@ def studies_view(
     states, tried = queries.job_states(session, ids), confirmations(session, ids)
 
     def row(study: Study) -> StudyRow:
-        summary = _answer(session, study, states[study.id])
+        summary = _summary(session, study, states[study.id])
         headline = with_confirmations(summary["headline"], tried[study.id, 0])
         return {**heading_of(study, study.document["view"]), **summary, "headline": headline}
 
@@ -49,7 +49,7 @@ def _cache_key(session: Session, study: Study, states: JobStates) -> Hashable:
 
 
 @memoized(1024, _cache_key)
-def _answer(session: Session, study: Study, states: JobStates) -> StudySummary:
+def _summary(session: Session, study: Study, states: JobStates) -> StudySummary:
     first = CellRuns.load(session, study, 0)
     verdicts = first.verdicts()
     return {

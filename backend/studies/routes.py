@@ -4,18 +4,22 @@ from pathlib import PurePath
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Query, Request
+from fastapi.responses import HTMLResponse
 from pydantic import FiniteFloat
 
+from stepwell.backend.datasets.queries import all_datasets
 from stepwell.backend.db.tables import Json, Study
 from stepwell.backend.dependencies import (
     CurrentUser,
     FilesDep,
+    Find,
     Number,
     Offset,
     ServicesDep,
     SessionDep,
 )
 from stepwell.backend.permissions import allows_author
+from stepwell.backend.responses import add_page, page
 from stepwell.backend.runs.curves import curves_view
 from stepwell.backend.runs.schemas import StudyCurves
 from stepwell.backend.schemas import Created
@@ -28,7 +32,7 @@ from stepwell.backend.studies.new_study.form import values_of
 from stepwell.backend.studies.new_study.preview import preview_view
 from stepwell.backend.studies.queries import Search
 from stepwell.backend.studies.tasks import task_samples_view, tasks_view
-from stepwell.backend.studies.views import study_view
+from stepwell.backend.studies.views import cell_of, study_view
 from stepwell.errors import InputError
 from stepwell.frontend.links import url
 from stepwell.study.design import Design
@@ -36,6 +40,8 @@ from stepwell.study.reading import parse_study_file, read_design
 from stepwell.study.settings import Tasks
 
 router = APIRouter(tags=["studies"])
+pages = APIRouter()
+ARMS_A_PAGE = 24
 LARGEST_FILE = 1 << 20
 
 
@@ -89,6 +95,9 @@ async def file_as_form(request: Request, filename: str = "study.toml") -> schema
 @router.get("/studies/{study_id}")
 def study(files: FilesDep, session: SessionDep, study_id: int) -> schemas.StudyDetail:
     return study_view(session, files, study_id)
+
+
+StudyDep = Annotated[schemas.StudyDetail, Depends(study)]
 
 
 @router.patch("/studies/{study_id}", status_code=204)
@@ -164,9 +173,7 @@ def curves(
 
 
 @router.get("/studies/{study_id}/orders")
-def bin_orders(
-    view: Annotated[schemas.StudyDetail, Depends(study)], cell: Offset = 0
-) -> schemas.BinOrders:
+def bin_orders(view: StudyDep, cell: Offset = 0) -> schemas.BinOrders:
     return orders_view(view, cell)
 
 
@@ -208,3 +215,51 @@ def task_samples(
     """A task's test samples, or with `epoch` its training samples and their losses."""
     filters = schemas.TaskFilters(task=task, epoch=epoch, low=low, high=high)
     return task_samples_view(session, files, run_id, filters, min_task_size, page)
+
+
+@pages.get("/")
+def studies_page(
+    request: Request, session: SessionDep, view: Annotated[schemas.StudyList, Depends(studies)]
+) -> HTMLResponse:
+    has_datasets = bool(view["studies"] or all_datasets(session))
+    return page(request, "studies/studies", view, has_datasets=has_datasets)
+
+
+@pages.get("/studies/{study_id}")
+def results_page(
+    request: Request,
+    view: StudyDep,
+    curves: Annotated[StudyCurves, Depends(curves)],
+    number: Annotated[int, Query(alias="page", ge=0)] = 0,
+    find: Find = "",
+) -> HTMLResponse:
+    cell = cell_of(view, curves["cell"])
+    arms = [arm["arm"] for arm in cell["arms"] if find.strip().casefold() in arm["arm"]]
+    number = min(number, max(0, len(arms) - 1) // ARMS_A_PAGE)
+    rest = arms[number * ARMS_A_PAGE :]
+    listed = {"page": number, "more": len(rest) > ARMS_A_PAGE, "shown": rest[:ARMS_A_PAGE]}
+    return page(request, "studies/study", view, cell=cell, curves=curves["arms"], listed=listed)
+
+
+@pages.get("/studies/{study_id}/tasks")
+def tasks_page(
+    request: Request, view: StudyDep, found: Annotated[schemas.StudyTasks, Depends(tasks)]
+) -> HTMLResponse:
+    return page(request, "studies/tasks", view, cell=cell_of(view, found["cell"]), found=found)
+
+
+@pages.get("/studies/{study_id}/efficiency")
+def efficiency_page(
+    request: Request, view: StudyDep, found: Annotated[schemas.Efficiency, Depends(efficiency)]
+) -> HTMLResponse:
+    cell = cell_of(view, found["cell"])
+    return page(request, "studies/efficiency", view, cell=cell, efficiency=found)
+
+
+@pages.get("/studies/{study_id}/orders")
+def bin_orders_page(request: Request, view: StudyDep, cell: Offset = 0) -> HTMLResponse:
+    ranking = orders_view(view, cell)
+    return page(request, "studies/bin_orders", view, cell=cell_of(view, cell), ranking=ranking)
+
+
+add_page(pages, "/runs/{run_id}/samples", "studies/task_samples", task_samples)

@@ -24,7 +24,7 @@ def test_no_reply_goes_stale_as_a_study_trains_is_cancelled_and_grows(
 
     def check():
         kept = [client.get(f"/api{page}").json() for page in PAGES]
-        for function in (study_views._results, listing._answer, curves.curves_of):
+        for function in (study_views._results, listing._summary, curves.curves_of):
             function.cache_clear()
         assert kept == [client.get(f"/api{page}").json() for page in PAGES]
         seen.append(sum(run["done"] for run in (*kept[1]["teachers"], *kept[1]["runs"])))

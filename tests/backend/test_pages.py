@@ -15,7 +15,7 @@ from tests.support.pages import charts_in
 PAGES = [
     re.sub(r"\{\w+\}", "1", route.path.replace("{part}", "train"))
     for feature in FEATURES
-    for route in import_module(f"stepwell.backend.{feature}.pages").router.routes
+    for route in import_module(f"stepwell.backend.{feature}.routes").pages.routes
     if not re.search(r"differences|questions|samples$|tasks|account|share|login|join", route.path)
 ] + ["/studies/new", "/compare?item=1:0:baseline&item=run:1"]
 VARIANTS = [

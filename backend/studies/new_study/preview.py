@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from stepwell.backend.datasets.queries import dataset_named, load_dataset
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.db.tables import ANY, FINISHED, GPU, Json, WorkerRow
-from stepwell.backend.queue.estimates import Pace, Task
+from stepwell.backend.queue.estimates import PendingJob, TimeEstimator
 from stepwell.backend.queue.progress import no_worker_for
 from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.queue.scheduling import branches, jobs_by_key
@@ -52,8 +52,8 @@ def preview_view(session: Session, services: Services, design: Design) -> StudyP
     runs = {each.run.key for each in trained_here(planned)}
     teachers = {job.key for job in jobs if job.spec.get("role") == "teacher"}
     left = branches(job for job in jobs if job.key not in done)
-    seconds = Pace(session).seconds(
-        Task(job.key, job.spec, left[job.key].cost, [need.key for need in job.needs])
+    seconds = TimeEstimator(session).seconds(
+        PendingJob(job.key, job.spec, left[job.key].cost, [need.key for need in job.needs])
         for job in jobs
         if job.key in left
     )
@@ -176,10 +176,10 @@ def _data_warnings(
     if design.subject == SAMPLES:
         # Of a score that is chosen, there is no need to say that it stands in for another.
         score = None if cell.teacher.score == "miss" else cell.teacher.score
-        of_dataset = warnings.dataset_cautions(train, score, cell.bins)
+        of_dataset = warnings.dataset_warnings(train, score, cell.bins)
         return _scoring_warnings(session, train, planned) + of_dataset
     first = [each for each in planned if (each.cell, each.seed) == (0, design.seeds[0])]
-    of_dataset = warnings.dataset_cautions(train, None, 1) if train.modality.classifies else []
+    of_dataset = warnings.dataset_warnings(train, None, 1) if train.modality.classifies else []
     return of_dataset + _messages(_task_warnings(design, cell, train.dataset.classes, first))
 
 
@@ -200,10 +200,10 @@ def _scoring_warnings(session: Session, train: Samples, planned: Runs) -> list[W
             scored = Samples(train.files, train.dataset, "train", scoring)
             labels = scored.data.labels
             bins = cut(scored.columns["rank"], groups_for(labels, spec["balance"]), spec["bins"])
-            found += warnings.teacher_cautions(scored)
+            found += warnings.teacher_warnings(scored)
             if spec["balance"] != "class":
                 first, classes = sorted(starts[key]), train.dataset.classes
-                found += warnings.absent_classes(labels, bins, first, classes)
+                found += warnings.absent_class_warnings(labels, bins, first, classes)
     return found
 
 

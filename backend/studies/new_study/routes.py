@@ -31,13 +31,13 @@ from stepwell.study.settings import SAMPLES, field_label
 from stepwell.study.subjects import arms_for, catalogue_for
 from stepwell.study.writing import study_file
 
-router = APIRouter()
+pages = APIRouter()
 Scale = Literal["laptop", "paper"]
 TEACHER = ("teacher.",)
 SCORING = (*TEACHER, "data.", "curriculum.bins", "curriculum.balance")
 
 
-@router.get("/studies/new")
+@pages.get("/studies/new")
 def new_study(
     request: Request,
     services: ServicesDep,
@@ -83,7 +83,7 @@ def new_study(
     return _form_page(request, services, session, values, reopened=values != asked)
 
 
-@router.get("/studies/new.toml")
+@pages.get("/studies/new.toml")
 def form_as_file(request: Request) -> Response:
     errors: dict[str, str] = {}
     design = read_design(document_of(_filled(request.query_params), errors))
@@ -96,7 +96,7 @@ async def _posted(request: Request) -> FormData:
     return await request.form()
 
 
-@router.post("/studies/new")
+@pages.post("/studies/new")
 def launch_study(
     request: Request,
     services: ServicesDep,
