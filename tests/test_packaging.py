@@ -15,7 +15,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from stepwell import Client
-from tests.support.installation import TINY, alive, descendants
+from tests.support.installation import TINY, alive, descendants, one_core
 from tests.support.own_data import write_photos, write_texts
 from tests.support.programs import program, until
 
@@ -98,7 +98,8 @@ def test_the_wheel_runs_the_demo_stops_on_ctrl_c_and_carries_on(laptop, wheel):
     assert server.wait() == 0
     until(lambda: not any(map(alive, started)))
 
-    _, address = laptop.serve("demo")
+    with one_core():
+        _, address = laptop.serve("demo")
     kept = epochs_done(address)
     assert kept >= done
     until(lambda: epochs_done(address) > kept + 1)

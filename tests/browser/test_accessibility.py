@@ -3,13 +3,16 @@
 import re
 
 import numpy as np
+import pytest
 from fastapi.routing import iter_route_contexts
 
 from stepwell.arrays.importing import ImportOptions
 from stepwell.backend.app import create_app
 from stepwell.backend.auth import actions as auth_actions
+from stepwell.backend.queue.queries import report_alive
 from stepwell.backend.scoring import actions as scoring_actions
 from stepwell.cli.datasets import import_here
+from stepwell.worker.training.hardware import Hardware
 from tests.support.own_data import write_texts
 from tests.support.programs import TOOLS, missing
 from tests.support.team import PASSWORD, enrol
@@ -36,8 +39,15 @@ PAGES = [
 ]  # fmt: skip
 
 
+@pytest.fixture(scope="module")
+def workers():
+    return 0
+
+
 def fill(stepwell, page):
     """Returns the addresses that depend on what it made."""
+    with stepwell.services.database.write() as session:
+        report_alive(session, "test", Hardware.find("cpu").describe(), ["any"], 3600)
     stepwell.add_questions()
     stepwell.launch_questions(seeds=[0], arms=["random-tasks", "dynamic"])
     import_here(

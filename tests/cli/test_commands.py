@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support.installation import clothes
+from tests.support.installation import clothes, one_core
 
 STUDY = """
 name = "From a file"
@@ -96,7 +96,8 @@ def test_a_probe_scores_a_dataset_out_of_fold_and_gives_neighbours(laptop):
     arrays["test_images"][3] = arrays["train_images"][5]
     laptop.add_dataset(arrays=arrays)
     options = ("--backbone", "timm/resnet18.a1_in1k", "--folds", 3, "--input-size", 64)
-    found = laptop.json("dataset", "score", "tiny", *options)
+    with one_core():
+        found = laptop.json("dataset", "score", "tiny", *options)
     assert (found["scoring"], found["out_of_fold"]) == (1, True)
     assert found["accuracy"]["train"] > 0.3
     client = TestClient(create_app(laptop.services), base_url="http://localhost")

@@ -8,7 +8,6 @@ import httpx
 import numpy as np
 import pytest
 import torch
-from mlflow import MlflowClient
 
 import stepwell
 from tests.support.installation import TINY, Installation, clothes, working
@@ -122,6 +121,8 @@ def test_a_logged_run_gets_levels_and_a_verdict_and_leaves_no_trace_when_removed
 def test_the_export_pages_lines_log_a_run_and_copy_the_study_to_mlflow(
     client, served, monkeypatch, tmp_path
 ):
+    from mlflow import MlflowClient
+
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("STEPWELL_URL", client.url)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")

@@ -200,6 +200,20 @@ def working(installation):
             worker.result()
 
 
+@contextmanager
+def one_core():
+    """A command that starts meanwhile sees one core, and so loads torch for one worker only."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def descendants(pid):
     """The ids of all processes below one."""
     table = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
