@@ -72,9 +72,12 @@ async def _current_user(request: Request) -> Person:
 CurrentUser = Annotated[Person, Depends(_current_user)]
 
 
-def address_of(request: Request, app_state: AppState, path: str) -> str:
-    """The full URL of a path, for other people to open."""
-    return str(app_state.services.config.public_url or request.base_url).rstrip("/") + path
+async def _base_url(request: Request, services: ServicesDep) -> str:
+    """What comes before the path in a link for other people to open."""
+    return str(services.config.public_url or request.base_url).rstrip("/")
+
+
+BaseUrl = Annotated[str, Depends(_base_url)]
 
 
 def authorise(request: Request, app_state: AppStateDep) -> None:

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 
-from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
 from stepwell.backend.admin.schemas import QueuedJob, Workers, WorkerStatus
 from stepwell.backend.db.tables import RUNNING, Job
 from stepwell.backend.queue import queries
 from stepwell.backend.queue.progress import job_title, no_worker_for
+from stepwell.backend.replies import from_attributes, validated
 from stepwell.backend.runs.queries import run_ids_by_job
+from stepwell.backend.schemas import Named
 from stepwell.backend.studies.queries import arms_of_jobs
 
 MOST_SHOWN = 200
-_WORKERS = TypeAdapter(list[WorkerStatus])
 
 
 def workers_view(session: Session, troubles: Mapping[str, str]) -> Workers:
@@ -40,24 +40,22 @@ def workers_view(session: Session, troubles: Mapping[str, str]) -> Workers:
             return "Every worker that could take it is busy."
         return "The broker cannot be reached." if "broker" in troubles else "It is about to start."
 
-    rows: list[QueuedJob] = [
-        {
-            "id": job.id,
-            "title": titles.get(job.id) or job_title(job),
-            "state": job.state,
-            "done": job.done,
-            "total": job.total,
-            "worker": job.worker if job.state == RUNNING else None,
-            "reason": reason(job),
-            "run": runs.get(job.id),
-            "study": {"id": s.id, "name": s.name} if (s := studies.get(job.id)) else None,
-        }
+    rows = [
+        from_attributes(
+            QueuedJob,
+            job,
+            title=titles.get(job.id) or job_title(job),
+            worker=job.worker if job.state == RUNNING else None,
+            reason=reason(job),
+            run=runs.get(job.id),
+            study=from_attributes(Named, studies[job.id]) if job.id in studies else None,
+        )
         for job in queue
     ]
     doing = {row["worker"]: row for row in rows}
     statuses = [{"name": w.name, **w.environment, "job": doing.get(w.name)} for w in workers]
     return {
-        "workers": _WORKERS.validate_python(statuses),
+        "workers": [validated(WorkerStatus, status) for status in statuses],
         "queue": rows,
         "queued": queries.count_active(session),
         "troubles": dict(troubles),

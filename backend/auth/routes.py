@@ -11,19 +11,13 @@ from fastapi.responses import HTMLResponse
 from stepwell.backend.auth import actions
 from stepwell.backend.auth.actions import SESSION_SECONDS
 from stepwell.backend.auth.queries import all_users, credentials, has_users
-from stepwell.backend.auth.schemas import Account, People, Secret
+from stepwell.backend.auth.schemas import Account, People, Secret, UserRow
 from stepwell.backend.db.tables import ADMIN, INVITATION, SESSION, TOKEN, VIEWER
-from stepwell.backend.dependencies import (
-    COOKIE,
-    AppStateDep,
-    CurrentUser,
-    ServicesDep,
-    SessionDep,
-    address_of,
-)
+from stepwell.backend.dependencies import COOKIE, BaseUrl, CurrentUser, ServicesDep, SessionDep
 from stepwell.backend.exports.queries import all_shares
 from stepwell.backend.exports.views import share_link
 from stepwell.backend.permissions import ANYONE, allows
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.responses import add_page, page
 from stepwell.errors import FieldError, InputError, RefusedError
 
@@ -39,14 +33,15 @@ class Browser:
 
     request: Request
     response: Response
-    app_state: AppStateDep
+    services: ServicesDep
+    base_url: BaseUrl
 
     def new_session(self, name: str, password: str) -> str:
         address = self.request.client.host if self.request.client else "unknown"
-        return actions.sign_in(self.app_state.services, name, password, address)
+        return actions.sign_in(self.services, name, password, address)
 
     def set_cookie(self, secret: str) -> None:
-        secure = address_of(self.request, self.app_state, "").startswith("https:")
+        secure = self.base_url.startswith("https:")
         self.response.set_cookie(COOKIE, secret, SESSION_SECONDS, secure=secure, httponly=True)
 
 
@@ -69,7 +64,7 @@ def sign_in(browser: BrowserDep, name: Text = "", password: Text = "") -> None:
 @router.post("/join/{secret}", status_code=204)
 @allows(ANYONE)
 def join(browser: BrowserDep, secret: str, name: Text = "", password: Text = "") -> None:
-    browser.set_cookie(actions.join(browser.app_state.services, secret, name, password))
+    browser.set_cookie(actions.join(browser.services, secret, name, password))
 
 
 @router.post("/logout", status_code=204)
@@ -93,7 +88,6 @@ def account(session: SessionDep, user: CurrentUser, user_id: UserId) -> Account:
 @allows(VIEWER)
 def change_password(
     browser: BrowserDep,
-    services: ServicesDep,
     user: CurrentUser,
     current: Text = "",
     password: Text = "",
@@ -105,7 +99,7 @@ def change_password(
     except RefusedError as error:
         reason = "That is not your password." if error.status == 401 else str(error)
         raise FieldError({"current": reason}) from error
-    actions.set_password(services, user.name, password, revoke_tokens)
+    actions.set_password(browser.services, user.name, password, revoke_tokens)
     sign_in(browser, user.name, password)
 
 
@@ -124,18 +118,9 @@ def revoke_token(services: ServicesDep, user_id: UserId, token_id: int) -> None:
 
 @router.get("/people")
 @allows(ADMIN)
-def people(request: Request, app_state: AppStateDep, session: SessionDep) -> People:
+def people(base_url: BaseUrl, session: SessionDep) -> People:
     return {
-        "people": [
-            {
-                "id": u.id,
-                "name": u.name,
-                "role": u.role,
-                "disabled": u.disabled,
-                "created": u.created,
-            }
-            for u in all_users(session)
-        ],
+        "people": [from_attributes(UserRow, user) for user in all_users(session)],
         "invitations": [
             {
                 "id": each.id,
@@ -146,7 +131,7 @@ def people(request: Request, app_state: AppStateDep, session: SessionDep) -> Peo
             }
             for each in credentials(session, INVITATION)
         ],
-        "shares": [share_link(request, app_state, each) for each in all_shares(session)],
+        "shares": [share_link(base_url, each) for each in all_shares(session)],
     }
 
 
@@ -164,14 +149,13 @@ def change_person(
 @router.post("/invitations", status_code=201)
 @allows(ADMIN)
 def invite(
-    request: Request,
-    app_state: AppStateDep,
+    services: ServicesDep,
+    base_url: BaseUrl,
     author_id: UserId,
     role: Annotated[Role, Body()] = "member",
     user: Annotated[int | None, Body(description="To let this one set a new password.")] = None,
 ) -> Secret:
-    secret = actions.invite(app_state.services, author_id, role, user)
-    return {"secret": address_of(request, app_state, f"/join/{secret}")}
+    return {"secret": f"{base_url}/join/{actions.invite(services, author_id, role, user)}"}
 
 
 @router.delete("/invitations/{invitation_id}", status_code=204)

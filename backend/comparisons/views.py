@@ -14,6 +14,7 @@ from stepwell.backend.comparisons.verdicts import pair_verdicts
 from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import ACTIVE, Comparison, Json, Study
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.runs.curves import curves_of
 from stepwell.backend.runs.epochs import Levels
 from stepwell.backend.runs.run_groups import RunGroup, item_name, labels_for
@@ -49,6 +50,7 @@ def compare_view(
     if verdicts and not sides[1].shares_runs(sides[0]):
         with suppress(InputError):
             images = differences_view(session, files, sides[1], sides[0], size=GLIMPSE)
+    comments = comments_on(session, saved.id) if saved else []
     gone = [item for item in items if all(side.item != item for side in sides)]
     return {
         "items": [side.item for side in sides],
@@ -61,11 +63,8 @@ def compare_view(
         "headline": headline(verdicts),
         "verdicts": verdicts,
         "images": images,
-        "saved": {**_saved(saved), "revision": saved.revision} if saved else None,
-        "comments": [
-            {"id": each.id, "author": each.author, "text": each.text, "created": each.created}
-            for each in (comments_on(session, saved.id) if saved else [])
-        ],
+        "saved": from_attributes(schemas.SavedRevision, saved) if saved else None,
+        "comments": [from_attributes(schemas.CommentReply, each) for each in comments],
     }
 
 
@@ -101,23 +100,13 @@ def choices_view(
         return {"id": study.id, "name": study.name, "arms": shown, "more": len(arms) - len(shown)}
 
     studies = intact(sorted(offered, key=lambda s: (s.id not in involved, -s.id)), offer)
-    return {"studies": studies, "comparisons": list(map(_saved, all_comparisons(session)))}
+    saved = [from_attributes(schemas.SavedComparison, each) for each in all_comparisons(session)]
+    return {"studies": studies, "comparisons": saved}
 
 
 def _cell_labels(design: Design) -> list[str]:
     varying = {path: values for path, values in design.grid.items() if len(values) > 1}
     return [label_of(dict(zip(varying, own, strict=True))) for own in product(*varying.values())]
-
-
-def _saved(saved: Comparison) -> schemas.SavedComparison:
-    return {
-        "id": saved.id,
-        "title": saved.title,
-        "notes": saved.notes,
-        "items": saved.items,
-        "author": saved.author,
-        "created": saved.created,
-    }
 
 
 def _arm(

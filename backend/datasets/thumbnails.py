@@ -6,11 +6,11 @@ from io import BytesIO
 
 import numpy as np
 from PIL import Image
-from pydantic import TypeAdapter
 
 from stepwell.arrays.appendable import Blobs
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.schemas import SampleCardWithId
+from stepwell.backend.replies import validated
 from stepwell.backend.schemas import SampleCard, SamplePreview
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import NotFoundError
@@ -19,7 +19,6 @@ from stepwell.repeats import by_content
 EXACT_SIDE = 64
 """Up to this side a thumbnail holds the very pixels that models see."""
 THUMBNAIL_SIDE = 160
-_PREVIEW = TypeAdapter(SamplePreview)
 
 
 def cards(samples: Samples, indices: Iterable[int], by: str | None = None) -> list[SampleCard]:
@@ -61,7 +60,7 @@ def sample_preview(samples: Samples, sample: int) -> SamplePreview:
         sharp = _sharp_copy(samples, row) if samples.modality.sharp_thumbnails else b""
         pixels = Image.open(BytesIO(sharp)) if sharp else samples.data.inputs[row]
         shown = thumbnail(np.atleast_3d(np.asarray(pixels)))
-    return _PREVIEW.validate_python({"thumbnail": shown, **samples.reader.card_fields(sample)})
+    return validated(SamplePreview, {"thumbnail": shown, **samples.reader.card_fields(sample)})
 
 
 def image_file(samples: Samples, index: int, sharp: bool = True) -> tuple[bytes, str]:

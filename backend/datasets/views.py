@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files, MissingFileError
@@ -20,6 +19,7 @@ from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.tables import ACTIVE, Dataset
 from stepwell.backend.queue.progress import no_worker_for
 from stepwell.backend.queue.queries import live_workers, unfinished_imports
+from stepwell.backend.replies import from_attributes, validated
 from stepwell.backend.review.queries import latest_decisions
 from stepwell.backend.storage.queries import names_in
 from stepwell.backend.studies.queries import count_studies
@@ -28,7 +28,6 @@ from stepwell.errors import StorageError
 
 GROUPS_A_PAGE = 30
 MOST_OF_A_GROUP = 8
-_TYPES = TypeAdapter(schemas.QuestionTypeTable)
 BROKEN = (
     "Some of its stored files are missing or damaged. Restore a backup that has them, or delete "
     "it and import it again."
@@ -36,21 +35,13 @@ BROKEN = (
 
 
 def datasets_view(session: Session, files: Files) -> schemas.DatasetList:
-    workers = live_workers(session)
+    workers, imports = live_workers(session), []
+    for job in unfinished_imports(session):
+        blocked = no_worker_for(job.queue, workers) if job.state in ACTIVE else None
+        imports += [from_attributes(schemas.ImportRow, job, name=job.spec["name"], blocked=blocked)]
     return {
         "datasets": intact(all_datasets(session), partial(_dataset_row, files), _broken_row),
-        "imports": [
-            {
-                "id": job.id,
-                "name": job.spec["name"],
-                "state": job.state,
-                "done": job.done,
-                "total": job.total,
-                "error": job.error,
-                "blocked": no_worker_for(job.queue, workers) if job.state in ACTIVE else None,
-            }
-            for job in unfinished_imports(session)
-        ],
+        "imports": imports,
         "named": NAMED,
     }
 
@@ -68,7 +59,7 @@ def overview_view(
         **samples.heading(session),
         "summary": dataset_summary(dataset),
         "counts": {split: np.bincount(labels[split], minlength=size).tolist() for split in labels},
-        "types": _TYPES.validate_python(types) if types else None,
+        "types": validated(schemas.QuestionTypeTable, types) if types else None,
         "glimpse": _thumbnails(dataset, samples.files, 16),
         "reviewed": dataset.before_id is not None,
         "parent": {"id": parent.id, "name": parent.name} if parent else None,

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from stepwell.backend.db.tables import MEMBER, Comparison
-from stepwell.backend.dependencies import AppStateDep, CurrentUser, FilesDep, SessionDep, address_of
+from stepwell.backend.dependencies import BaseUrl, CurrentUser, FilesDep, ServicesDep, SessionDep
 from stepwell.backend.exports import actions
 from stepwell.backend.exports.queries import share_with_token, shares_of
 from stepwell.backend.exports.schemas import (
@@ -47,14 +47,13 @@ def preset(name: str, dataset: str, scale: Literal["laptop", "paper"] = "laptop"
 @router.get("/shares")
 @allows(MEMBER)
 def shares(
-    request: Request,
-    app_state: AppStateDep,
+    base_url: BaseUrl,
     session: SessionDep,
     kind: ShareKind,
     subject: Annotated[int, Query(alias="id", ge=0, le=2**31 - 1)],
     item: Items = None,
 ) -> ShareList:
-    links = [share_link(request, app_state, each) for each in shares_of(session, kind, subject)]
+    links = [share_link(base_url, each) for each in shares_of(session, kind, subject)]
     saved = session.get(Comparison, subject) if kind == "comparison" else None
     changed = bool(saved and item and item != saved.items)
     return {"kind": kind, "id": subject, "links": links, "changed": changed}
@@ -62,15 +61,14 @@ def shares(
 
 @router.post("/shares", status_code=201)
 def share(
-    request: Request, app_state: AppStateDep, user: CurrentUser, new: NewShare, item: Items = None
+    services: ServicesDep, base_url: BaseUrl, user: CurrentUser, new: NewShare, item: Items = None
 ) -> CreatedShare:
-    token = actions.share(app_state.services, new, user.name, item)
-    return {"link": address_of(request, app_state, f"/shared/{token}")}
+    return {"link": f"{base_url}/shared/{actions.share(services, new, user.name, item)}"}
 
 
 @router.delete("/shares/{share_id}", status_code=204)
-def revoke(app_state: AppStateDep, share_id: int) -> None:
-    actions.revoke(app_state.services, share_id)
+def revoke(services: ServicesDep, share_id: int) -> None:
+    actions.revoke(services, share_id)
 
 
 @pages.get("/studies/{study_id}/export")
@@ -84,8 +82,8 @@ def export_page(
 @pages.get("/shared/{token}")
 @allows(ANYONE)
 def shared_page(request: Request, session: SessionDep, token: str) -> HTMLResponse:
-    found = share_with_token(session, token)
-    view = {key: getattr(found, key) for key in ("title", "page", "created", "expires")}
+    link = share_with_token(session, token)
+    view = {key: getattr(link, key) for key in ("title", "page", "created", "expires")}
     return page(request, "exports/shared", view)
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from fastapi import Request
 from sqlalchemy.orm import Session
 
 from stepwell import __version__
@@ -11,8 +10,8 @@ from stepwell.arrays.files import Files
 from stepwell.backend.comparisons.differences import GLIMPSE, differences_view
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, UNLOGGED, Json, Share, Study, StudyRun
-from stepwell.backend.dependencies import AppState, address_of
 from stepwell.backend.exports.schemas import ShareLink, StudyExport
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.runs.curves import curves_view
 from stepwell.backend.runs.run_groups import RunGroup
 from stepwell.backend.studies.bin_orders import orders_view
@@ -114,13 +113,5 @@ def _merged(records: Iterable[Json]) -> Json:
     return {name: own[0] if len(own) == 1 else own for name, own in seen.items()}
 
 
-def share_link(request: Request, app_state: AppState, share: Share) -> ShareLink:
-    return {
-        "id": share.id,
-        "title": share.title,
-        "images": share.images,
-        "author": share.author,
-        "created": share.created,
-        "expires": share.expires,
-        "link": address_of(request, app_state, f"/shared/{share.token}"),
-    }
+def share_link(base_url: str, share: Share) -> ShareLink:
+    return from_attributes(ShareLink, share, link=f"{base_url}/shared/{share.token}")

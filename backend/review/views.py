@@ -15,10 +15,12 @@ from stepwell.backend.datasets.thumbnails import cards, cards_of_ids, sample_pre
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Dataset, Decision
 from stepwell.backend.permissions import Person
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.review.queries import changes_of, decision_history, next_name
 from stepwell.backend.review.schemas import ChangeList, Review, ReviewQueue, SampleUnderReview
 from stepwell.backend.scoring.queries import scorings_of
-from stepwell.backend.scoring.sample import decision_record, neighbours, sample_info
+from stepwell.backend.scoring.sample import neighbours, sample_info
+from stepwell.backend.scoring.schemas import DecisionRecord
 from stepwell.backend.scoring.selection import Selection, selected_indices
 from stepwell.study.describing import teacher_of
 
@@ -63,7 +65,7 @@ def review_view(
         "recent": [
             {
                 **card_of[d.sample],
-                "decision": decision_record(d),
+                "decision": from_attributes(DecisionRecord, d),
                 "returns_to_queue": counts[d.sample] == 1 and d.sample in ids,
             }
             for d in recent
@@ -98,7 +100,7 @@ def changes_view(session: Session, samples: Samples, page: int) -> ChangeList:
                 "file": samples.names[d.sample].decode(),
                 "split": d.split,
                 "index": index,
-                "decision": decision_record(d),
+                "decision": from_attributes(DecisionRecord, d),
             }
             for d, index in zip(listed, _indices(samples, listed), strict=True)
         ],

@@ -8,6 +8,7 @@ from stepwell.arrays.files import Files
 from stepwell.arrays.per_sample import counts_within, unpacked
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.backend.db.tables import EpochRow, Scoring
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.runs.schemas import EpochMetrics, EpochResult
 from stepwell.curriculum.levels import level_accuracy
 from stepwell.curriculum.types import Array, Ints
@@ -53,22 +54,10 @@ def per_sample_results(rows: Sequence[EpochRow], data: Snapshot) -> Array:
 
 
 def epoch_results(rows: Sequence[EpochRow], levels: Levels) -> list[EpochResult]:
-    return [
-        EpochResult(
-            epoch=r.epoch, samples=r.samples, updates=r.updates, accuracy=r.accuracy, levels=by
-        )
-        for r, by in zip(rows, levels.accuracy(rows), strict=True)
-    ]
+    pairs = zip(rows, levels.accuracy(rows), strict=True)
+    return [from_attributes(EpochResult, row, levels=by_level) for row, by_level in pairs]
 
 
 def epoch_metrics(rows: Sequence[EpochRow], levels: Levels) -> list[EpochMetrics]:
-    return [
-        {
-            **result,
-            "lr": row.lr,
-            "train_loss": row.train_loss,
-            "train_accuracy": row.train_accuracy,
-            "test_loss": row.test_loss,
-        }
-        for row, result in zip(rows, epoch_results(rows, levels), strict=True)
-    ]
+    pairs = zip(rows, levels.accuracy(rows), strict=True)
+    return [from_attributes(EpochMetrics, row, levels=by_level) for row, by_level in pairs]

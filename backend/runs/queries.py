@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Row, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from stepwell.backend.db.lookup import plain_rows
@@ -44,10 +44,10 @@ def epochs_of(
 
 def newest_runs(
     session: Session, study_id: int | None, limit: int, offset: int
-) -> Sequence[tuple[Any, ...]]:
-    """Each one's id, state, plan, epochs done, and the METRICS of the last of them."""
+) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Each one's id, state, spec, epochs done, and the METRICS of the last of them."""
     last = (EpochRow.run_id == Run.id) & (EpochRow.epoch == Job.done)
-    runs = select(Run.id, Job.state, Job.spec, Job.done, *_METRICS).join(Job)
+    runs = select(Run.id, Job.state, Job.spec, Job.done.label("epoch"), *_METRICS).join(Job)
     runs = runs.outerjoin(EpochRow, last)
     if study_id is not None:
         runs = runs.where(Run.id.in_(select(StudyRun.run_id).where(StudyRun.study_id == study_id)))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sqlalchemy import Row
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
@@ -12,6 +13,7 @@ from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, UNLOGGED, Run
 from stepwell.backend.queue.progress import progress_of
+from stepwell.backend.replies import from_attributes, validated
 from stepwell.backend.runs.curves import mean_curves
 from stepwell.backend.runs.epochs import Levels, epoch_metrics
 from stepwell.backend.runs.queries import METRICS, epochs_of, histories, newest_runs
@@ -71,25 +73,9 @@ def runs_view(session: Session, study_id: int | None, limit: int, offset: int) -
     return {"runs": intact(found[:limit], _row), "offset": offset, "more": len(found) > limit}
 
 
-def _row(row: Sequence[Any]) -> RunRow:
-    run_id, state, spec, done, *metrics = row
-    lr, samples, updates, train_loss, train_accuracy, test_loss, accuracy, seconds = metrics
-    return {
-        "id": run_id,
-        "state": state,
-        "role": spec["role"],
-        "seed": spec["seed"],
-        "epoch": done,
-        "settings": plan_settings(Plan.from_json(spec)),
-        "lr": lr,
-        "samples": samples,
-        "updates": updates,
-        "train_loss": train_loss,
-        "train_accuracy": train_accuracy,
-        "test_loss": test_loss,
-        "accuracy": accuracy,
-        "seconds": seconds,
-    }
+def _row(row: Row[*tuple[Any, ...]]) -> RunRow:
+    spec, settings = row.spec, plan_settings(Plan.from_json(row.spec))
+    return from_attributes(RunRow, row, role=spec["role"], seed=spec["seed"], settings=settings)
 
 
 def histories_view(session: Session, run_ids: Sequence[int]) -> RunHistories:
@@ -101,14 +87,4 @@ def histories_view(session: Session, run_ids: Sequence[int]) -> RunHistories:
 
 def _history(run_id: int, rows: Sequence[Sequence[Any]]) -> RunHistory:
     columns = {name: [row[n] for row in rows] for n, name in enumerate(METRICS)}
-    return {
-        "id": run_id,
-        "lr": columns["lr"],
-        "samples": columns["samples"],
-        "updates": columns["updates"],
-        "train_loss": columns["train_loss"],
-        "train_accuracy": columns["train_accuracy"],
-        "test_loss": columns["test_loss"],
-        "accuracy": columns["accuracy"],
-        "seconds": columns["seconds"],
-    }
+    return validated(RunHistory, {"id": run_id, **columns})

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.schemas import DatasetPage
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.scoring import schemas
 from stepwell.backend.scoring.rankings import Ranking, bins_of_both, rankings_of
 from stepwell.curriculum.agreement import bin_overlap, rank_correlation
@@ -67,12 +68,7 @@ def _pair(samples: Samples, first: Ranking, second: Ranking) -> schemas.ScorePai
 def _compared_score(ranking: Ranking, shown: Ints) -> schemas.ComparedScore:
     values = ranking.values[shown].tolist()
     percentile = (ranking.ranks[shown] / max(1, len(ranking.ranks) - 1)).tolist()
-    return {
-        "name": ranking.name,
-        "label": ranking.label,
-        "values": values,
-        "percentile": percentile,
-    }
+    return from_attributes(schemas.ComparedScore, ranking, values=values, percentile=percentile)
 
 
 @memoized(32, lambda rankings, labels: (*((r.samples.key, r.score) for r in rankings), *labels))

@@ -1,16 +1,15 @@
 """The Difficulty page: which samples one scoring finds hard, and whether to believe it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import numpy as np
-from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
 from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples, samples_key
 from stepwell.backend.datasets.schemas import DatasetPage
 from stepwell.backend.db.tables import FINISHED
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.runs.epochs import Levels
 from stepwell.backend.runs.queries import epochs_of
 from stepwell.backend.schemas import LevelCheckResult
@@ -23,7 +22,6 @@ from stepwell.curriculum.types import Array, Ints
 
 CLASSES_A_PAGE = 20
 MOST_PAIRS = 10
-_LEVEL_CHECK = TypeAdapter(LevelCheckResult)
 
 
 def difficulty_view(
@@ -32,10 +30,8 @@ def difficulty_view(
     if not samples.columns:
         return samples.heading(session)
     score = samples.spec["score"]
-    (distribution, class_bars), classes = (
-        _distribution(samples, axis),
-        class_page(samples, page, find),
-    )
+    distribution, class_bars = _distribution(samples, axis)
+    classes = class_page(samples, page, find)
     members = [np.sort(ranked_by_class(samples)[label]) for label in classes["shown"]]
     class_scores = [samples.columns[score][indices] for indices in members]
     class_bins = [samples.columns["bin"][indices] for indices in members]
@@ -79,7 +75,7 @@ def ranked_by_class(samples: Samples) -> list[Ints]:
 
 
 def level_check(by_seed: Sequence[Sequence[float]], sizes: Sequence[int]) -> LevelCheckResult:
-    return _LEVEL_CHECK.validate_python(asdict(check_levels(by_seed, sizes)))
+    return from_attributes(LevelCheckResult, check_levels(by_seed, sizes))
 
 
 @memoized(32, samples_key)

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.thumbnails import cards_of_ids
-from stepwell.backend.db.tables import Decision
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.review.queries import latest_decisions
 from stepwell.backend.scoring.schemas import DecisionRecord, Neighbour, SampleDetail, SampleInfo
 from stepwell.backend.scoring.selection import Selection, drop_unusable_filters, selected_indices
@@ -37,7 +37,7 @@ def sample_view(
         "next": later[0] if later else None,
         "duplicates": cards_of_ids(samples, identical[identical != sample][:NEIGHBOURS]),
         "neighbours": neighbours(samples, sample),
-        "decision": decision_record(decision) if decision else None,
+        "decision": from_attributes(DecisionRecord, decision) if decision else None,
     }
 
 
@@ -58,19 +58,6 @@ def sample_info(samples: Samples, index: int) -> SampleInfo:
         shown = top if label in top else [*top[:-1], label]
         info["probabilities"] = [{"label": c, "p": float(shares[c])} for c in shown]
     return info
-
-
-def decision_record(decision: Decision) -> DecisionRecord:
-    return {
-        "id": decision.id,
-        "split": decision.split,
-        "action": decision.action,
-        "was": decision.was,
-        "label": decision.label,
-        "who": decision.who,
-        "created": decision.created,
-        "applied": decision.applied,
-    }
 
 
 def neighbours(samples: Samples, sample: int, count: int = NEIGHBOURS) -> list[Neighbour] | None:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from stepwell.backend.db.tables import ACTIVE
+from stepwell.backend.replies import validated
 from stepwell.backend.studies.results import mean_of_all
 from stepwell.backend.studies.schemas import ArmSummary, BinOrders, RankedOrder, StudyDetail
 from stepwell.backend.studies.views import cell_of
@@ -60,13 +61,4 @@ def orders_view(study: StudyDetail, number: int) -> BinOrders:
 
 def _summary(arm: ArmSummary) -> ArmSummary:
     """Without the other keys of a full result."""
-    return {
-        "arm": arm["arm"],
-        "seeds": arm["seeds"],
-        "by_seed": arm["by_seed"],
-        "accuracy": arm["accuracy"],
-        "interval": arm["interval"],
-        "updates": arm["updates"],
-        "validation": arm["validation"],
-        "published": arm["published"],
-    }
+    return validated(ArmSummary, {k: v for k, v in arm.items() if k in ArmSummary.__annotations__})

@@ -8,11 +8,12 @@ from sqlalchemy.orm import Session
 
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, EpochRow, Study
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.runs.queries import epochs_of
 from stepwell.backend.studies.headlines import DIFFERENT
 from stepwell.backend.studies.results import mean_of_all
 from stepwell.backend.studies.schemas import BaseVerdict, Efficiency, StageVerdicts, UpdatesToTarget
-from stepwell.backend.studies.verdicts import CellRuns, base_verdict
+from stepwell.backend.studies.verdicts import CellRuns
 from stepwell.curriculum.verdicts import Pair, identical, judge_family
 
 Epochs = Mapping[int, Sequence[EpochRow]]
@@ -78,7 +79,7 @@ def _earlier_stages(
             else:
                 pairs[arm, end] = Pair(arm, at(arm, end), control, at(control, end), seeds)
     found |= zip(pairs, map(runs.cautious, judge_family(list(pairs.values()))), strict=True)
-    return {arm: [base_verdict(found[arm, end]) for end in ends] for arm in family}
+    return {arm: [from_attributes(BaseVerdict, found[arm, end]) for end in ends] for arm in family}
 
 
 def _trace(epochs: Sequence[EpochRow]) -> list[tuple[float | None, bytes]]:

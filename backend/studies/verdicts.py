@@ -8,6 +8,7 @@ from statistics import fmean
 from sqlalchemy.orm import Session
 
 from stepwell.backend.db.tables import ACTIVE, FINISHED, Run, Study, StudyRun
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.studies.headlines import headline
 from stepwell.backend.studies.queries import design_of, runs_in_cell
 from stepwell.backend.studies.schemas import BaseVerdict, Effect, FinalVerdict, Spreads
@@ -86,14 +87,7 @@ class CellRuns:
         if len(orders) < 2 or len(seeds) < 2:
             return None
         found = spreads([[own[seed] for seed in seeds] for own in orders])
-        return {
-            "between_arms": found.between_arms,
-            "between_seeds": found.between_seeds,
-            "by_luck": found.by_luck,
-            "p": found.p,
-            "seeds": len(seeds),
-            "orders": len(orders),
-        }
+        return from_attributes(Spreads, found, seeds=len(seeds), orders=len(orders))
 
     def headline(self, verdicts: Sequence[FinalVerdict]) -> str | None:
         many = len(self.orders) > 1 and any(arm.isdigit() for arm in self.orders)
@@ -124,25 +118,9 @@ def pair_of(arm: str, mine: BySeed, against: str, theirs: BySeed) -> Pair:
     return Pair(arm, final_accuracy(mine), against, final_accuracy(theirs), seeds)
 
 
-def base_verdict(verdict: Verdict) -> BaseVerdict:
-    return {
-        "arm": verdict.arm,
-        "against": verdict.against,
-        "outcome": verdict.outcome,
-        "text": verdict.text,
-        "seeds": verdict.seeds,
-        "missing_seeds": verdict.missing_seeds,
-        "difference": verdict.difference,
-        "interval": verdict.interval,
-        "p": verdict.p,
-        "corrected_p": verdict.corrected_p,
-        "seeds_to_settle": verdict.seeds_to_settle,
-    }
-
-
 def final_verdict(verdict: Verdict, mine: BySeed, theirs: BySeed) -> FinalVerdict:
     return {
-        **base_verdict(verdict),
+        **from_attributes(BaseVerdict, verdict),
         "effect": None,
         "title": f"{verdict.arm} against {verdict.against}",
         "provisional": any(run.job.state in ACTIVE for run in (*mine.values(), *theirs.values())),

@@ -11,8 +11,10 @@ from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import ACTIVE, Study
 from stepwell.backend.queue.progress import progress_of
 from stepwell.backend.queue.queries import progress_rows
+from stepwell.backend.replies import from_attributes
 from stepwell.backend.runs.epochs import Levels, epoch_results
 from stepwell.backend.runs.queries import epochs_of, run_ids_by_job
+from stepwell.backend.schemas import Named
 from stepwell.backend.studies import queries, schemas
 from stepwell.backend.studies.confirmations import (
     confirmation_of,
@@ -51,16 +53,8 @@ def study_view(session: Session, files: Files, study_id: int) -> schemas.StudyDe
 
 
 def heading_of(study: Study, view: str) -> schemas.StudyHeading:
-    return {
-        "id": study.id,
-        "name": study.name,
-        "view": view,
-        "author": study.author,
-        "archived": study.archived,
-        "tags": [tag.name for tag in study.tags],
-        "dataset": {"id": study.dataset_id, "name": study.dataset.name},
-        "created": study.created,
-    }
+    tags, dataset = [tag.name for tag in study.tags], from_attributes(Named, study.dataset)
+    return from_attributes(schemas.StudyHeading, study, view=view, tags=tags, dataset=dataset)
 
 
 def cell_of(study: schemas.StudyDetail, number: int) -> schemas.CellResult:
