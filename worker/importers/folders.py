@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from stepwell.arrays.importing import as_text, split_mentioned, split_named, splits_of
 from stepwell.errors import InputError
-from stepwell.tables import TABLE_SUFFIXES
+from stepwell.tables import TABLE_SUFFIXES, listed
 from stepwell.worker.importers.source import (
     Annotation,
     Context,
@@ -32,6 +32,7 @@ def read_folders(tree: FileTree, context: Context) -> Source | None:
             f"The images, such as {as_text(tree.images[0])}, are not in a folder for each class. "
             "Sort them into folders, or add a CSV file with the columns “file” and “label”."
         )
+    _report_inner_folders(images.values(), context)
     rows: dict[str, list[Annotation]] = defaultdict(list)
     tables = set(tree.ending(*TABLE_SUFFIXES))
     for file in [*images, *(f for f in tree.files if f not in images and f not in tables)]:
@@ -69,6 +70,20 @@ def folder_annotations(tree: FileTree) -> dict[str, Annotation]:
         for folder in sorted(held, key=lambda folder: list(map(natural_sort_key, folder)))
         for file in sorted(held[folder], key=natural_sort_key)
     }
+
+
+def _report_inner_folders(images: Iterable[Annotation], context: Context) -> None:
+    """In `2019/cat` beside `2020/cat`, the classes may well be the inner folders."""
+    inner: dict[str, set[str]] = defaultdict(set)
+    for image in filter(lambda image: image.label, images):
+        inner[image.label].update(as_text(image.file).split("/")[-2:-1])
+    shared = {name for name in set.intersection(*inner.values()) if not split_named(name)}
+    if len(inner) > 1 and len(shared) > 1:
+        context.warnings.append(
+            f"The classes are the outer folders, {listed(sorted(inner))}. Each holds folders "
+            f"called {listed(sorted(shared))}. If those are the classes, add a CSV file with the "
+            "columns “file” and “label”."
+        )
 
 
 def _wrapper_prefix(tree: FileTree) -> str:

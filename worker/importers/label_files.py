@@ -18,12 +18,12 @@ from stepwell.tables import (
     find_column,
     listed,
     plain,
-    whole_number,
 )
 from stepwell.worker.importers.headerless import LABEL_WORDS, SAMPLED, mostly, read_headerless
 from stepwell.worker.importers.image_paths import ImageResolver
 from stepwell.worker.importers.pictures import IMAGE_SUFFIXES
 from stepwell.worker.importers.source import Annotation, Context
+from stepwell.worker.importers.split_columns import SplitReader, as_flag, flag_split, split_reader
 from stepwell.worker.importers.table_files import JSON_SUFFIXES, LoadedTable, open_table
 from stepwell.worker.importers.tree import FileTree
 
@@ -110,13 +110,13 @@ class LabelFile:
     def _one_hot_columns(self) -> list[int]:
         """The columns of 0 and 1, if nearly every row has a 1 in just one of them."""
         table = self.table
-        named = [n for n, name in enumerate(table.header) if name and not _flag_split(name)]
+        named = [n for n, name in enumerate(table.header) if name and not flag_split(name)]
         columns = [n for n in named if n != self._file]
         start = [cells for _, cells in islice(table.rows(), 100 if columns else 0)]
-        columns = [n for n in columns if mostly([_flag(r[n] or "0") is not None for r in start])]
+        columns = [n for n in columns if mostly([as_flag(r[n] or "0") is not None for r in start])]
         if len(columns) < 2:
             return []
-        single = [sum(bool(_flag(cells[n])) for n in columns) == 1 for _, cells in table.rows()]
+        single = [sum(bool(as_flag(cells[n])) for n in columns) == 1 for _, cells in table.rows()]
         return columns if mostly(single) else []
 
     def _read_rows(self, resolve: Callable[..., tuple[str, str]]) -> Iterator[Annotation]:
@@ -136,37 +136,16 @@ class LabelFile:
         """A row's label, or else why it has none."""
         if self.label_error:
             return "", ""
-        labels = [self.table.header[n] for n in self._one_hot if _flag(cells[n])]
+        labels = [self.table.header[n] for n in self._one_hot if as_flag(cells[n])]
         if labels[1:]:
             return "", f"it has {counted(len(labels), 'label')}"
         label = "".join(labels) if self._label is None else cells[self._label]
         return label, "" if label else "it has no label"
 
     @cached_property
-    def _split_of(self) -> Callable[[list[str]], tuple[str | None, str]]:
-        """Gives a row's split, which is None if it cannot be read, and the cell that says so."""
-        table, context = self.table, self._context
-        column = context.find_column(table.header, "split", self.name)
-        flags = [
-            n for n, head in enumerate(table.header) if _flag_split(head) and column in (None, n)
-        ]
-        if flags and any(_flag(cells[flags[0]]) for _, cells in table.rows()):
-            flag, yes = flags[0], _flag_split(table.header[flags[0]])
-            splits = {True: yes, False: "test" if yes == "train" else "train", None: None}
-            self.notes.append(
-                f"In column {flag + 1} of {self.name}, 1 is read as {yes} and 0 as {splits[False]}."
-            )
-            return lambda cells: (splits[_flag(cells[flag])], cells[flag])
-        # A column such as `dataset` counts only if it holds the names of splits.
-        if column is not None and any(split_named(cells[column]) for _, cells in table.rows()):
-            return lambda cells: (split_named(cells[column]), cells[column])
-        if column is not None and (first := next(table.rows(), None)):
-            name = table.header[column]
-            if plain(name) == "split" or "split" in context.columns_found:
-                cause = f"the split “{first[1][column]}” is not train, test or val."
-                raise table.error(first[0], cause)
-            self.notes.append(f"{self.name}: the column “{name}” names no splits; it is not used.")
-        return lambda _: ("", "")
+    def _split_of(self) -> SplitReader:
+        used = {self._file, self._label, *self._one_hot}
+        return split_reader(self.table, used, self._context, self.notes)
 
 
 def label_candidates(tree: FileTree, context: Context) -> list[str]:
@@ -250,13 +229,3 @@ def _file_column(table: Table, context: Context) -> int | None:
     column = context.find_column(table.header, "file", table.name)
     # Kaggle's tables call a file's name without its suffix `id`.
     return find_column(table.header, "id", table.name) if column is None else column
-
-
-def _flag(cell: str) -> bool | None:
-    number = {"true": 1, "false": 0}.get(cell.casefold(), whole_number(cell))
-    return bool(number) if number in (0, 1) else None
-
-
-def _flag_split(column: str) -> str | None:
-    """The split of a column such as `is_valid` or `is_training_image`."""
-    return split_named(plain(column)[2:]) if plain(column).startswith("is") else None

@@ -10,11 +10,12 @@ from typing import Any
 
 from stepwell.arrays.appendable import AppendableBlobs
 from stepwell.arrays.files import Files
-from stepwell.arrays.importing import as_text, split_mentioned, split_named, without_variants
+from stepwell.arrays.importing import as_text, split_mentioned, without_variants
 from stepwell.errors import InputError
 from stepwell.tables import TABLE_SUFFIXES, Table, find_column, listed
 from stepwell.worker.importers.decoding import Decoded, Row, rows_of
 from stepwell.worker.importers.source import Context, Part, Sample, Source
+from stepwell.worker.importers.split_columns import split_reader
 from stepwell.worker.importers.table_files import JSON_SUFFIXES, open_table
 from stepwell.worker.importers.tree import FileTree
 
@@ -96,15 +97,15 @@ def _rows(table: Table, split: str, context: Context) -> Iterator[tuple[str, str
     # A competition's test split comes without labels.
     find = context.need_column if split == "train" else context.find_column
     label = find(header, "label", name)
-    column = context.find_column(header, "split", name)
+    split_of = split_reader(table, {text, label, id_column}, context, context.warnings)
     for line, cells in table.rows():
-        where = split if column is None else split_named(cells[column])
+        where, written = split_of(cells)
         if where is None:
-            raise table.error(line, f"the split “{cells[column or 0]}” is not train, test or val.")
+            raise table.error(line, f"the split “{written}” is not train, test or val.")
         lacks = "text" if not cells[text] else "label" if label is None or not cells[label] else ""
         problem = lacks and f"it has no {lacks} ({name}, row {line})"
         sample = Sample(None if id_column is None else cells[id_column], None, problem, cells[text])
-        yield where, "" if label is None else cells[label], sample
+        yield where or split, "" if label is None else cells[label], sample
 
 
 def _part(rows: list[tuple[str, Sample]]) -> Part:

@@ -202,3 +202,9 @@ def test_every_image_keeps_its_folders_label_and_its_pixels(new_desk, sizes):
     assert sorted(result.train + result.test) == sorted((n, n.split("/")[0]) for n in names)
     assert {label for _, label in result.train} == {label for _, label in result.test} == set(sizes)
     assert all((result.pixels(name) == desk.pixels(name)).all() for name in names)
+
+
+@pytest.mark.parametrize("tops", [("2019/{}", "2020/{}"), ("2019/train/{}", "2020/train/{}")])
+def test_inner_folders_that_every_class_has_are_named(desk, tops):
+    names = [f"{top.format(kind)}/{n}.png" for top in tops for kind in "ab" for n in range(3)]
+    assert "Each holds folders called “a”, “b”" in desk.add(desk.folder(names)).report

@@ -97,3 +97,20 @@ def test_a_limit_that_loses_classes_says_so(tmp_path):
     rows = [(f"Text {n}", "abc"[n // 5]) for n in range(15)]
     _, found = imported(write(tmp_path / "a.csv", ["text", "label"], rows), limit_train=6)
     assert "the train split has only 2 of its 3 classes" in " ".join(found.warnings)
+
+
+@pytest.mark.parametrize(
+    ("column", "train", "test"),
+    [
+        ("is_train", 1, 0),
+        ("is_test", False, True),
+        ("stage", "train", "test"),
+        ("Usage", "Training", "PublicTest"),
+    ],
+)
+def test_a_split_column_of_any_name_keeps_the_sources_test_split(tmp_path, column, train, test):
+    cells = {"train": train, "test": test}
+    rows = [(*row, cells[split]) for split, own in ROWS.items() for row in own]
+    splits, found = imported(write(tmp_path / "a" / "all.csv", ["text", "label", column], rows))
+    assert splits == ROWS
+    assert "column" in found.warnings[0]

@@ -1,0 +1,62 @@
+"""The column of a table that says which split each row is in, for images and texts alike."""
+
+import re
+from collections.abc import Callable, Collection
+
+from stepwell.arrays.importing import split_mentioned, split_named
+from stepwell.tables import Table, plain, whole_number
+from stepwell.worker.importers.source import Context
+
+SplitReader = Callable[[list[str]], tuple[str | None, str]]
+"""Gives a row's split, which is None if it cannot be read, and the cell that says so."""
+
+
+def split_reader(
+    table: Table, used: Collection[int | None], context: Context, notes: list[str]
+) -> SplitReader:
+    """By a flag such as `is_test`, a column's usual name, or what a column not `used` holds."""
+    column = context.find_column(table.header, "split", table.name)
+    spare = [n for n in range(len(table.header)) if n not in used]
+    flags = [n for n in spare if flag_split(table.header[n]) and column in (None, n)]
+    if flags and any(as_flag(cells[flags[0]]) for _, cells in table.rows()):
+        flag, yes = flags[0], flag_split(table.header[flags[0]])
+        splits = {True: yes, False: "test" if yes == "train" else "train", None: None}
+        notes.append(
+            f"In column {flag + 1} of {table.name}, 1 is read as {yes} and 0 as {splits[False]}."
+        )
+        return lambda cells: (splits[as_flag(cells[flag])], cells[flag])
+    # A column such as `dataset` counts only if it holds the names of splits.
+    if column is not None and any(split_named(cells[column]) for _, cells in table.rows()):
+        return lambda cells: (split_named(cells[column]), cells[column])
+    if column is not None and (first := next(table.rows(), None)):
+        name = table.header[column]
+        if plain(name) == "split" or "split" in context.columns_found:
+            raise table.error(
+                first[0], f"the split “{first[1][column]}” is not train, test or val."
+            )
+        notes.append(f"{table.name}: the column “{name}” names no splits; it is not used.")
+    found = next((n for n in spare if _holds_splits(table, n)), None)
+    if found is None:
+        return lambda _: ("", "")
+    notes.append(f"{table.name}: the column “{table.header[found]}” is taken for the split.")
+    return lambda cells: (split_named(cells[found]) or cells[found], cells[found])
+
+
+def _holds_splits(table: Table, column: int) -> bool:
+    """Each cell is a word such as `Training` or `PublicTest`, and some differ in their split."""
+    splits = set()
+    for _, cells in table.rows():
+        if not (re.fullmatch(r"[A-Za-z_]+", cells[column]) and split_mentioned(cells[column])):
+            return False
+        splits.add(split_mentioned(cells[column]))
+    return len(splits) > 1
+
+
+def as_flag(cell: str) -> bool | None:
+    number = {"true": 1, "false": 0}.get(cell.casefold(), whole_number(cell))
+    return bool(number) if number in (0, 1) else None
+
+
+def flag_split(column: str) -> str | None:
+    """The split of a column such as `is_valid` or `is_training_image`."""
+    return split_named(plain(column)[2:]) if plain(column).startswith("is") else None
