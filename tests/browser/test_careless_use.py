@@ -233,3 +233,29 @@ def test_an_update_matches_by_key_and_changes_no_controls_value(page):
       <input name=tick type=checkbox checked>"""
     values = {"kept": "b", "gone": "x", "added": "1", "typed": "mine", "untouched": "old"}
     assert page.evaluate(script, [before, after]) == [values, True]
+
+
+def test_typing_that_began_before_a_reply_stays_typing(page, doubtful, tokens):
+    new = {"index": 0, "action": "exclude"}
+    page.request.post(f"/api{doubtful}/decisions", data=new, headers=tokens["bob"])
+    page.goto(f"{doubtful}/review")
+    first, held = shown(page), []
+    page.route(re.compile(r"/decisions$"), lambda route: held.append(route))
+    page.keyboard.press("k")
+    page.locator("#new-version").get_by_label("Name").click()
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    expect(page.locator("#current")).not_to_have_attribute("data-index", str(first))
+    shown(page)
+    page.keyboard.type("fixed")
+    assert page.locator("#new-version").get_by_label("Name").input_value() == "fixed"
+
+
+def test_an_ended_session_keeps_what_was_typed_on_a_page_that_updates(page):
+    page.goto(f"/compare?{ARMS}")
+    page.get_by_label("Notes").fill("Mine")
+    page.context.clear_cookies()
+    page.evaluate("import('/static/js/navigation.js').then(({ refresh }) => refresh())")
+    expect(page.locator("#toast")).to_contain_text("Your session has ended")
+    assert page.get_by_label("Notes").input_value() == "Mine"

@@ -3,11 +3,10 @@
 // A `secret` in the reply is shown once, in the element that `data-shows` names.
 // With `data-confirm`, it asks that question first. A button can have a `data-api` of its own.
 
+import { edited } from "./morph.js";
 import { filled, refresh, settled, toast, visit } from "./navigation.js";
 import { holdPointer } from "./pointer.js";
 import { forgetUploads, uploadsOf } from "./uploads.js";
-
-const edited = new WeakSet();
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
@@ -16,6 +15,9 @@ document.addEventListener("submit", async (event) => {
   // A second key press must not decide on a sample that has not been shown yet.
   if (document.querySelector(".action[aria-busy]") || form.hasAttribute("aria-busy")) return;
   form.setAttribute("aria-busy", "true");
+  // The form is reset once it is saved, which would lose anything typed meanwhile.
+  const lock = (readOnly) => [...form.elements].forEach((field) => (field.readOnly = readOnly));
+  lock(true);
   showErrors(form, {});
   try {
     await settled();
@@ -25,19 +27,22 @@ document.addEventListener("submit", async (event) => {
     showErrors(form, { error: error.reply ?? "Stepwell's server cannot be reached." });
   } finally {
     form.removeAttribute("aria-busy");
+    lock(false);
     holdPointer();
   }
 });
 
 /** @type {(form: HTMLFormElement, button: HTMLButtonElement) => Promise<boolean>} */
-function confirmed(form, button) {
+async function confirmed(form, button) {
   const dialog = document.getElementById("confirm-dialog");
   dialog.querySelector("p").textContent = form.dataset.confirm;
   dialog.querySelector("[value=yes]").textContent = button.textContent.replace("…", "");
   dialog.returnValue = "";
   dialog.showModal();
   holdPointer();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  await new Promise((resolve) => (dialog.onclose = resolve));
+  holdPointer();
+  return dialog.returnValue === "yes";
 }
 
 /** @type {(form: HTMLFormElement, request: string) => Promise<void>} */
@@ -46,13 +51,15 @@ async function send(form, request) {
   const body = JSON.stringify({ ...fieldsOf(form), ...(await uploadsOf(form)) });
   const response = await fetch(address, { method, headers: { "Content-Type": "application/json" }, body });
   const reply = response.status === 204 ? {} : await response.json();
-  if (!response.ok) return showErrors(form, reply);
+  if (!response.ok) showErrors(form, reply);
+  // After a conflict, the page shows what came between.
+  if (!response.ok) return response.status === 409 && refresh();
   if (form.dataset.shows) showSecret(document.getElementById(form.dataset.shows), reply.secret);
   if (form.dataset.says) toast(form.dataset.says);
   form.closest(".menu")?.removeAttribute("open");
   forgetUploads(form);
   for (const field of form.elements) edited.delete(field);
-  if (document.activeElement.matches("select, input, textarea")) document.activeElement.blur();
+  if (document.activeElement.form === form && !document.activeElement.matches("button")) document.activeElement.blur();
   await (form.dataset.then ? visit(filled(form.dataset.then, reply), false, [form]) : refresh([form]));
 }
 
@@ -93,8 +100,6 @@ function showErrors(form, { error = "", message = error, fields = {} }) {
   }
   inView()[0]?.scrollIntoView({ block: "nearest" });
 }
-
-document.addEventListener("input", ({ target }) => edited.add(target));
 
 document.addEventListener("click", async ({ target }) => {
   if (!target.dataset.copy) return;

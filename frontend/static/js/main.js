@@ -27,4 +27,8 @@ function unfoldTarget() {
 addEventListener("hashchange", unfoldTarget);
 unfoldTarget();
 
+// On a phone, the tabs do not all fit.
+const tab = document.querySelector(".tabs [aria-current]");
+tab?.parentElement.scrollTo(tab.getBoundingClientRect().right - innerWidth * 0.75, 0);
+
 announceChange();

@@ -1,7 +1,10 @@
 // Changes a page into a newer copy of itself, keeping what the user has typed, opened or zoomed.
 
 /** Attributes that the user or a script sets, and the server knows nothing of. */
-const NOT_THE_SERVERS = new Set(["open", "aria-busy", "aria-disabled", "data-over"]);
+const NOT_THE_SERVERS = new Set(["open", "aria-busy", "aria-disabled", "readonly", "data-over"]);
+/** The fields that the user has changed since their form was last sent. */
+export const edited = new Set();
+document.addEventListener("input", ({ target }) => edited.add(target));
 const CONTROL = "input:not([type=hidden]), select, textarea";
 
 /**
@@ -16,12 +19,16 @@ export function morph(old, fresh) {
     if (fresh.style.height) old.style.height = fresh.style.height;
     return;
   }
-  // A filter says what the page shows, so it follows the page until someone types in it.
-  const restore = old.matches(CONTROL) && !old.form?.matches("[data-filters]") && valueKeeper(old);
+  const restore = old.matches(CONTROL) && !showsThePage(old) && valueKeeper(old);
   morphAttributes(old, fresh);
   // An action's error stays until the form is sent again.
   if (!fresh.matches("[data-api] [data-error-for]")) morphChildren(old, fresh);
   if (restore) restore();
+}
+
+/** A filter or a stored value says how things are, so it follows them until someone changes it. */
+function showsThePage(control) {
+  return control.form?.matches("[data-filters]") || ("ifEdited" in control.dataset && !edited.has(control));
 }
 
 /** A function that gives a control its present value back. Resetting its form takes the server's. */

@@ -1,6 +1,6 @@
 // Shows another view of a page, or a newer one, without loading the page again.
 
-import { morph } from "./morph.js";
+import { edited, morph } from "./morph.js";
 import { guardPointer } from "./pointer.js";
 
 const LIVE_MILLISECONDS = 1500;
@@ -46,6 +46,10 @@ async function load(number) {
   requested = location.pathname + location.search;
   try {
     const response = await fetch(requested);
+    const typed = [...edited].some((field) => field.isConnected && field.form?.dataset.api);
+    if (typed && new URL(response.url).pathname === "/login") {
+      return toast("Your session has ended. Sign in again, in another tab to keep what you have typed.");
+    }
     if (response.redirected) return location.assign(response.url);
     const html = await response.text();
     if (number !== latest) return;

@@ -6,22 +6,22 @@ const BUTTON = "form:not([data-filters]) button:not([type=button])";
 const timers = new WeakMap();
 let [x, y] = [-1, -1];
 
-const underPointer = () => document.elementFromPoint(x, y)?.closest(BUTTON);
+const underPointer = (selector) => document.elementFromPoint(x, y)?.closest(selector);
 
-/** Have the button under the pointer ignore clicks for a moment. */
+/** Have the button or link under the pointer ignore clicks for a moment. */
 export function holdPointer() {
-  const button = underPointer();
-  if (!button) return;
-  button.ariaDisabled = "true";
-  clearTimeout(timers.get(button));
-  timers.set(button, setTimeout(() => (button.ariaDisabled = null), HOLD_MILLISECONDS));
+  const control = underPointer(`${BUTTON}, a`);
+  if (!control) return;
+  control.ariaDisabled = "true";
+  clearTimeout(timers.get(control));
+  timers.set(control, setTimeout(() => (control.ariaDisabled = null), HOLD_MILLISECONDS));
 }
 
 /** @param {() => void} change  It may move buttons. */
 export function guardPointer(change) {
-  const before = underPointer();
+  const before = underPointer(BUTTON);
   change();
-  if (underPointer() !== before) holdPointer();
+  if (underPointer(BUTTON) && underPointer(BUTTON) !== before) holdPointer();
 }
 
 for (const kind of ["pointermove", "pointerdown"]) {
@@ -30,6 +30,6 @@ for (const kind of ["pointermove", "pointerdown"]) {
 
 // A click's `detail` counts the clicks in a row, and is 0 for a key.
 document.addEventListener("click", (event) => {
-  const button = event.target.closest(BUTTON);
-  if (button && event.detail > (button.ariaDisabled ? 0 : 1)) event.preventDefault();
+  const [held, button] = ["[aria-disabled=true]", BUTTON].map((each) => event.target.closest(each));
+  if ((held && event.detail) || (button && event.detail > 1)) event.preventDefault();
 });

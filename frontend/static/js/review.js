@@ -1,6 +1,6 @@
 // Deciding on labels: not before the sample's photo shows, and under the reviewer's name.
 
-import { refresh } from "./navigation.js";
+import { refresh, toast } from "./navigation.js";
 
 function enableDecisions() {
   const [controls, photo] = ["#decide", "img.large"].map((each) => document.querySelector(each));
@@ -9,6 +9,11 @@ function enableDecisions() {
 
 document.addEventListener("pagechange", enableDecisions);
 document.addEventListener("load", enableDecisions, { capture: true });
+document.addEventListener(
+  "error",
+  ({ target }) => target.matches?.("img.large") && toast("The photo could not be loaded. Reload to try again."),
+  { capture: true },
+);
 
 // Where there is no login, the server tells reviewers apart by this name.
 document.addEventListener("input", ({ target }) => {
