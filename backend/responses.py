@@ -14,6 +14,9 @@ from stepwell.backend.permissions import allows, permission_for
 from stepwell.frontend.links import Address
 from stepwell.frontend.templating import render
 
+TableFormat = Literal["csv", "parquet"]
+MEDIA_TYPES = {"html": "text/html", "csv": "text/csv", "json": "application/json"}
+
 
 def page(
     request: Request, template: str, view: Mapping[str, object], status: int = 200, **more: Any
@@ -36,9 +39,6 @@ def add_page(router: APIRouter, path: str, template: str, endpoint: Callable[...
         return page(request, template, view)
 
 
-TableFormat = Literal["csv", "parquet"]
-
-
 def table_download(tables: Iterable[Table], name: str, kind: TableFormat) -> Response:
     headers = _attachment(name, kind)
     if kind == "csv":
@@ -48,9 +48,7 @@ def table_download(tables: Iterable[Table], name: str, kind: TableFormat) -> Res
 
 
 def text_download(text: str, name: str, kind: str) -> Response:
-    media_type = {"html": "text/html", "csv": "text/csv", "json": "application/json"}.get(
-        kind, "text/plain"
-    )
+    media_type = MEDIA_TYPES.get(kind, "text/plain")
     return Response(text, media_type=media_type, headers=_attachment(name, kind))
 
 

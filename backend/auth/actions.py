@@ -56,11 +56,8 @@ def sign_in(services: Services, name: str, password: str, address: str) -> str:
         queries.add_attempt(session, login, address)
         user = queries.user_with_login(session, login)
     # An unknown name takes as long as a known one.
-    if (
-        not _verify_password(user.password if user else _dummy_hash(), password)
-        or not user
-        or user.disabled
-    ):
+    matches = _verify_password(user.password if user else _dummy_hash(), password)
+    if not matches or not user or user.disabled:
         raise RefusedError("That name and password do not match an account.", 401)
     with services.database.write() as session:
         queries.delete_attempts(session, login, address)

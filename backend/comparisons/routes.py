@@ -5,15 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from stepwell.backend.comparisons import actions
+from stepwell.backend.comparisons import actions, schemas
 from stepwell.backend.comparisons.differences import differences_view
-from stepwell.backend.comparisons.schemas import (
-    ITEM,
-    Choices,
-    ComparisonDetail,
-    ComparisonText,
-    Differences,
-)
 from stepwell.backend.comparisons.views import choices_view, compare_view
 from stepwell.backend.db.tables import Comment, Comparison
 from stepwell.backend.dependencies import (
@@ -35,8 +28,8 @@ router = APIRouter(tags=["comparisons"])
 pages = APIRouter()
 MOST_CHOICES = 30
 """Of each study."""
-Item = Annotated[str, Query(description=ITEM)]
-Items = Annotated[list[str] | None, Query(description=f"{ITEM} The first is the control.")]
+Item = Annotated[str, Query(description=schemas.ITEM)]
+Items = Annotated[list[str] | None, Query(description=f"{schemas.ITEM} The first is the control.")]
 
 
 @router.get("/compare")
@@ -45,11 +38,11 @@ def compare(
     session: SessionDep,
     item: Items = None,
     saved: Annotated[int | None, Query(description="A saved comparison, for its items.")] = None,
-) -> ComparisonDetail:
+) -> schemas.ComparisonDetail:
     return compare_view(session, files, item, saved)
 
 
-Compared = Annotated[ComparisonDetail, Depends(compare)]
+Compared = Annotated[schemas.ComparisonDetail, Depends(compare)]
 
 
 @router.get("/compare/report.html")
@@ -65,14 +58,14 @@ def table(view: Compared, table: str, kind: TextFormat) -> Response:
 
 
 @router.get("/comparisons")
-def choices(session: SessionDep) -> Choices:
+def choices(session: SessionDep) -> schemas.Choices:
     return choices_view(session)
 
 
 @router.post("/comparisons", status_code=201)
 @allows_author(Comparison.id, "saved", "change a comparison")
 def save_comparison(
-    services: ServicesDep, current_user: CurrentUser, view: Compared, text: ComparisonText
+    services: ServicesDep, current_user: CurrentUser, view: Compared, text: schemas.ComparisonText
 ) -> Created:
     """With `saved`, that comparison is changed."""
     saved = view["saved"]["id"] if view["saved"] else None
@@ -111,7 +104,7 @@ def differences(
     label: Annotated[int | None, Query(ge=0, le=10**7)] = None,
     epoch: Annotated[int | None, Query(ge=1, description="By default, the last.")] = None,
     page: Offset = 0,
-) -> Differences:
+) -> schemas.Differences:
     """The test samples that one side gets right more often than the other."""
     sides = RunGroup.load(session, a), RunGroup.load(session, b)
     return differences_view(session, files, *sides, level, label, epoch, page)

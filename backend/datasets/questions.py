@@ -1,7 +1,6 @@
 """What only a VQA dataset has: its Questions pages, and a split with changed priors."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -85,11 +84,7 @@ def _split_with_changed_priors(snapshot: Snapshot, answers: Array, files: Files)
     splits = {"train": rest[~held], "test": np.flatnonzero(tested), IN_DISTRIBUTION: rest[held]}
     if not all(map(len, splits.values())):
         raise InputError("Too few answers are shared between question types to change priors.")
-    return replace(
-        snapshot,
-        splits={split: files.save(ids) for split, ids in splits.items()},
-        sizes={split: len(ids) for split, ids in splits.items()},
-    )
+    return snapshot.with_splits(files, splits)
 
 
 def _reader(samples: Samples) -> QuestionReader:

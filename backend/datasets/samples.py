@@ -16,7 +16,8 @@ from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import CANCELLED, FINISHED, Dataset, Json, Scoring
 from stepwell.backend.queue.progress import progress_of
 from stepwell.backend.queue.queries import all_needs
-from stepwell.backend.schemas import Progress, ScoringSummary
+from stepwell.backend.replies import from_attributes
+from stepwell.backend.schemas import DatasetRef, Progress, ScoringSummary
 from stepwell.backend.scoring.queries import scoring_of_dataset, scorings_of
 from stepwell.caching import cached_property
 from stepwell.curriculum.types import Array, Ints
@@ -115,16 +116,10 @@ class Samples:
     def heading(self, session: Session) -> DatasetPage:
         """What every page of a dataset starts with."""
         dataset, snapshot = self.dataset, self.snapshot
+        of_snapshot = {"sizes": snapshot.sizes, "shape": snapshot.shape, "kind": snapshot.kind}
         scorings = scorings_of(session, dataset.snapshot_id, derived=True)
         return {
-            "dataset": {
-                "id": dataset.id,
-                "name": dataset.name,
-                "classes": dataset.classes,
-                "sizes": snapshot.sizes,
-                "shape": snapshot.shape,
-                "kind": snapshot.kind,
-            },
+            "dataset": from_attributes(DatasetRef, dataset, **of_snapshot),
             "split": self.split,
             "scoring": scoring_summary(self.scoring) if self.scoring else None,
             "scorings": [scoring_summary(scoring) for scoring in scorings],

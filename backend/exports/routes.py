@@ -75,8 +75,8 @@ def revoke(services: ServicesDep, share_id: int) -> None:
 def export_page(
     request: Request, files: FilesDep, session: SessionDep, study_id: int
 ) -> HTMLResponse:
-    view, record = study_view(session, files, study_id), export(session, study_id)
-    return page(request, "exports/export", view, cell=view["cells"][0], record=record)
+    view, exported = study_view(session, files, study_id), export(session, study_id)
+    return page(request, "exports/export", view, cell=view["cells"][0], export=exported)
 
 
 @pages.get("/shared/{token}")

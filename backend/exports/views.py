@@ -64,7 +64,7 @@ def report_context(session: Session, files: Files, study_id: int, images: bool =
         }
         for number in range(len(study["cells"]))
     ]
-    own = {"details": details, "record": export_view(session, study_id), "images": differing}
+    own = {"details": details, "export": export_view(session, study_id), "images": differing}
     return {"title": study["name"], "view": study} | own
 
 

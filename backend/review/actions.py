@@ -104,9 +104,4 @@ def _apply_decisions(snapshot: Snapshot, decisions: list[Decision], files: Files
     members = {split: ids[~np.isin(ids, excluded)] for split, ids in members.items()}
     if len(np.unique(labels[members["train"]])) < 2 or not len(members["test"]):
         raise InputError("A version needs two classes to train on and a sample to test on.")
-    return replace(
-        snapshot,
-        labels=files.save(labels),
-        splits={split: files.save(ids) for split, ids in members.items()},
-        sizes={split: len(ids) for split, ids in members.items()},
-    )
+    return replace(snapshot, labels=files.save(labels)).with_splits(files, members)

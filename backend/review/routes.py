@@ -68,9 +68,8 @@ def undo(services: ServicesDep, dataset_id: int, decision_id: int) -> None:
 def export_decisions(
     session: SessionDep, samples: LabelledSamplesDep, kind: TableFormat
 ) -> Response:
-    table = views.decision_table(
-        samples, list(latest_decisions(session, samples.dataset.id).values())
-    )
+    decisions = list(latest_decisions(session, samples.dataset.id).values())
+    table = views.decision_table(samples, decisions)
     return table_download([table], f"{samples.dataset.name}-decisions", kind)
 
 

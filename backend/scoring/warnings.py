@@ -41,10 +41,8 @@ def dataset_warnings(train: Samples, score: str | None, bins: int) -> list[Warni
         warnings.append(warning("leak", f"{text}, which flatters every accuracy."))
     sizes = np.bincount(train.data.labels, minlength=len(classes))
     if rare := [f"{classes[c]} ({sizes[c]})" for c in np.flatnonzero(sizes < bins)]:
-        text = (
-            f"Some classes have fewer training samples than the {bins} bins: {_list_names(rare)}."
-        )
-        warnings.append(warning("rare-class", text))
+        text = f"Some classes have fewer training samples than the {bins} bins"
+        warnings.append(warning("rare-class", f"{text}: {_list_names(rare)}."))
     return warnings
 
 

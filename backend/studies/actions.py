@@ -202,7 +202,7 @@ def _queue(
     session: Session, study: Study, design: Design, runs: list[PlannedRun], jobs: list[JobSpec]
 ) -> None:
     study.cancelled = False
-    queries.link(session, study, runs, enqueue(session, jobs, design.needs_gpu))
+    queries.link_runs(session, study, runs, enqueue(session, jobs, design.needs_gpu))
 
 
 def change(
@@ -232,10 +232,9 @@ def delete(services: Services, study_id: int) -> None:
 
 def confirm(services: Services, study_id: int, number: int, author: Person) -> int:
     """Asking again gives the same study, so that a confirmation cannot be rolled twice."""
-    files = services.files
     with services.database.read() as session:
-        study = study_view(session, files, study_id)
-        design = queries.design_of(get(session, Study, study_id))
+        study = study_view(session, services.files, study_id)
+        design = design_of(get(session, Study, study_id))
     found = orders_view(study, number)
     if found["chosen"] is None:
         raise InputError(

@@ -71,11 +71,13 @@ def all_tags(session: Session) -> list[str]:
     return list(session.scalars(select(Tag.name).distinct().order_by(Tag.name)))
 
 
-def link(session: Session, study: Study, runs: Sequence[PlannedRun], jobs: dict[str, Job]) -> None:
+def link_runs(
+    session: Session, study: Study, runs: Sequence[PlannedRun], jobs: dict[str, Job]
+) -> None:
     """Link the study to these jobs and to its planned runs. Links that exist stay as they are."""
     wanted = set(session.scalars(select(StudyJob.job_id).where(StudyJob.study_id == study.id)))
     session.add_all(
-        StudyJob(study_id=study.id, job_id=job.id, reused=job.state == "finished")
+        StudyJob(study_id=study.id, job_id=job.id, reused=job.state == FINISHED)
         for job in jobs.values()
         if job.id not in wanted
     )
@@ -116,7 +118,6 @@ def reserve_external_arm(session: Session, study: Study, design: Design, arm: st
 
 
 def delete_external_arm(session: Session, study_id: int, arm: str) -> None:
-    """Delete the runs of an external arm."""
     own = select(Run.job_id).join(StudyRun).where(StudyRun.study_id == study_id)
     delete_jobs(session, session.scalars(own.where(StudyRun.arm == arm)).all())
 

@@ -39,9 +39,8 @@ def tasks_view(
         raise InputError("This study orders single images, so it has no tasks.")
     arm = arm or _first_to_show(design)
     seed = design.seeds[0] if seed is None else seed
-    if (
-        shown := next((r for r in runs.study_runs if (r.arm, r.seed) == (arm, seed)), None)
-    ) is None:
+    shown = next((r for r in runs.study_runs if (r.arm, r.seed) == (arm, seed)), None)
+    if shown is None:
         raise NotFoundError(f"Study {study_id} has no run of “{arm}” with seed {seed}.")
     cell = runs.cell.under(design.arm(arm))
     train = Samples(files, study.dataset, "train", None, shown.data)

@@ -1,7 +1,7 @@
 """What a dataset holds: inputs, labels and split membership, each a file named by its hash."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -76,6 +76,10 @@ class Snapshot:
     def key(self) -> str:
         stored = {"inputs": self.inputs, "labels": self.labels, "splits": self.splits}
         return key_of(**stored | self.input_files, classes=self.class_count)
+
+    def with_splits(self, files: Files, splits: Mapping[str, Ints]) -> "Snapshot":
+        stored = {split: files.save(ids) for split, ids in splits.items()}
+        return replace(self, splits=stored, sizes={split: len(splits[split]) for split in splits})
 
     def open(self, files: Files, split: str) -> Split:
         """A bucket's pixels are fetched only if `inputs` is read."""
