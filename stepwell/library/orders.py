@@ -113,7 +113,7 @@ def _changed(plan: Plan, seed: int | None, epochs: int | None) -> Plan:
         epochs = read_value(CATALOGUE["student"]["epochs"], epochs)
         if plan.rule.warms_up:
             raise InputError(f"The stages of this curriculum take {plan.recipe.epochs} epochs.")
-        if epochs < (stages := plan.rule.min_epochs):
+        if epochs < (stages := len(plan.rule.added_by_stage)):
             raise InputError(f"{stages} stages need at least {stages} epochs.")
         plan = replace(plan, recipe=replace(plan.recipe, epochs=epochs), restarts=1)
     return plan if seed is None else replace(plan, seed=read_value(SEED, seed))

@@ -94,17 +94,13 @@ class Rule:
         return self.observes is None
 
     @property
-    def min_epochs(self) -> int:
-        return 1
-
-    @property
     def warms_up(self) -> bool:
         """Whether its first stage is a warm-up. Its stages then fix the number of epochs."""
         return False
 
     @property
-    def shared_steps(self) -> tuple[Hashable, ...]:
-        """What each stage adds. Runs that begin with the same steps train those stages once."""
+    def added_by_stage(self) -> tuple[Hashable, ...]:
+        """What each stage adds, in order. Runs that begin alike train those stages once."""
         return ()
 
     def without_order(self) -> Self:

@@ -8,7 +8,7 @@ from stepwell.curriculum import bins
 from stepwell.curriculum.types import Ints
 from stepwell.methods.base import BLUE, GREEN, ORANGE, PINK, Method, Rule
 from stepwell.methods.baseline import AllData
-from stepwell.methods.stages import Ranked
+from stepwell.methods.orders import Ranked
 
 if TYPE_CHECKING:
     from stepwell.study.design import Cell

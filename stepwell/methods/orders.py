@@ -1,15 +1,19 @@
 """The arms that add bins in some order: easiest first, hardest first, random, or any in digits."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
+from stepwell.curriculum import bins, pacing
+from stepwell.curriculum.ramps import RAMPS, Ramp, ramped
+from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
-from stepwell.methods.base import BLUE, ORANGE, PINK, Method
-from stepwell.methods.ramps import Ramped
-from stepwell.methods.stages import Stages
-from stepwell.plugins import is_plugin
+from stepwell.methods.base import BLUE, ORANGE, PINK, Method, Rule
+from stepwell.plugins import PACINGS, function_of, is_plugin
 
 if TYPE_CHECKING:
     from stepwell.study.design import Cell
@@ -19,20 +23,125 @@ CITATION = "Kommalage et al., arXiv:2606.17706"
 Order = Callable[[int], tuple[int, ...]]
 
 
-def ascending(bins: int) -> tuple[int, ...]:
-    return tuple(range(1, bins + 1))
+@dataclass(frozen=True, kw_only=True)
+class Ranked(Rule):
+    """A rule that follows the teacher's ranking of the samples, or a random one."""
+
+    flat = True
+    random_bins: bool = False
+    balance: str = "global"
+
+    @property
+    def needs_scores(self) -> bool:
+        return not self.random_bins
+
+    @property
+    def groups(self) -> Ints:
+        return bins.groups_for(self.run.labels, self.balance)
+
+    @property
+    def ranks(self) -> Ints:
+        if self.random_bins:
+            return self.run.streams.permutation(len(self.run.labels), "bins")
+        return self.run.scores["rank"]
 
 
-def descending(bins: int) -> tuple[int, ...]:
-    return ascending(bins)[::-1]
+@dataclass(frozen=True)
+class Stages(Ranked):
+    """One more bin at each stage (Kommalage et al., arXiv:2606.17706)."""
+
+    key = "order"
+    order: tuple[int, ...]
+
+    @property
+    def added_by_stage(self) -> tuple[int, ...]:
+        return self.order
+
+    def without_order(self) -> Self:
+        return replace(self, order=())
+
+    def stages(self, epochs: int) -> list[range]:
+        return pacing.stage_epochs(epochs, len(self.order))
+
+    def describe(self) -> dict[str, Any]:
+        order = "bins " + " ".join(map(str, self.order))
+        samples = f"{len(self.order)} random bins" if self.random_bins else order
+        return {"samples": samples, "pacing": "stages", "balance": self.balance}
+
+    def planned_sizes(self, epochs: int) -> list[int]:
+        sizes = bins.bin_sizes(self.groups, len(self.order))
+        return pacing.samples_in_use(sizes, self.order, epochs)
+
+    def in_use(self, epoch: int) -> Ints:
+        return self.arrivals[: self._sizes[epoch]]
+
+    @cached_property
+    def arrivals(self) -> Ints:
+        """All samples, in the order in which they come into use."""
+        return pacing.arrival_order(bins.cut(self.ranks, self.groups, len(self.order)), self.order)
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return self.planned_sizes(self.run.epochs)
 
 
-def read_digits(digits: str, bins: int) -> tuple[int, ...]:
-    if bins > 9:
+@dataclass(frozen=True)
+class Ramped(Stages):
+    """A few more samples in each epoch, by a pacing function (Wu et al., ICLR 2021)."""
+
+    key = "pacing"
+    pacing: str
+    start: float
+    ramp: float
+
+    @property
+    def added_by_stage(self) -> tuple[int, ...]:
+        return ()
+
+    def describe(self) -> dict[str, Any]:
+        ramp = f"{self.pacing}, from {self.start:g} over {self.ramp:g}"
+        return super().describe() | {"pacing": ramp}
+
+    def planned_sizes(self, epochs: int) -> list[int]:
+        return ramped(ramp_named(self.pacing), self.start, self.ramp, epochs, len(self.run.labels))
+
+    @cached_property
+    def arrivals(self) -> Ints:
+        ranks, groups, count = self.ranks, self.groups, len(self.order)
+        # A ramp stops inside bins, so the order within one counts: hardest first, if the bins are.
+        within = -ranks if self.order == tuple(range(count, 0, -1)) else ranks
+        stage = np.argsort(self.order)[bins.cut(ranks, groups, count) - 1]
+        return bins.interleaved(bins.ranks_of(stage * 2 * len(ranks) + within), groups)
+
+
+def ramp_named(name: str) -> Ramp:
+    if not is_plugin(name):
+        return RAMPS[name]
+    function = function_of(PACINGS, name)
+
+    def share(progress: float, start: float) -> float:
+        given = function(progress, start)
+        if not (isinstance(given, Real) and 0 <= round(float(given), 9) <= 1):
+            raise InputError(f"“{name}” gave {given!r} at {progress:g}, not a share from 0 to 1.")
+        return float(given)
+
+    return Ramp(share, name)
+
+
+def ascending(count: int) -> tuple[int, ...]:
+    return tuple(range(1, count + 1))
+
+
+def descending(count: int) -> tuple[int, ...]:
+    return ascending(count)[::-1]
+
+
+def read_digits(digits: str, count: int) -> tuple[int, ...]:
+    if count > 9:
         raise InputError(f"The order “{digits}” is written in digits, which needs at most 9 bins.")
     order = tuple(map(int, digits))
-    if tuple(sorted(order)) != ascending(bins):
-        raise InputError(f"The order “{digits}” must use each of the bins 1 to {bins} once.")
+    if tuple(sorted(order)) != ascending(count):
+        raise InputError(f"The order “{digits}” must use each of the bins 1 to {count} once.")
     return order
 
 
@@ -49,7 +158,7 @@ def _details(phrases: "Phrases") -> Iterable[str]:
     start, ramp = phrases.percent("curriculum.start"), phrases.percent("curriculum.ramp")
     if "stages" in pacings:
         yield "With staged pacing, the epochs were divided into stages that each added one bin."
-    if ramps := [pacing for pacing in pacings if pacing != "stages" and not is_plugin(pacing)]:
+    if ramps := [name for name in pacings if name != "stages" and not is_plugin(name)]:
         yield (
             f"With {phrases.either(ramps)} pacing (Wu et al., ICLR 2021), the samples in use grew "
             f"from {start} to all over {ramp} of the epochs."

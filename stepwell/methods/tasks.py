@@ -43,15 +43,11 @@ class ByTasks(TaskRules, Rule):
         return bool(self.groups) and self.batches == "mixed"
 
     @property
-    def min_epochs(self) -> int:
-        return len(self.groups) or 1
-
-    @property
     def warms_up(self) -> bool:
         return not self.groups
 
     @property
-    def shared_steps(self) -> tuple[tuple[int, ...], ...]:
+    def added_by_stage(self) -> tuple[tuple[int, ...], ...]:
         return self.groups
 
     def without_order(self) -> Self:

@@ -1,7 +1,7 @@
 """A design becomes a graph of jobs: teacher → scoring → arms × seeds."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -42,18 +42,6 @@ class PlannedRun:
     """Derived arrays that the run or the scoring reads, to be stored before they are queued."""
 
 
-@dataclass(frozen=True)
-class PlannedArm:
-    """One arm in one cell, before it has jobs."""
-
-    number: int
-    cell: Cell
-    arm: Arm
-    plan: Plan
-    dataset: LoadedDataset
-    """The data that it trains on."""
-
-
 def expand(
     design: Design, dataset: LoadedDataset, revisions: Mapping[str, str] | None = None
 ) -> list[PlannedRun]:
@@ -66,42 +54,7 @@ def expand(
     for cell in cells:
         modality.check_study(cell.modality, trains=not all(external), logs=any(external))
     derived = {data: derive(dataset, data) for data in {cell.data for cell in cells}}
-    seed = design.seeds[0]
-    arms = [
-        PlannedArm(number, cell, arm, *_plan(cell, arm, seed, derived[cell.data], revisions))
-        for number, cell in enumerate(cells)
-        for arm in map(design.arm, design.arms)
-    ]
-    runs = list(_with_jobs(arms, derived))
-    return [
-        replace(each, seed=seed, run=reseeded(each.run, seed))
-        for seed in design.seeds
-        for each in runs
-    ]
 
-
-def _plan(
-    cell: Cell, arm: Arm, seed: int, dataset: LoadedDataset, revisions: Mapping[str, str] | None
-) -> tuple[Plan, LoadedDataset]:
-    """An arm's plan, and the data that it trains on."""
-    cell, method, size = cell.under(arm), cell.method(arm.like), dataset.snapshot.sizes["train"]
-    dataset = method.dataset(dataset) if method.dataset else dataset
-    plan = Plan.of_student(cell, arm.like, seed)
-    if revisions and (options := plan.model_options):
-        options = replace(options, revision=revisions.get(options.weights, ""))
-        plan = replace(plan, model_options=options)
-    if cell.curriculum.budget == "steps" and dataset.snapshot.sizes["train"] != size:
-        plan = replace(plan, budget="steps", draws=size)
-    with _blamed_on(arm):
-        if not method.external:
-            _check_restarts(cell)
-        rule = plan.rule.for_data(cell, dataset.classes, dataset.labels["train"])
-    return replace(plan, rule=rule), dataset
-
-
-def _with_jobs(
-    arms: Iterable[PlannedArm], derived: Mapping[Data, LoadedDataset]
-) -> Iterator[PlannedRun]:
     @cache
     def scoring_of(teacher: Teacher, bins: int, balance: str, data: Data) -> JobSpec:
         return scoring_job(teacher, Curriculum(bins, balance), derived[data])
@@ -109,21 +62,38 @@ def _with_jobs(
     def scoring_for(cell: Cell) -> JobSpec:
         return scoring_of(cell.teacher, cell.curriculum.bins, cell.curriculum.balance, cell.data)
 
-    for each in arms:
-        cell, plan, data = each.cell, each.plan, each.dataset
+    def first_run(number: int, cell: Cell, arm: Arm) -> PlannedRun:
+        settings, method, shared = cell.under(arm), design.method(arm.name), derived[cell.data]
+        data = method.dataset(shared) if method.dataset else shared
+        plan = Plan.of_student(settings, arm.like, design.seeds[0])
+        if revisions and (options := plan.model_options):
+            options = replace(options, revision=revisions.get(options.weights, ""))
+            plan = replace(plan, model_options=options)
+        size = shared.snapshot.sizes["train"]
+        if settings.curriculum.budget == "steps" and data.snapshot.sizes["train"] != size:
+            plan = replace(plan, budget="steps", draws=size)
         levels = scoring_for(cell) if cell.subject == SAMPLES else None
-        with _blamed_on(each.arm):
+        labels = data.labels["train"]
+        with _blamed_on(arm):
             check_plugins({"student.model": plan.recipe.model})
-            if plan.logged:
+            if method.external:
                 run = JobSpec(LOGGED, "", plan.to_json(), data.snapshot)
             else:
-                own = cell.under(each.arm)
-                embedding = modality_of(data.snapshot).student_embedding(own.student, data)
-                scoring = scoring_for(own) if plan.rule.needs_scores else None
-                run = run_job(plan, data, scoring, embedding_jobs(embedding, data.snapshot))
-        unsaved = ChainMap(data.unsaved, derived[cell.data].unsaved)
-        labels = data.labels["train"]
-        yield PlannedRun(each.number, each.arm.name, plan.seed, run, levels, labels, unsaved)
+                _check_restarts(settings)
+                plan = replace(plan, rule=plan.rule.for_data(settings, data.classes, labels))
+                embedding = modality.student_embedding(settings.student, data)
+                scoring = [scoring_for(settings)] if plan.rule.needs_scores else []
+                run = run_job(plan, data, (*scoring, *embedding_jobs(embedding, data.snapshot)))
+        unsaved = ChainMap(data.unsaved, shared.unsaved)
+        return PlannedRun(number, arm.name, plan.seed, run, levels, labels, unsaved)
+
+    arms = list(map(design.arm, design.arms))
+    runs = [first_run(number, cell, arm) for number, cell in enumerate(cells) for arm in arms]
+    return [
+        replace(planned, seed=seed, run=reseeded(planned.run, seed))
+        for seed in design.seeds
+        for planned in runs
+    ]
 
 
 def _check_restarts(cell: Cell) -> None:
@@ -149,9 +119,5 @@ def trained_here(runs: list[PlannedRun]) -> list[PlannedRun]:
 
 def jobs_for(runs: list[PlannedRun]) -> list[JobSpec]:
     """Scorings come first: the difficulty pages, and every ordered arm, wait for them."""
-    return in_order(
-        [
-            *(each.scoring for each in runs if each.scoring),
-            *(each.run for each in trained_here(runs)),
-        ]
-    )
+    scorings = [planned.scoring for planned in runs if planned.scoring]
+    return in_order(scorings + [planned.run for planned in trained_here(runs)])

@@ -54,12 +54,7 @@ class JobSpec:
     """From the shortest."""
 
 
-def run_job(
-    plan: Plan,
-    dataset: LoadedDataset,
-    scoring: JobSpec | None = None,
-    features: tuple[JobSpec, ...] = (),
-) -> JobSpec:
+def run_job(plan: Plan, dataset: LoadedDataset, needs: tuple[JobSpec, ...] = ()) -> JobSpec:
     snapshot, recipe = dataset.snapshot, plan.recipe
     evaluated: float = snapshot.sizes["test"]
     if plan.role == "teacher" or plan.rule.observes == "evaluation":
@@ -76,7 +71,6 @@ def run_job(
         samples = trained + EVALUATION_COST * evaluated * epochs
         return samples * factor * seconds
 
-    needs = (scoring,) if scoring and plan.rule.needs_scores else features
     job = _job_spec("run", plan.to_json(), snapshot, needs, cost(recipe.epochs))
     inputs = (snapshot.key, *(need.key for need in needs))
     prefixes = (
@@ -95,7 +89,7 @@ def reseeded(run: JobSpec, seed: int) -> JobSpec:
 
 
 def scoring_job(teacher: Teacher, rules: Curriculum, dataset: LoadedDataset) -> JobSpec:
-    check_teacher(teacher, modality_of(dataset.snapshot))
+    check_teacher(teacher, modality := modality_of(dataset.snapshot))
     teacher, snapshot = essential(teacher), dataset.snapshot
     check_plugins({"teacher.model": teacher.model, "teacher.score": teacher.score})
     for split in ("train", "test"):
@@ -112,13 +106,16 @@ def scoring_job(teacher: Teacher, rules: Curriculum, dataset: LoadedDataset) -> 
         spec["upload"] = _upload_for(teacher, dataset)
         spec["score"] = "uploaded" if "scores" in spec["upload"] else score
     elif teacher.kind == "probe":
-        needs = (probe_job(teacher, snapshot),)
+        shards = embedding_jobs(modality.probe_embedding(teacher, snapshot), snapshot)
+        cost = PROBE_COST * folds * snapshot.sizes["train"] * snapshot.class_count
+        probe = {"folds": folds, "seed": teacher.seed}
+        needs = (_job_spec("probe", probe, snapshot, shards, cost),)
     else:
         needs = tuple(run_job(Plan.of_teacher(teacher, fold), dataset) for fold in range(folds))
-    # The teacher's settings are kept to be shown. They enter the key through `needs`.
-    shown = {"teacher": off_default(teacher)}
     cost = 1e-6 * sum(snapshot.sizes.values()) * snapshot.class_count
-    return _job_spec("scoring", spec, snapshot, needs, cost, shown)
+    job = _job_spec("scoring", spec, snapshot, needs, cost)
+    # The teacher's settings are kept to be shown. They enter the key through `needs`.
+    return replace(job, spec=spec | {"teacher": off_default(teacher)})
 
 
 def check_plugins(settings: Mapping[str, str]) -> None:
@@ -148,13 +145,6 @@ def _upload_for(teacher: Teacher, dataset: LoadedDataset) -> dict[str, Any]:
     return {"logits": dict(upload["logits"])}
 
 
-def probe_job(teacher: Teacher, snapshot: Snapshot) -> JobSpec:
-    folds = fold_count(teacher)
-    shards = embedding_jobs(modality_of(snapshot).probe_embedding(teacher, snapshot), snapshot)
-    cost = PROBE_COST * folds * snapshot.sizes["train"] * snapshot.class_count
-    return _job_spec("probe", {"folds": folds, "seed": teacher.seed}, snapshot, shards, cost)
-
-
 def embedding_jobs(embedding: Embedding | None, snapshot: Snapshot) -> tuple[JobSpec, ...]:
     if embedding is None:
         return ()
@@ -170,16 +160,11 @@ def embedding_jobs(embedding: Embedding | None, snapshot: Snapshot) -> tuple[Job
 
 
 def _job_spec(
-    kind: str,
-    spec: dict[str, Any],
-    snapshot: Snapshot,
-    needs: tuple[JobSpec, ...],
-    cost: float,
-    shown: dict[str, Any] | None = None,
+    kind: str, spec: dict[str, Any], snapshot: Snapshot, needs: tuple[JobSpec, ...], cost: float
 ) -> JobSpec:
     inputs = [snapshot.key, *(need.key for need in needs)]
     key = key_of(kind=kind, version=RECIPE_VERSION, spec=spec, inputs=inputs)
-    return JobSpec(kind, key, spec | (shown or {}), snapshot, needs, cost)
+    return JobSpec(kind, key, spec, snapshot, needs, cost)
 
 
 def in_order(goals: Iterable[JobSpec]) -> list[JobSpec]:

@@ -137,7 +137,7 @@ class Plan:
 
     def prefixes(self) -> list[tuple[int, Hashable]]:
         """For each stage of an order but its last: the epochs so far, and all that decides them."""
-        steps, rest = self.rule.shared_steps, self.without_order()
+        steps, rest = self.rule.added_by_stage, self.without_order()
         stages = enumerate(pacing.stage_epochs(self.recipe.epochs, len(steps))[:-1], 1)
         return [(stage.stop, (rest, len(steps), steps[:count])) for count, stage in stages]
 

@@ -18,7 +18,7 @@ from stepwell.backend.queue.scheduling import enqueue, jobs_by_key
 from stepwell.backend.services import Services
 from stepwell.curriculum.dynamics import DYNAMICS
 from stepwell.errors import InputError
-from stepwell.methods.stages import Stages
+from stepwell.methods.orders import Stages
 from stepwell.study.data import LoadedDataset
 from stepwell.study.jobs import in_order, run_job, scoring_job
 from stepwell.study.plans import Plan
@@ -237,7 +237,7 @@ def test_a_student_trains_on_the_bins_of_any_scoring(bench):
     teacher = Teacher(**bench.upload("scores", train=hard.astype(float)))
     scoring = scoring_job(teacher, Curriculum(bins=2), bench.material)
     plan = Plan("student", 0, Recipe(**SMALL), Stages((1, 2)))
-    result = bench.finish(run_job(plan, bench.material, scoring))
+    result = bench.finish(run_job(plan, bench.material, (scoring,)))
     expected = run(plan, SPLITS, ranks=hard.argsort(kind="stable").argsort())
     assert result["updates"] == 3 + 3 + 6 + 6
     assert result["accuracy"] == expected.epochs[-1].test.correct.mean()
