@@ -18,7 +18,7 @@ from stepwell.study.settings import Recipe
 from stepwell.worker.modalities import TrainingData
 from stepwell.worker.training.build import assemble
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.protocols import Epoch
+from stepwell.worker.training.loop import Epoch
 from tests.gpu import test_cuda_core
 
 TABLE_EPOCHS = 2 * (100 + 3 * 60)

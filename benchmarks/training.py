@@ -22,7 +22,7 @@ from stepwell.study.settings import AUGMENTS, Recipe
 from stepwell.worker.modalities import TrainingData
 from stepwell.worker.training.build import assemble
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.protocols import Epoch
+from stepwell.worker.training.loop import Epoch
 
 
 @dataclass

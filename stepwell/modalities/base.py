@@ -48,6 +48,10 @@ class Reader(ABC):
     snapshot: Snapshot
     classes: Sequence[str] = ()
 
+    def inputs(self) -> Array:
+        """All that a frozen backbone is to see, one input a row."""
+        return self.files.load(self.snapshot.inputs)
+
     def targets(self, split: Split) -> Array:
         """What a model should say of each sample."""
         return split.labels

@@ -1,7 +1,7 @@
 """Labelled images."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 from zipfile import ZipFile
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from stepwell.arrays.appendable import Blobs
-from stepwell.arrays.snapshot import Snapshot
+from stepwell.arrays.snapshot import Snapshot, Split
+from stepwell.curriculum.types import Array
 from stepwell.modalities.base import Embedding, Modality, ModelFacts, Reader
 
 if TYPE_CHECKING:
@@ -40,6 +41,13 @@ PRETRAINED = {
 _SMALL = {"model": "small-cnn", "epochs": 10}
 
 
+def image_chunks(split: Split) -> Iterator[tuple[slice, Array]]:
+    """A split's images a piece at a time, each piece with its positions in the split."""
+    count = max(1, CHUNK_BYTES // split.inputs[0].size)
+    for start in range(0, len(split.ids), count):
+        yield (rows := slice(start, start + count)), split.inputs[split.ids[rows]]
+
+
 class ImageReader(Reader):
     def image_row(self, sample: int) -> int:
         return int(sample)
@@ -56,9 +64,7 @@ class ImageReader(Reader):
                     shape = (len(split.ids), *split.inputs.shape[1:])
                     header = {"descr": "|u1", "fortran_order": False, "shape": shape}
                     npy.write_array_header_1_0(file, header)
-                    rows = max(1, CHUNK_BYTES // split.inputs[0].size)
-                    for start in range(0, len(split.ids), rows):
-                        file.write(split.inputs[split.ids[start : start + rows]].tobytes())
+                    file.writelines(chunk.tobytes() for _, chunk in image_chunks(split))
             for name, array in small.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                     npy.write_array(file, array, allow_pickle=False)

@@ -19,11 +19,10 @@ def embed(context: JobContext) -> None:
     files, spec, progress = context.services.files, context.job.spec, context.progress()
     snapshot, _ = context.open_data()
     modality = modality_of(snapshot)
-    module = worker_module(modality)
-    every = module.embedder_inputs(modality.reader(files, snapshot))
-    inputs = np.array_split(every, spec["shards"])[spec["shard"]]
+    reader = modality.reader(files, snapshot)
+    inputs = np.array_split(reader.inputs(), spec["shards"])[spec["shard"]]
     progress(0, len(inputs))
-    embedder = module.build_embedder(spec, inputs, context.hardware)
+    embedder = worker_module(modality).build_embedder(spec, inputs, context.hardware)
 
     def batches() -> Iterator[Array]:
         done = 0

@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 
-from stepwell.arrays.appendable import AppendableArray
 from stepwell.arrays.per_sample import mean_mark, packed
 from stepwell.arrays.snapshot import IN_DISTRIBUTION, Snapshot
 from stepwell.backend.db.tables import EpochRow, Json, Run
@@ -13,8 +12,7 @@ from stepwell.backend.storage.cleanup import discard
 from stepwell.curriculum.types import Array
 from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.training.dynamics import TrainingDynamics
-from stepwell.worker.training.loop import Training
-from stepwell.worker.training.protocols import Epoch
+from stepwell.worker.training.loop import Epoch, Training
 
 CHECKPOINT_SHARE = 0.05
 """At most this share of a run's time goes into writing checkpoints."""
@@ -109,14 +107,7 @@ class Recorder:
         for split in {"validation", IN_DISTRIBUTION} & {*self._snapshot.splits}:
             outputs[split] = mean_mark(epoch.evaluate(split).correct)
         if dynamics := self._dynamics:
-            outputs["logits"] = {s: self._last_logits(dynamics, epoch, s) for s in dynamics.state}
+            store, shape = self._context.store_rows, (self._snapshot.class_count,)
+            outputs["logits"] = {s: store(dynamics.follow(epoch, s), shape) for s in dynamics.state}
             outputs["sums"] = {s: self._files.save(sums) for s, sums in dynamics.state.items()}
         return outputs
-
-    def _last_logits(self, dynamics: TrainingDynamics, epoch: Epoch, split: str) -> str:
-        with self._files.scratch() as folder:
-            logits = AppendableArray(
-                folder / "logits.npy", np.float32, (self._snapshot.class_count,)
-            )
-            dynamics.follow(epoch, split, logits.extend)
-            return self._files.put(logits.close())

@@ -1,7 +1,6 @@
 """The job that turns what a teacher has found into scores, bins and levels."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -23,44 +22,36 @@ from stepwell.study.teachers import fold_count
 from stepwell.worker.jobs.context import JobContext
 
 Values = TypeVar("Values", bound=Sliced)
-
-
-@dataclass(frozen=True)
-class TeacherOutput:
-    """What a teacher of any kind leaves, by split."""
-
-    logits: Mapping[str, str] = field(default_factory=dict)
-    """Stored names."""
-    scores: Mapping[str, Mapping[str, Floats]] = field(default_factory=dict)
-    """Those that do not come from the final logits."""
-    extras: Json = field(default_factory=dict)
+TeacherOutput = tuple[Mapping[str, str], Mapping[str, Mapping[str, Floats]]]
+"""By split: the stored names of the final logits, and the scores that do not come from them."""
 
 
 def score(context: JobContext) -> None:
     files, spec = context.services.files, context.job.spec
     teacher, (_, splits) = teacher_of(spec["teacher"]), context.open_data()
-    output = _teacher_output(context, teacher.kind, splits)
-    result: Json = {"columns": {}, "logits": dict(output.logits), "accuracy": {}}
+    stored, given = _teacher_output(context, teacher.kind, splits)
+    result: Json = {"columns": {}, "logits": dict(stored), "accuracy": {}}
     for name, split in splits.items():
-        if name not in output.logits and name not in output.scores:
+        if name not in stored and name not in given:
             continue
         scored = Scored({}, {})
-        if name in output.logits:
-            with files.local(output.logits[name]).open("rb") as file:
+        if name in stored:
+            with files.local(stored[name]).open("rb") as file:
                 logits = _checked(open_rows(file), split, f"{name} logits")
                 scored = score_logits(logits, split.labels)
             result["accuracy"][name] = float((scored.facts["predicted"] == split.labels).mean())
         chance = Streams("random-score", teacher.seed).uniform(len(split.ids), name)
-        others = {**output.scores.get(name, {}), "random": chance}
+        others = {**given.get(name, {}), "random": chance}
         if plugins.is_plugin(spec["score"]):
-            others[spec["score"]] = _by_plugin(
-                spec["score"], files.load(output.logits[name]), split
-            )
+            others[spec["score"]] = _by_plugin(spec["score"], files.load(stored[name]), split)
         for column, values in others.items():
             scored.scores[column] = Score(_checked(values, split, f"{name} scores"), values)
         columns = score_columns(scored, split.labels, spec["score"], spec["bins"], spec["balance"])
         result["columns"][name] = {column: files.save(array) for column, array in columns.items()}
-    context.lease.finish(result | {"out_of_fold": fold_count(teacher) > 1} | output.extras)
+    result["out_of_fold"] = fold_count(teacher) > 1
+    if teacher.kind == "probe":
+        result["embeddings"] = context.needs[0].result["embeddings"]
+    context.lease.finish(result)
 
 
 def _teacher_output(context: JobContext, kind: str, splits: Mapping[str, Split]) -> TeacherOutput:
@@ -68,11 +59,10 @@ def _teacher_output(context: JobContext, kind: str, splits: Mapping[str, Split])
     if kind == "trained":
         return _of_trained_teacher(context, splits["train"].labels)
     if kind == "probe":
-        probe = context.needs[0].result
-        return TeacherOutput(probe["logits"], extras={"embeddings": probe["embeddings"]})
+        return context.needs[0].result["logits"], {}
     upload = context.job.spec["upload"]
     scores = {s: {"uploaded": files.load(name)} for s, name in upload.get("scores", {}).items()}
-    return TeacherOutput(upload.get("logits", {}), scores)
+    return upload.get("logits", {}), scores
 
 
 def _of_trained_teacher(context: JobContext, labels: Ints) -> TeacherOutput:
@@ -92,14 +82,14 @@ def _of_trained_teacher(context: JobContext, labels: Ints) -> TeacherOutput:
         "test": {name: np.mean([each[name] for each in on_test], axis=0) for name in DYNAMICS},
     }
     if len(runs) == 1:
-        return TeacherOutput(runs[0].result["logits"], scores)
+        return runs[0].result["logits"], scores
     train, test = ([files.load(r.result["logits"][s]) for r in runs] for s in ("train", "test"))
     means = (mean_log_probabilities([part[rows] for part in test]) for rows in row_slices(test[0]))
     logits = {
         "train": context.store_rows(_interleaved(train, scored), train[0].shape[1:]),
         "test": context.store_rows(means, test[0].shape[1:], np.float64),
     }
-    return TeacherOutput(logits, scores)
+    return logits, scores
 
 
 def _interleaved(parts: Sequence[Array], positions: Sequence[Ints]) -> Iterator[Array]:
@@ -113,9 +103,8 @@ def _interleaved(parts: Sequence[Array], positions: Sequence[Ints]) -> Iterator[
 
 
 def _by_plugin(name: str, logits: Array, split: Split) -> Floats:
-    values = np.asarray(
-        plugins.function_of(plugins.SCORES, name)(logits, split.labels.astype(np.int64)), np.float64
-    )
+    function = plugins.function_of(plugins.SCORES, name)
+    values = np.asarray(function(logits, split.labels.astype(np.int64)), np.float64)
     if values.shape != split.ids.shape:
         raise InputError(f"“{name}” gave the shape {values.shape}, not one score for each sample.")
     return values

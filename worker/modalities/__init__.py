@@ -10,7 +10,7 @@ from stepwell.curriculum.types import Array
 from stepwell.modalities.base import Modality, Reader
 from stepwell.study.plans import Plan
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.protocols import Problem
+from stepwell.worker.training.step import Problem
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,6 @@ class Embedder(Protocol):
 class WorkerModule(Protocol):
     def build_problem(self, plan: Plan, data: TrainingData, hardware: Hardware) -> Problem:
         """The model and its batches. Torch's generator has been seeded for the weights."""
-
-    def embedder_inputs(self, reader: Reader) -> Array:
-        """All that a backbone is to see, one input a row. Jobs share the rows out."""
 
     def build_embedder(
         self, spec: Mapping[str, Any], inputs: Array, hardware: Hardware

@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from stepwell.arrays.snapshot import Split
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Array, Floats, Ints
-from stepwell.modalities.base import Reader
-from stepwell.modalities.images import CHUNK_BYTES, IMAGES
+from stepwell.modalities.images import IMAGES, image_chunks
 from stepwell.plugins import is_plugin
 from stepwell.study.plans import Plan
 from stepwell.study.settings import Recipe
@@ -35,10 +34,6 @@ def build_problem(plan: Plan, data: TrainingData, hardware: Hardware) -> "ImageP
     return ImageProblem(model, data.splits, hardware, recipe, augmenter)
 
 
-def embedder_inputs(reader: Reader) -> Array:
-    return reader.files.load(reader.snapshot.inputs)
-
-
 def build_embedder(spec: Mapping[str, Any], inputs: Array, hardware: Hardware) -> "ImageEmbedder":
     return ImageEmbedder(spec["backbone"], inputs.shape[1:], spec["size"], hardware)
 
@@ -47,9 +42,8 @@ def channel_statistics(split: Split) -> tuple[Floats, Floats]:
     """Each channel's mean and deviation over a split, on the scale 0 to 255."""
     channels = split.inputs.shape[3]
     counts = torch.zeros(channels, 256, dtype=torch.int64)
-    rows = max(1, CHUNK_BYTES // split.inputs[0].size)
-    for start in range(0, len(split.ids), rows):
-        pixels = torch.from_numpy(split.inputs[split.ids[start : start + rows]])
+    for _, chunk in image_chunks(split):
+        pixels = torch.from_numpy(chunk)
         for channel in range(channels):
             counts[channel] += torch.bincount(pixels[..., channel].flatten(), minlength=256)
     shares, values = counts.numpy() / int(counts[0].sum()), np.arange(256)
@@ -116,9 +110,8 @@ class Pixels:
     def _upload(self) -> Tensor:
         inputs, ids = self._split.inputs, self._split.ids
         images = torch.empty((len(ids), *inputs.shape[1:]), dtype=torch.uint8, device=self._device)
-        rows = max(1, CHUNK_BYTES // inputs[0].size)
-        for start in range(0, len(ids), rows):
-            images[start : start + rows] = torch.from_numpy(inputs[ids[start : start + rows]])
+        for rows, chunk in image_chunks(self._split):
+            images[rows] = torch.from_numpy(chunk)
         return images
 
 
@@ -155,9 +148,8 @@ class ImageProblem:
             for values in (mean, deviation)
         )
         budget = EVALUATION_PIXELS["cpu" if device.type == "cpu" else "gpu"]
-        self._evaluation_batch = max(
-            8, budget // (recipe.input_size**2 or inputs.shape[1] * inputs.shape[2])
-        )
+        area = recipe.input_size**2 or inputs.shape[1] * inputs.shape[2]
+        self._evaluation_batch = max(8, budget // area)
 
     def indices(self, samples: Ints, epoch: int) -> Tensor:
         """A row is the sample's index, and then how to augment it."""
@@ -175,9 +167,8 @@ class ImageProblem:
 
     def batches(self, split: str) -> Iterator[tuple[Tensor, Tensor]]:
         pixels = self._pixels[split]
-        for indices in torch.arange(len(pixels), device=pixels.index_device).split(
-            self._evaluation_batch
-        ):
+        samples = torch.arange(len(pixels), device=pixels.index_device)
+        for indices in samples.split(self._evaluation_batch):
             images, labels = pixels.gather(indices)
             yield self._normalised(images), labels
 

@@ -14,7 +14,7 @@ from stepwell.modalities.images import CHUNK_BYTES
 from stepwell.modalities.questions import QuestionReader, VqaOptions
 from stepwell.study.plans import Plan
 from stepwell.study.weights import check_weights
-from stepwell.worker.modalities import TrainingData, images
+from stepwell.worker.modalities import TrainingData
 from stepwell.worker.modalities.images import SHARE_OF_FREE_MEMORY, ImageEmbedder
 from stepwell.worker.models import lxmert
 from stepwell.worker.models.pretrained import GRID
@@ -25,17 +25,12 @@ EVALUATION_BATCH = {"cpu": 128, "gpu": 1024}
 RAREST = 1e-6
 
 
-embedder_inputs = images.embedder_inputs
+def build_problem(plan: Plan, data: TrainingData, hardware: Hardware) -> "QuestionProblem":
+    return QuestionProblem(plan, data, hardware)
 
 
 def build_embedder(spec: Mapping[str, Any], inputs: Array, hardware: Hardware) -> ImageEmbedder:
     return RegionEmbedder(spec["backbone"], inputs.shape[1:], spec["size"], hardware)
-
-
-def build_problem(plan: Plan, data: TrainingData, hardware: Hardware) -> "QuestionProblem":
-    if not isinstance(data.reader, QuestionReader):
-        raise ValueError("a VQA model needs the dataset's questions")
-    return QuestionProblem(plan, data, data.reader, hardware)
 
 
 class RegionEmbedder(ImageEmbedder):
@@ -46,9 +41,9 @@ class RegionEmbedder(ImageEmbedder):
 
 
 class QuestionProblem:
-    def __init__(
-        self, plan: Plan, data: TrainingData, questions: QuestionReader, hardware: Hardware
-    ) -> None:
+    def __init__(self, plan: Plan, data: TrainingData, hardware: Hardware) -> None:
+        if not isinstance(questions := data.reader, QuestionReader):
+            raise ValueError("a VQA model needs the dataset's questions")
         options: VqaOptions = plan.model_options
         splits, device = data.splits, hardware.device
         train = splits["train"].ids

@@ -1,13 +1,13 @@
 """What is kept of a teacher's epochs: running sums, for the scores that follow its learning."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 
 from stepwell.arrays.snapshot import Split
 from stepwell.curriculum.dynamics import no_sums, observe
 from stepwell.curriculum.types import Array
 from stepwell.study.plans import Plan
 from stepwell.worker.training.build import HELD_OUT
-from stepwell.worker.training.protocols import Epoch
+from stepwell.worker.training.loop import Epoch
 
 
 class TrainingDynamics:
@@ -21,13 +21,13 @@ class TrainingDynamics:
 
     def epoch_ended(self, epoch: Epoch) -> None:
         for split in self.state:
-            self.follow(epoch, split)
+            for _ in self.follow(epoch, split):
+                pass
 
-    def follow(self, epoch: Epoch, split: str, keep: Callable[[Array], None] | None = None) -> None:
-        """Add a split's logits to its sums, and hand each batch of them to `keep`."""
+    def follow(self, epoch: Epoch, split: str) -> Iterator[Array]:
+        """A split's logits, a batch at a time. Each is added to the split's sums as it passes."""
         start = 0
         for logits in epoch.logits(self._sources[split]):
             rows = slice(start, start := start + len(logits))
             observe(self.state[split][rows], logits, self._labels[split][rows])
-            if keep:
-                keep(logits)
+            yield logits

@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -16,8 +17,7 @@ from stepwell.methods.base import Batch, Rule
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.checkpoint import restore_checkpoint, save_checkpoint
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.protocols import Callback, Epoch, Evaluation, Problem
-from stepwell.worker.training.step import Objective, Step
+from stepwell.worker.training.step import Objective, Problem, Step
 
 MOST_KEPT_LOGITS = 1 << 22
 """So many of an epoch's test logits are kept, so that a teacher need not work them out twice."""
@@ -25,6 +25,48 @@ MOST_KEPT_LOGITS = 1 << 22
 
 class DivergedError(InputError):
     """The loss is no longer a number."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The model in eval mode on every sample of a split."""
+
+    losses: Array
+    correct: Array
+    predicted: Array
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """What happened in one epoch. The callables act on the model as it stands, if asked."""
+
+    number: int
+    """From 1."""
+    lr: float
+    samples: int
+    """The distinct samples that were trained on."""
+    updates: int
+    """Since the start of the run."""
+    train_loss: float
+    train_accuracy: float
+    test: Evaluation
+    train: Evaluation | None
+    """If the rule observes it."""
+    record: dict[str, list[Any] | Array]
+    """What the rule wants stored."""
+    seconds: float
+    evaluate: Callable[[str], Evaluation]
+    logits: Callable[[str], Iterator[Array]]
+    """A split's per-sample logits, a batch at a time."""
+    save_checkpoint: Callable[[Path], None]
+
+
+class Callback(Protocol):
+    @property
+    def state(self) -> dict[str, Array]:
+        """Saved in the checkpoint, and filled from it before a run resumes."""
+
+    def epoch_ended(self, epoch: Epoch) -> None: ...
 
 
 @dataclass(frozen=True)

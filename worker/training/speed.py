@@ -23,6 +23,5 @@ def slowness(hardware: Hardware) -> float:
         started = time.thread_time()
         model(images).sum().backward()
         seconds.append(time.thread_time() - started)
-    return (
-        sorted(seconds)[STEPS // 2] / BATCH / modality_of_model(MODEL).facts_of(MODEL).cpu_seconds
-    )
+    guess = modality_of_model(MODEL).facts_of(MODEL).cpu_seconds
+    return sorted(seconds)[STEPS // 2] / BATCH / guess

@@ -1,14 +1,15 @@
 """One update: forward, backward and optimiser, with nothing that waits for the device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
 
+from stepwell.curriculum.types import Array, Ints
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.protocols import Problem
 
 STEPS_BEFORE_CAPTURE = 2
 """Ordinary steps create the optimiser's state and the libraries' workspaces before a capture."""
@@ -17,6 +18,32 @@ FEWEST_ALONE = 16
 Objective = Callable[[slice, Tensor, Tensor, Tensor], Tensor]
 """From a batch's part of its segment, and its losses, logits and targets: the terms to minimise."""
 Weigh = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+class Problem(Protocol):
+    model: nn.Module
+    resident: bool
+    """Whether `batch` does all its work on the device, so that a CUDA graph can hold it."""
+    notes: dict[str, str]
+    """What someone needs besides the weights to use the model; saved with them."""
+
+    def indices(self, samples: Ints, epoch: int) -> Tensor:
+        """One row for each sample to be drawn, holding all that `batch` needs to make it."""
+
+    def batch(self, indices: Tensor) -> tuple[Any, Tensor]:
+        """Training inputs and targets."""
+
+    def batches(self, split: str) -> Iterator[tuple[Any, Tensor]]:
+        """A whole split in order, for evaluation."""
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """One for each sample."""
+
+    def metric(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """One for each sample, from 0 (wrong) to 1 (right)."""
+
+    def predictions(self, columns: Array) -> Array:
+        """The dataset's own classes or answers, for these columns of the logits."""
 
 
 def build_optimizer(model: nn.Module, recipe: Recipe, hardware: Hardware) -> torch.optim.Optimizer:
