@@ -116,6 +116,7 @@ def test_samplers_from_scores_and_from_losses_repeat_the_workers(laptop, drawn, 
         sampler.load_state_dict(torch.load(laptop.folder / "state.pt", weights_only=True))
 
 
+@pytest.mark.slow
 def test_two_gloo_processes_share_each_epoch_equally(tmp_path):
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     options = {"env": os.environ | {"GLOO_SOCKET_IFNAME": loopback}, "stdout": subprocess.PIPE}

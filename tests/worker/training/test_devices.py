@@ -21,6 +21,7 @@ from tests.worker.training.asking import (
 )
 
 
+@pytest.mark.slow
 def test_a_workers_torch_leaves_no_product_to_triton():
     code = "import torch; print(torch.backends.python_native.get_dsl_operations('triton'))"
     own = os.environ | settings_for(1)
