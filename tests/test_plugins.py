@@ -13,7 +13,7 @@ from stepwell.errors import FieldError, InputError
 from stepwell.study.reading import read_design
 from tests.support.installation import TINY
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
+EXAMPLE = Path(__file__).parent.parent / "examples" / "plugin"
 MLP = "mlp@1.0(activation=relu depth=2 width=16)"
 
 
