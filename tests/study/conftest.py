@@ -6,8 +6,8 @@ from stepwell.study.data import LoadedDataset
 
 
 @pytest.fixture
-def material():
-    """Expansion reads no pixels, so their name needs nothing behind it."""
+def loaded():
+    """A loaded dataset. Expansion reads no pixels, so their name needs nothing behind it."""
     splits, sizes = {"train": "train ids", "test": "test ids"}, {"train": 1000, "test": 200}
     snapshot = Snapshot("pixels", "labels", splits, sizes, [32, 32, 3], 10)
     uploads = {

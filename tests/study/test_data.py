@@ -11,8 +11,8 @@ from stepwell.study.published import CIFAR10, published
 from stepwell.study.settings import Curriculum, Data, Student, Teacher
 
 
-def test_validation_samples_leave_first_and_only_training_labels_become_wrong(material):
-    derived = derive(material, Data(validation=0.1, noise=0.2, imbalance=10))
+def test_validation_samples_leave_first_and_only_training_labels_become_wrong(loaded):
+    derived = derive(loaded, Data(validation=0.1, noise=0.2, imbalance=10))
     stored, snapshot = derived.unsaved, derived.snapshot
     train, validation = (stored[snapshot.splits[split]] for split in ("train", "validation"))
     wrong = np.flatnonzero(stored[snapshot.labels] != np.arange(1200) % 10)
@@ -23,15 +23,15 @@ def test_validation_samples_leave_first_and_only_training_labels_become_wrong(ma
     assert (snapshot.inputs, snapshot.splits["test"]) == ("pixels", "test ids")
 
 
-def test_uploaded_scores_are_cut_down_to_the_samples_that_are_left(material):
-    derived = derive(material, Data(validation=0.3))
+def test_uploaded_scores_are_cut_down_to_the_samples_that_are_left(loaded):
+    derived = derive(loaded, Data(validation=0.3))
     scores = derived.unsaved[derived.upload("my scores")["scores"]["train"]]
     assert scores.tolist() == derived.unsaved[derived.snapshot.splits["train"]].tolist()
 
 
-def test_the_seed_matters_only_where_something_is_drawn(material):
-    assert derive(material, Data(seed=4)) is material
-    one, other = (derive(material, Data(noise=0.1, seed=seed)).snapshot.key for seed in (0, 1))
+def test_the_seed_matters_only_where_something_is_drawn(loaded):
+    assert derive(loaded, Data(seed=4)) is loaded
+    one, other = (derive(loaded, Data(noise=0.1, seed=seed)).snapshot.key for seed in (0, 1))
     assert one != other
 
 
@@ -50,14 +50,14 @@ def test_published_figures_stand_only_beside_the_papers_data_and_settings():
 
 
 @pytest.fixture
-def reviewed(material):
+def reviewed(loaded):
     """A review has excluded the first 50 of 1,000 training samples."""
-    stored = {"labels": material.load("labels"), "train ids": np.arange(1000)}
+    stored = {"labels": loaded.load("labels"), "train ids": np.arange(1000)}
     stored["left"] = np.arange(50, 1000)
-    before = replace(material, load=stored.__getitem__)
+    before = replace(loaded, load=stored.__getitem__)
     splits, sizes = {"train": "left", "test": "test ids"}, {"train": 950, "test": 200}
-    snapshot = replace(material.snapshot, splits=splits, sizes=sizes)
-    labels = material.labels | {"train": material.labels["train"][50:]}
+    snapshot = replace(loaded.snapshot, splits=splits, sizes=sizes)
+    labels = loaded.labels | {"train": loaded.labels["train"][50:]}
     return replace(before, snapshot=snapshot, labels=labels, before=before)
 
 

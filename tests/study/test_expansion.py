@@ -24,31 +24,31 @@ OTHER_VALUES = {
 }  # fmt: skip
 
 
-def slots(material, **document):
+def slots(loaded, **document):
     design = read_design({"name": "A study", "dataset": "pets", "seeds": [0]} | document)
-    return expand(design, material)
+    return expand(design, loaded)
 
 
-def keys(material, **document):
-    return {slot.arm: slot.run.key for slot in slots(material, **document)}
+def keys(loaded, **document):
+    return {slot.arm: slot.run.key for slot in slots(loaded, **document)}
 
 
-def scoring(material, **teacher):
-    return scoring_job(Teacher(**teacher), Curriculum(), material)
+def scoring(loaded, **teacher):
+    return scoring_job(Teacher(**teacher), Curriculum(), loaded)
 
 
-def relabelled(material, **changes):
-    return replace(material, snapshot=replace(material.snapshot, labels="other", **changes))
+def relabelled(loaded, **changes):
+    return replace(loaded, snapshot=replace(loaded.snapshot, labels="other", **changes))
 
 
-def changed(material, **document):
-    usual, other = keys(material), keys(material, **document)
+def changed(loaded, **document):
+    usual, other = keys(loaded), keys(loaded, **document)
     return {arm for arm in usual if usual[arm] != other[arm]}
 
 
-def test_keys_stay_as_they_were_released(material):
+def test_keys_stay_as_they_were_released(loaded):
     """Stored results are found by these. If training itself changed, raise RECIPE_VERSION."""
-    found = [*keys(material).values(), scoring(material, kind="probe").key]
+    found = [*keys(loaded).values(), scoring(loaded, kind="probe").key]
     assert [key[:12] for key in found] == [
         "b41f2819119a",
         "fd7df291b29e",
@@ -58,61 +58,61 @@ def test_keys_stay_as_they_were_released(material):
     ]
 
 
-def test_names_and_spelled_out_defaults_are_no_part_of_a_key(material):
-    assert not changed(material, name="Other", dataset="other", student={"lr": "0.10"})
-    assert keys(material, student={"lr": 1}) == keys(material, student={"lr": 1.0})
+def test_names_and_spelled_out_defaults_are_no_part_of_a_key(loaded):
+    assert not changed(loaded, name="Other", dataset="other", student={"lr": "0.10"})
+    assert keys(loaded, student={"lr": 1}) == keys(loaded, student={"lr": 1.0})
 
 
-def test_the_named_orders_are_their_digits(material):
-    named, digits = keys(material), keys(material, arms=["12345", "54321"])
+def test_the_named_orders_are_their_digits(loaded):
+    named, digits = keys(loaded), keys(loaded, arms=["12345", "54321"])
     assert [*digits.values()] == [named["curriculum"], named["anti-curriculum"]]
     assert len({*named.values()}) == 4
 
 
-def test_the_controls_are_shared_between_teachers(material):
+def test_the_controls_are_shared_between_teachers(loaded):
     for teacher in ({"epochs": 3}, {"score": "miss"}, {"kind": "probe"}):
-        assert changed(material, teacher=teacher) == {"curriculum", "anti-curriculum"}
+        assert changed(loaded, teacher=teacher) == {"curriculum", "anti-curriculum"}
 
 
 @pytest.mark.parametrize("name", ["bins", "balance", "budget", "pacing"])
-def test_the_baseline_is_shared_between_curricula(name, material):
+def test_the_baseline_is_shared_between_curricula(name, loaded):
     paced = {"pacing", "curriculum", "anti-curriculum"}
-    assert changed(material, curriculum={name: OTHER_VALUES[name]}) == paced
+    assert changed(loaded, curriculum={name: OTHER_VALUES[name]}) == paced
 
 
 @pytest.mark.parametrize(
     ("name", "matter"),
     [("start", {"linear"}), ("ramp", {"linear"}), ("keep", {"keep-random", "keep-middle"})],
 )
-def test_a_share_enters_the_keys_of_just_the_arms_that_use_it(name, matter, material):
+def test_a_share_enters_the_keys_of_just_the_arms_that_use_it(name, matter, loaded):
     study = {
         "arms": ["baseline", "curriculum", "keep-random", "keep-middle"],
         "arm": {"linear": {"like": "curriculum", "curriculum": {"pacing": "linear"}}},
     }
-    usual, other = keys(material, **study), keys(material, **study, curriculum={name: 0.3})
+    usual, other = keys(loaded, **study), keys(loaded, **study, curriculum={name: 0.3})
     assert {arm for arm in usual if usual[arm] != other[arm]} == matter
 
 
 @pytest.mark.parametrize("name", catalogue_for("samples")["student"])
-def test_every_student_setting_changes_every_run(name, material):
-    usual = keys(material, student={"model": PRETRAINED})
-    other = keys(material, student={"model": PRETRAINED, name: OTHER_VALUES[name]})
+def test_every_student_setting_changes_every_run(name, loaded):
+    usual = keys(loaded, student={"model": PRETRAINED})
+    other = keys(loaded, student={"model": PRETRAINED, name: OTHER_VALUES[name]})
     assert not {*usual.values()} & {*other.values()}
 
 
-def test_other_seeds_and_other_data_are_other_runs(material):
-    assert len(changed(material, seeds=[1])) == 4
-    assert not {*keys(material).values()} & {*keys(relabelled(material)).values()}
+def test_other_seeds_and_other_data_are_other_runs(loaded):
+    assert len(changed(loaded, seeds=[1])) == 4
+    assert not {*keys(loaded).values()} & {*keys(relabelled(loaded)).values()}
 
 
 @pytest.mark.parametrize("kind", ["trained", "probe", "uploaded"])
-def test_a_teachers_setting_enters_its_key_just_where_it_applies(kind, material):
+def test_a_teachers_setting_enters_its_key_just_where_it_applies(kind, loaded):
     usual = {"kind": kind, "upload": "my logits", "model": PRETRAINED}
     for name, setting in CATALOGUE["teacher"].items():
         if name != "kind":
-            other = scoring(material, **usual | {name: OTHER_VALUES[name]})
+            other = scoring(loaded, **usual | {name: OTHER_VALUES[name]})
             applies = not setting.about.kinds or kind in setting.about.kinds
-            assert (other.key != scoring(material, **usual).key) == applies, name
+            assert (other.key != scoring(loaded, **usual).key) == applies, name
 
 
 @pytest.mark.parametrize(
@@ -124,45 +124,45 @@ def test_a_teachers_setting_enters_its_key_just_where_it_applies(kind, material)
         ({"kind": "uploaded", "upload": "my scores"}, {"score": "aum"}),
     ],
 )
-def test_two_ways_to_write_a_teacher_are_one_scoring(one, other, material):
-    assert scoring(material, **one).key == scoring(material, **one | other).key
+def test_two_ways_to_write_a_teacher_are_one_scoring(one, other, loaded):
+    assert scoring(loaded, **one).key == scoring(loaded, **one | other).key
 
 
-def test_embeddings_depend_on_the_pixels_alone(material):
+def test_embeddings_depend_on_the_pixels_alone(loaded):
     splits, sizes = {"train": "fewer ids", "test": "test ids"}, {"train": 900, "test": 200}
-    reviewed = relabelled(material, splits=splits, sizes=sizes)
-    old, new = (in_order([scoring(m, kind="probe")]) for m in (material, reviewed))
+    reviewed = relabelled(loaded, splits=splits, sizes=sizes)
+    old, new = (in_order([scoring(m, kind="probe")]) for m in (loaded, reviewed))
     assert [work.kind for work in old] == ["embedding"] * SHARDS + ["probe", "scoring"]
     assert [a.key == b.key for a, b in zip(old, new, strict=True)] == [True] * SHARDS + [False] * 2
-    other = in_order([scoring(relabelled(material, inputs="other pixels"), kind="probe")])
+    other = in_order([scoring(relabelled(loaded, inputs="other pixels"), kind="probe")])
     assert other[0].key != old[0].key
 
 
-def test_work_comes_once_and_after_what_it_needs(material):
-    works = jobs_for(slots(material, seeds=[0, 1], teacher={"folds": 3, "score": ["miss", "aum"]}))
+def test_work_comes_once_and_after_what_it_needs(loaded):
+    works = jobs_for(slots(loaded, seeds=[0, 1], teacher={"folds": 3, "score": ["miss", "aum"]}))
     order = [work.key for work in works]
     assert len(order) == len({*order}) == 3 + 2 + 2 * (2 + 2 * 2)
     assert all(need.key in order[:n] for n, work in enumerate(works) for need in work.needs)
     assert all(work.cost > 0 for work in works)
 
 
-def test_a_plan_survives_storage(material):
-    for work in jobs_for(slots(material, teacher={"folds": 2}, student={"augment": "crop"})):
+def test_a_plan_survives_storage(loaded):
+    for work in jobs_for(slots(loaded, teacher={"folds": 2}, student={"augment": "crop"})):
         if work.kind == "run":
             assert Plan.from_json(work.spec).to_json() == work.spec
 
 
-def test_before_review_is_the_baseline_of_the_earlier_labels(material):
-    reviewed = replace(relabelled(material), before=material)
+def test_before_review_is_the_baseline_of_the_earlier_labels(loaded):
+    reviewed = replace(relabelled(loaded), before=loaded)
     old, new = slots(reviewed, arms=["before-review", "baseline"])
-    assert old.run.key == keys(material)["baseline"] != new.run.key
-    assert (old.run.snapshot, new.run.snapshot) == (material.snapshot, reviewed.snapshot)
+    assert old.run.key == keys(loaded)["baseline"] != new.run.key
+    assert (old.run.snapshot, new.run.snapshot) == (loaded.snapshot, reviewed.snapshot)
     assert old.scoring == new.scoring
 
 
-def test_before_review_needs_earlier_labels_with_the_same_test_set(material):
-    other_test = replace(material, labels=material.labels | {"test": np.arange(200) % 9})
-    for unfit in (material, replace(material, before=other_test)):
+def test_before_review_needs_earlier_labels_with_the_same_test_set(loaded):
+    other_test = replace(loaded, labels=loaded.labels | {"test": np.arange(200) % 9})
+    for unfit in (loaded, replace(loaded, before=other_test)):
         with pytest.raises(FieldError) as caught:
             slots(unfit, arms=["before-review"])
         assert list(caught.value.fields) == ["arms"]
@@ -183,20 +183,20 @@ def test_before_review_needs_earlier_labels_with_the_same_test_set(material):
         ({"folds": 2000}, "folds"),
     ],
 )
-def test_a_teacher_that_cannot_work_is_refused_by_field(teacher, field, material):
+def test_a_teacher_that_cannot_work_is_refused_by_field(teacher, field, loaded):
     with pytest.raises(FieldError) as caught:
-        scoring(material, **teacher)
+        scoring(loaded, **teacher)
     assert list(caught.value.fields) == [f"teacher.{field}"]
 
 
-def test_bins_that_would_be_empty_are_refused(material):
+def test_bins_that_would_be_empty_are_refused(loaded):
     with pytest.raises(FieldError, match=r"curriculum\.bins: The test split"):
-        slots(replace(material, labels=material.labels | {"test": np.arange(4)}))
+        slots(replace(loaded, labels=loaded.labels | {"test": np.arange(4)}))
 
 
-def test_a_scoring_names_the_column_that_it_ranks_by(material):
-    assert scoring(relabelled(material, class_count=2)).spec["score"] == "miss"
-    assert scoring(material, kind="uploaded", upload="my scores").spec["score"] == "uploaded"
+def test_a_scoring_names_the_column_that_it_ranks_by(loaded):
+    assert scoring(relabelled(loaded, class_count=2)).spec["score"] == "miss"
+    assert scoring(loaded, kind="uploaded", upload="my scores").spec["score"] == "uploaded"
 
 
 @pytest.mark.parametrize(
@@ -212,5 +212,5 @@ def test_a_scoring_names_the_column_that_it_ranks_by(material):
         ({"kind": "uploaded", "upload": "my scores", "seed": 4}, "upload “my scores”"),
     ],
 )
-def test_a_stored_teacher_is_described(teacher, label, material):
-    assert describe_teacher(teacher_of(scoring(material, **teacher).spec["teacher"])) == label
+def test_a_stored_teacher_is_described(teacher, label, loaded):
+    assert describe_teacher(teacher_of(scoring(loaded, **teacher).spec["teacher"])) == label

@@ -20,9 +20,9 @@ def compared(**document):
     return families(found, next(found.cells()))
 
 
-def test_an_own_arm_is_the_run_of_its_settings_viewed_on_the_cells_levels(material):
-    plain, naive = expand(design(arms=["curriculum"], arm={"naive": NAIVE}), material)
-    (alone,) = expand(design(arms=["curriculum"], teacher={"score": "miss"}), material)
+def test_an_own_arm_is_the_run_of_its_settings_viewed_on_the_cells_levels(loaded):
+    plain, naive = expand(design(arms=["curriculum"], arm={"naive": NAIVE}), loaded)
+    (alone,) = expand(design(arms=["curriculum"], teacher={"score": "miss"}), loaded)
     assert naive.run == alone.run != plain.run
     assert naive.scoring == plain.scoring != alone.scoring
 
@@ -58,9 +58,9 @@ def test_scores_are_compared_with_the_confusion_aware_one():
         ({"like": "curriculum", "teacher": {"kind": "probe", "score": "aum"}}, "trained here"),
     ],
 )
-def test_a_mistake_in_an_own_arm_is_reported_under_it(table, words, material):
+def test_a_mistake_in_an_own_arm_is_reported_under_it(table, words, loaded):
     with pytest.raises(FieldError) as caught:
-        expand(design(arm={"mine": table}), material)
+        expand(design(arm={"mine": table}), loaded)
     assert list(caught.value.fields) == ["arm.mine"]
     assert words in str(caught.value)
 

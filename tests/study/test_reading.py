@@ -151,18 +151,18 @@ def test_any_value_is_refused_by_field_or_survives_storage(path, value):
 
 @pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("name", presets())
-def test_every_preset_expands_and_survives_as_a_file(name, scale, material, tmp_path):
+def test_every_preset_expands_and_survives_as_a_file(name, scale, loaded, tmp_path):
     design = read_text(tmp_path, preset_file(name, scale, "pets"))
-    assert design.subject == "questions" or len(expand(design, material)) == design.run_count
+    assert design.subject == "questions" or len(expand(design, loaded)) == design.run_count
     assert read_text(tmp_path, study_file(design)) == design
 
 
-def test_the_shared_study_files_expand(material):
+def test_the_shared_study_files_expand(loaded):
     folder = ROOT.parent / "shared" / "studies"
     if not folder.is_dir():
         pytest.skip("the shared study files are absent")
     files = [path for path in folder.glob("*.toml") if path.stem != "question-types"]
-    runs = {path.stem: len(expand(read_study_file(path), material)) for path in files}
+    runs = {path.stem: len(expand(read_study_file(path), loaded)) for path in files}
     assert runs.items() >= {"quick": 8, "ordering-or-pacing": 48, "teacher-size": 3}.items()
 
 
@@ -181,7 +181,7 @@ def test_every_setting_is_documented_with_its_default_and_choices():
     assert [score for score in SCORES if f"| `{score}` |" not in methods] == []
 
 
-def test_the_examples_in_the_docs_expand(material, tmp_path):
+def test_the_examples_in_the_docs_expand(loaded, tmp_path):
     text = (ROOT / "docs" / "studies.md").read_text(encoding="utf-8")
     examples = re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
-    assert examples and all(expand(read_text(tmp_path, each), material) for each in examples)
+    assert examples and all(expand(read_text(tmp_path, each), loaded) for each in examples)

@@ -45,7 +45,7 @@ class Bench:
             Config(home=home, database_url=None, storage_url=None, checkpoint_seconds=0)
         )
         self.files, self.done = self.services.files, []
-        self.material = self.dataset(SPLITS)
+        self.loaded = self.dataset(SPLITS)
 
     def dataset(self, splits):
         inputs, save = splits["train"].inputs, self.files.save
@@ -72,14 +72,14 @@ class Bench:
             return jobs_by_key(session, [goal])[goal.key].result
 
     def score(self, **teacher):
-        result = self.finish(scoring_job(Teacher(**teacher), Curriculum(), self.material))
+        result = self.finish(scoring_job(Teacher(**teacher), Curriculum(), self.loaded))
         columns = {s: StoredColumns(self.files, names) for s, names in result["columns"].items()}
         logits = {split: self.files.load(name) for split, name in result["logits"].items()}
         return SimpleNamespace(**result | {"columns": columns, "logits": logits}, result=result)
 
     def upload(self, kind, **arrays):
         stored = {split: self.files.save(array) for split, array in arrays.items()}
-        self.material = replace(self.material, uploads={"mine": {kind: stored}})
+        self.loaded = replace(self.loaded, uploads={"mine": {kind: stored}})
         return {"kind": "uploaded", "upload": "mine"}
 
 
@@ -171,7 +171,7 @@ def test_a_probe_finds_wrong_labels_and_shares_its_embeddings_with_the_right_one
             inputs[split.ids] // 8 + 200 * np.eye(3, dtype="u1")[split.labels, None, None]
         )
     labels = np.where(np.isin(np.arange(90), wrong), (train.labels + 1) % 3, train.labels)
-    bench.material = bench.dataset(SPLITS | {"train": replace(train, inputs=inputs, labels=labels)})
+    bench.loaded = bench.dataset(SPLITS | {"train": replace(train, inputs=inputs, labels=labels)})
     noisy = bench.score(**PROBE)
     assert noisy.out_of_fold and noisy.accuracy == {"train": 87 / 90, "test": 1}
     assert sorted(np.argsort(noisy.columns["train"]["rank"])[-3:]) == wrong
@@ -183,7 +183,7 @@ def test_a_probe_finds_wrong_labels_and_shares_its_embeddings_with_the_right_one
     np.testing.assert_array_equal(SPLITS["test"].labels[nearest], train.labels)
 
     bench.done.clear()
-    bench.material = bench.dataset(SPLITS | {"train": replace(train, inputs=inputs)})
+    bench.loaded = bench.dataset(SPLITS | {"train": replace(train, inputs=inputs)})
     assert bench.score(**PROBE).embeddings == noisy.embeddings
     assert [job.kind for job in bench.done] == ["probe", "scoring"]
 
@@ -235,9 +235,9 @@ def test_the_random_score_follows_the_teachers_seed_alone(bench):
 def test_a_student_trains_on_the_bins_of_any_scoring(bench):
     hard = np.arange(90) % 2
     teacher = Teacher(**bench.upload("scores", train=hard.astype(float)))
-    scoring = scoring_job(teacher, Curriculum(bins=2), bench.material)
+    scoring = scoring_job(teacher, Curriculum(bins=2), bench.loaded)
     plan = Plan("student", 0, Recipe(**SMALL), Stages((1, 2)))
-    result = bench.finish(run_job(plan, bench.material, (scoring,)))
+    result = bench.finish(run_job(plan, bench.loaded, (scoring,)))
     expected = run(plan, SPLITS, ranks=hard.argsort(kind="stable").argsort())
     assert result["updates"] == 3 + 3 + 6 + 6
     assert result["accuracy"] == expected.epochs[-1].test.correct.mean()
