@@ -34,7 +34,7 @@ from stepwell.study.plans import MODEL_OPTIONS
 from stepwell.study.presets import presets
 from stepwell.study.reading import read_design
 from stepwell.study.values import LONGEST_NAME, named, noting
-from stepwell.study.weights import HUB_NAME, has_changed, revision_of, weights_in
+from stepwell.study.weights import HUB_NAME, has_changed, revision_of
 
 REVIEW_SEEDS = 5
 MOST_TAGS = 20
@@ -52,7 +52,7 @@ def plan_runs(services: Services, design: Design, data: LoadedDataset) -> list[P
             "other numbers. To run it anyway, delete the hash."
         )
         raise FieldError({"recorded.data": reason})
-    return expand(design, data, {each: revision_of(each) for each in weights_in(design)})
+    return expand(design, data, {each: revision_of(each) for each in design.weights})
 
 
 def check_size(services: Services, runs: int) -> None:
@@ -65,7 +65,7 @@ def check_size(services: Services, runs: int) -> None:
 
 def check_folders(design: Design, roots: list[str] | None) -> None:
     """Weights on a worker's disk are held to the folders that imports are."""
-    for weights in weights_in(design):
+    for weights in design.weights:
         if roots is None or re.fullmatch(HUB_NAME, weights):
             continue
         if not any(Path(weights).resolve().is_relative_to(root) for root in roots):

@@ -22,7 +22,7 @@ from stepwell.curriculum.ramps import ramped
 from stepwell.curriculum.statistics import ACCURACIES, estimate
 from stepwell.curriculum.types import Ints
 from stepwell.errors import InputError
-from stepwell.methods.ramps import ramp_named
+from stepwell.methods.orders import ramp_named
 from stepwell.study.design import Arm, Cell
 from stepwell.study.published import published
 
