@@ -22,7 +22,8 @@ def embed(context: JobContext) -> None:
     reader = modality.reader(files, snapshot)
     inputs = np.array_split(reader.inputs(), spec["shards"])[spec["shard"]]
     progress(0, len(inputs))
-    embedder = worker_module(modality).build_embedder(spec, inputs, context.hardware)
+    build = worker_module(modality).build_embedder
+    embedder = build(spec["backbone"], inputs.shape[1:], spec["size"], context.hardware)
 
     def batches() -> Iterator[Array]:
         done = 0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Protocol
 
 from stepwell.arrays.snapshot import Split
 from stepwell.curriculum.types import Array
@@ -37,9 +37,9 @@ class WorkerModule(Protocol):
         """The model and its batches. Torch's generator has been seeded for the weights."""
 
     def build_embedder(
-        self, spec: Mapping[str, Any], inputs: Array, hardware: Hardware
+        self, name: str, shape: tuple[int, ...], size: int, hardware: Hardware
     ) -> Embedder:
-        """For a job's `backbone` and `size`."""
+        """The backbone of that name, which sees inputs of that shape at that size."""
 
     def check_device(self, hardware: Hardware) -> None:
         """Take a few real training steps, and raise if the device cannot."""

@@ -1,7 +1,6 @@
 """Image classification: uint8 pixels stay where they are fastest, and a batch is an index."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -25,17 +24,6 @@ SHARE_OF_FREE_MEMORY = 0.3
 EVALUATION_PIXELS = {"cpu": 1 << 16, "gpu": 1 << 20}
 """An evaluation batch fits a CPU's cache, and fills a GPU."""
 EMBEDDING_PIXELS = {"cpu": 1 << 18, "gpu": 1 << 22}
-
-
-def build_problem(plan: Plan, data: TrainingData, hardware: Hardware) -> "ImageProblem":
-    recipe, shape = plan.recipe, data.splits["train"].inputs.shape[1:]
-    model = build_model(recipe.model, shape, data.class_count, recipe.dropout, recipe.input_size)
-    augmenter = None if recipe.augment == "none" else Augmenter(recipe.augment, shape, plan.streams)
-    return ImageProblem(model, data.splits, hardware, recipe, augmenter)
-
-
-def build_embedder(spec: Mapping[str, Any], inputs: Array, hardware: Hardware) -> "ImageEmbedder":
-    return ImageEmbedder(spec["backbone"], inputs.shape[1:], spec["size"], hardware)
 
 
 def channel_statistics(split: Split) -> tuple[Floats, Floats]:
@@ -118,19 +106,15 @@ class Pixels:
 class ImageProblem:
     """Inputs are standardised by the training set. For a pretrained model they run from 0 to 1."""
 
-    def __init__(
-        self,
-        model: nn.Module,
-        splits: Mapping[str, Split],
-        hardware: Hardware,
-        recipe: Recipe,
-        augmenter: Augmenter | None = None,
-    ) -> None:
+    def __init__(self, plan: Plan, data: TrainingData, hardware: Hardware) -> None:
+        recipe, splits, device = plan.recipe, data.splits, hardware.device
+        inputs, classes = splits["train"].inputs, data.class_count
+        shape, augments = inputs.shape[1:], recipe.augment != "none"
+        self._augmenter = Augmenter(recipe.augment, shape, plan.streams) if augments else None
+        model = build_model(recipe.model, shape, classes, recipe.dropout, recipe.input_size)
         # A plug-in's model may call `view` or branch, so it gets no channels-last or graph.
         plugin = is_plugin(recipe.model)
         self._layout = torch.contiguous_format if plugin else torch.channels_last
-        self._augmenter = augmenter
-        device, inputs = hardware.device, splits["train"].inputs
         self.model: nn.Module = model.to(device, memory_format=self._layout)  # type: ignore[call-overload]
         fits = hardware.is_cuda and (
             inputs.nbytes < SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
@@ -141,7 +125,7 @@ class ImageProblem:
         if not IMAGES.is_pretrained(recipe.model):
             mean, deviation = channel_statistics(splits["train"])
         self.notes = {"mean": str(mean.tolist()), "deviation": str(deviation.tolist())}
-        self.notes["shape"] = str(list(inputs.shape[1:]))
+        self.notes["shape"] = str(list(shape))
         # Repeated along a row of pixels: arithmetic over an innermost axis of 3 is slow on a CPU.
         self._mean, self._deviation = (
             torch.tensor(values, dtype=torch.float32).repeat(inputs.shape[2], 1).to(device)
@@ -211,13 +195,16 @@ class ImageEmbedder:
         return torch.cat(self._backbone.stages(images), dim=1)
 
 
+build_problem, build_embedder = ImageProblem, ImageEmbedder
+
+
 def check_device(hardware: Hardware) -> None:
     images = np.random.default_rng(0).integers(256, size=(4, 8, 8, 3), dtype=np.uint8)
     samples = np.arange(len(images))
-    model = build_model("small-cnn", images.shape[1:], len(images), dropout=0)
+    data = TrainingData({"train": Split(images, samples, samples)}, len(images))
     for optimizer in ("sgd", "adamw"):
         recipe = Recipe("small-cnn", 1, lr=0.01, batch_size=4, optimizer=optimizer, clip=1)
-        problem = ImageProblem(model, {"train": Split(images, samples, samples)}, hardware, recipe)
+        problem = ImageProblem(Plan("student", 0, recipe), data, hardware)
         step = Step(problem, recipe, hardware, graphs=False)
         step.through(problem.indices(samples, epoch=0))
         if not np.isfinite(step.take_totals()).all():

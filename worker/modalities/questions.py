@@ -1,8 +1,7 @@
 """Visual question answering: a batch is tokens and regions, and a target is each answer's score."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -23,14 +22,6 @@ from stepwell.worker.training.hardware import Hardware
 
 EVALUATION_BATCH = {"cpu": 128, "gpu": 1024}
 RAREST = 1e-6
-
-
-def build_problem(plan: Plan, data: TrainingData, hardware: Hardware) -> "QuestionProblem":
-    return QuestionProblem(plan, data, hardware)
-
-
-def build_embedder(spec: Mapping[str, Any], inputs: Array, hardware: Hardware) -> ImageEmbedder:
-    return RegionEmbedder(spec["backbone"], inputs.shape[1:], spec["size"], hardware)
 
 
 class RegionEmbedder(ImageEmbedder):
@@ -188,6 +179,9 @@ class Regions:
         for index, (shard, row) in enumerate(zip(shards.tolist(), rows.tolist(), strict=True)):
             features[index] = self._shards[shard][row - self._starts[shard]]
         return torch.from_numpy(features)
+
+
+build_problem, build_embedder = QuestionProblem, RegionEmbedder
 
 
 def check_device(hardware: Hardware) -> None:
