@@ -26,19 +26,17 @@ def models_for(subject: str) -> dict[str, str]:
     return {name: facts.about for each in fitting for name, facts in each.models.items()}
 
 
+_advanced = partial(setting, advanced=True)
 _input_size = partial(
-    setting,
+    _advanced,
     label="Input size",
     help="The side in pixels that a pretrained network sees. With 0 it is the images' own, "
     "which a probe brings to between 128 and 224.",
     ge=0,
     le=1024,
-    advanced=True,
 )
 _epochs = partial(setting, label="Epochs", help="Passes over the samples in use.", ge=1, le=10_000)
-_dropout = partial(
-    setting, label="Dropout", help="Before the classifier.", ge=0, lt=1, advanced=True
-)
+_dropout = partial(_advanced, label="Dropout", help="Before the classifier.", ge=0, lt=1)
 OPTIMIZERS = {"sgd": "SGD with momentum, as in the paper.", "adamw": "AdamW; try a rate of 0.001."}
 SCHEDULES = {
     "cosine": "One decay over the whole run.",
@@ -104,19 +102,13 @@ class Recipe:
         plugins=plugins.MODELS,
     )
     epochs: int = _epochs(100)
-    lr: float = setting(0.1, "Learning rate", "At its peak.", gt=0, advanced=True)
-    batch_size: int = setting(
-        128, "Batch size", "Samples an update.", ge=2, le=65_536, advanced=True
-    )
-    optimizer: str = setting("sgd", "Optimiser", "", OPTIMIZERS, advanced=True)
-    momentum: float = setting(
-        0.9, "Momentum", "For AdamW, its first beta.", ge=0, lt=1, advanced=True
-    )
-    weight_decay: float = setting(5e-4, "Weight decay", "On every parameter.", ge=0, advanced=True)
+    lr: float = _advanced(0.1, "Learning rate", "At its peak.", gt=0)
+    batch_size: int = _advanced(128, "Batch size", "Samples an update.", ge=2, le=65_536)
+    optimizer: str = _advanced("sgd", "Optimiser", "", OPTIMIZERS)
+    momentum: float = _advanced(0.9, "Momentum", "For AdamW, its first beta.", ge=0, lt=1)
+    weight_decay: float = _advanced(5e-4, "Weight decay", "On every parameter.", ge=0)
     dropout: float = _dropout(0.0)
-    clip: float = setting(
-        0.0, "Gradient clip", "Its largest norm; 0 for none.", ge=0, advanced=True
-    )
+    clip: float = _advanced(0.0, "Gradient clip", "Its largest norm; 0 for none.", ge=0)
     augment: str = setting("none", "Augmentation", "Of training images.", AUGMENTS)
     input_size: int = _input_size(0)
 
@@ -147,18 +139,15 @@ class Teacher(Recipe):
     score: str = setting(
         "confusion-aware", "Score", "What makes a sample hard.", SCORES, plugins=plugins.SCORES
     )
-    fraction: float = setting(
+    fraction: float = _advanced(
         1.0,
         "Share of the data",
         "The teacher trains on this stratified share, and still scores every sample.",
         gt=0,
         le=1,
-        advanced=True,
         kinds=TRAINED,
     )
-    seed: int = setting(
-        0, "Seed", "The teacher's own.", ge=0, le=MAX_SEED, advanced=True, kinds=FITTED
-    )
+    seed: int = _advanced(0, "Seed", "The teacher's own.", ge=0, le=MAX_SEED, kinds=FITTED)
 
 
 @dataclass(frozen=True)
@@ -167,24 +156,21 @@ class Student(Recipe):
 
     lr_schedule: str = setting("cosine", "Learning-rate schedule", "", SCHEDULES)
     width: int = setting(0, "Width", "Of the hidden layers. 128 suits a laptop.", ge=8, le=4096)
-    min_answer_count: int = setting(
+    min_answer_count: int = _advanced(
         9,
         "Rarest answer",
         "The model can give the answers that training has at least this often.",
         ge=1,
-        advanced=True,
     )
-    backbone: str = setting(
+    backbone: str = _advanced(
         "resnet18.a1_in1k",
         "Backbone",
         "The timm model that makes region features, unless the dataset has its own.",
-        advanced=True,
     )
-    weights: str = setting(
+    weights: str = _advanced(
         "unc-nlp/lxmert-base-uncased",
         "LXMERT's weights",
         "A name on the Hugging Face Hub, a worker's folder, or none for a small new model.",
-        advanced=True,
     )
 
 
@@ -198,20 +184,15 @@ class Curriculum:
     pacing: str = setting(
         "stages", "Pacing", "How the samples in use grow.", PACINGS, plugins=plugins.PACINGS
     )
-    start: float = setting(
-        0.2, "Starting share", "For pacing other than stages.", gt=0, le=1, advanced=True
-    )
-    ramp: float = setting(
+    start: float = _advanced(0.2, "Starting share", "For pacing other than stages.", gt=0, le=1)
+    ramp: float = _advanced(
         0.8,
         "Length of the ramp",
         "For pacing other than stages: the share of the epochs until all samples are in use.",
         gt=0,
         le=1,
-        advanced=True,
     )
-    keep: float = setting(
-        0.5, "Share kept", "What the keep- arms train on.", gt=0, le=1, advanced=True
-    )
+    keep: float = _advanced(0.5, "Share kept", "What the keep- arms train on.", gt=0, le=1)
 
 
 @dataclass(frozen=True)
@@ -232,22 +213,14 @@ class Tasks:
         "For fixed and its orders, such as: cat, dog | car, truck. Question types have the "
         "paper's four unless you give others.",
     )
-    start: float = setting(0.1, "Starting share", "The paper's λ0.", gt=0, le=1, advanced=True)
-    growth: float = setting(
-        4.5, "Stages until all are in use", "The paper's λgrow.", gt=0, le=50, advanced=True
+    start: float = _advanced(0.1, "Starting share", "The paper's λ0.", gt=0, le=1)
+    growth: float = _advanced(4.5, "Stages until all are in use", "The paper's λgrow.", gt=0, le=50)
+    min_task_size: int = _advanced(
+        50, "Smallest task", "Smaller ones move by noise alone, so they are pooled into one.", ge=0
     )
-    min_task_size: int = setting(
-        50,
-        "Smallest task",
-        "Smaller ones move by noise alone, so they are pooled into one.",
-        ge=0,
-        advanced=True,
-    )
-    histogram_bins: int = setting(
-        100, "Histogram bins", "Of a task's losses.", ge=2, le=1000, advanced=True
-    )
-    cost: str = setting("squared", "Ground cost", "", COSTS, advanced=True)
-    batches: str = setting("mixed", "Batches", "", BATCHES, advanced=True)
+    histogram_bins: int = _advanced(100, "Histogram bins", "Of a task's losses.", ge=2, le=1000)
+    cost: str = _advanced("squared", "Ground cost", "", COSTS)
+    batches: str = _advanced("mixed", "Batches", "", BATCHES)
 
     @property
     def stage_ends(self) -> list[int]:
