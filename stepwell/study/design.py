@@ -168,6 +168,12 @@ class Design:
         return self.subject != SAMPLES and any(self.method(name).order for name in arms)
 
     @property
+    def weights(self) -> set[str]:
+        """Every value that `student.weights` takes in some arm."""
+        changed = (arm.changes.get("student.weights", "") for arm in self.own_arms.values())
+        return {*self.grid.get("student.weights", []), *changed} - {""}
+
+    @property
     def run_count(self) -> int:
         return prod(map(len, self.grid.values())) * len(self.arms) * len(self.seeds)
 
