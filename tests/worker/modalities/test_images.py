@@ -5,13 +5,12 @@ import pytest
 import torch
 
 from stepwell.curriculum.streams import Streams
-from stepwell.worker.modalities import images
 from stepwell.worker.modalities.images import Augmenter
 from tests.worker.training.trials import made_up, plan_of, prepare
 
 
 def test_both_splits_are_standardised_by_the_training_set(monkeypatch):
-    monkeypatch.setattr(images, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr("stepwell.modalities.images.CHUNK_BYTES", 1000)
     splits = made_up(shape=(8, 12, 3))
     problem, train = prepare(plan_of(), splits).problem, splits["train"]
     seen = train.inputs[train.ids].astype(float)
