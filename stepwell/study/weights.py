@@ -8,17 +8,10 @@ from uuid import uuid4
 
 from stepwell.errors import InputError
 from stepwell.keys import key_of
-from stepwell.study.design import Design
 
 HUB_NAME = r"(\w[\w.-]*/)?(\w[\w.-]*)?"
 UNSEEN = "unseen-"
 """Begins the revision of a folder that the launching machine cannot read."""
-
-
-def weights_in(design: Design) -> set[str]:
-    """Every value that `student.weights` takes in some arm."""
-    changed = (arm.changes.get("student.weights", "") for arm in design.own_arms.values())
-    return {*design.grid.get("student.weights", []), *changed} - {""}
 
 
 def revision_of(weights: str) -> str:
