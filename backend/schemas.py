@@ -1,7 +1,8 @@
 """The reply models that several features share.
 
 A reply model is a TypedDict, which Pydantic takes as a route's response model. So mypy checks the
-view that builds it, /openapi.json describes it, and a template or a figure reads it as plain data.
+view that builds it (or `replies` does, for a row's values), /openapi.json describes it, and a
+template or a figure reads it as plain data.
 """
 
 from typing import Annotated, Literal, NotRequired

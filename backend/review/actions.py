@@ -13,11 +13,18 @@ from stepwell.backend.db.database import Now
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import Dataset, Decision
 from stepwell.backend.permissions import Person
-from stepwell.backend.review.queries import EXCLUDE, KEEP, RELABEL, decision_history, next_name
+from stepwell.backend.review.queries import (
+    EXCLUDE,
+    KEEP,
+    RELABEL,
+    decision_history,
+    latest_decisions,
+    next_name,
+)
 from stepwell.backend.review.schemas import NewDecision
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import locked_files
-from stepwell.errors import FieldError, InputError, NotFoundError
+from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError
 
 COPIED = ("sample", "split", "action", "was", "label", "who", "author_id", "created")
 
@@ -40,7 +47,13 @@ def decide(services: Services, dataset_id: int, new: NewDecision, who: Person) -
     elif label is None or not 0 <= label < len(dataset.classes):
         raise FieldError({"label": "Choose one of the dataset's classes."})
     stored = KEEP if action == RELABEL and label == was else action
-    with services.database.write() as session:
+    with services.database.plan() as session:
+        latest = latest_decisions(session, dataset_id).get(sample)
+        if latest and new.replaces not in (None, latest.id):
+            chose = "to exclude it" if latest.action == EXCLUDE else dataset.classes[latest.label]
+            raise RefusedError(
+                f"{latest.who} decided on that sample first, and chose {chose}.", 409
+            )
         decision = Decision(
             dataset_id=get(session, Dataset, dataset_id).id, sample=sample,
             split=split, action=stored, was=was, label=label, who=who.name, author_id=who.id,

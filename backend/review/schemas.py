@@ -19,6 +19,7 @@ class NewDecision(BaseModel):
     action: Literal["keep", "relabel", "exclude"]
     label: int | None = Field(None, description="For `relabel`: the class's number.")
     who: str = Field("", description="Only for a server with no accounts.")
+    replaces: int | None = Field(None, description="The decision last seen on it, or 0 for none.")
 
 
 class RecentDecision(SampleCardWithId):

@@ -138,3 +138,17 @@ def test_without_accounts_a_reviewer_undoes_what_was_decided_under_their_name(la
     client.cookies["stepwell_reviewer"] = "Zo%C3%AB"
     review = client.get("/api/datasets/1/review").json()
     assert (review["reviewer"], review["undo"]) == ("Zoë", 1)
+
+
+def test_a_decision_does_not_replace_one_that_its_reviewer_has_not_seen(laptop, client):
+    laptop.add_dataset()
+    assert 'name="replaces" value="0"' in client.get("/datasets/1/samples/train/0").text
+    first = decide(client, 0, "exclude", replaces=0)
+    late = {"index": 0, "action": "keep", "replaces": 0}
+    refused = client.post("/api/datasets/1/decisions", json=late)
+    assert refused.status_code == 409
+    assert (
+        refused.json()["error"] == "tester decided on that sample first, and chose to exclude it."
+    )
+    assert f'name="replaces" value="{first}"' in client.get("/datasets/1/samples/train/0").text
+    assert decide(client, 0, "keep", replaces=first) > first
