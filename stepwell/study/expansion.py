@@ -56,34 +56,34 @@ def expand(
     derived = {data: derive(dataset, data) for data in {cell.data for cell in cells}}
 
     @cache
-    def scoring_of(teacher: Teacher, bins: int, balance: str, data: Data) -> JobSpec:
-        return scoring_job(teacher, Curriculum(bins, balance), derived[data])
-
-    def scoring_for(cell: Cell) -> JobSpec:
-        return scoring_of(cell.teacher, cell.curriculum.bins, cell.curriculum.balance, cell.data)
+    def scoring_of(teacher: Teacher, curriculum: Curriculum, data: Data) -> JobSpec:
+        return scoring_job(teacher, curriculum, derived[data])
 
     def first_run(number: int, cell: Cell, arm: Arm) -> PlannedRun:
         settings, method, shared = cell.under(arm), design.method(arm.name), derived[cell.data]
         data = method.dataset(shared) if method.dataset else shared
-        plan = Plan.of_student(settings, arm.like, design.seeds[0])
-        if revisions and (options := plan.model_options):
-            options = replace(options, revision=revisions.get(options.weights, ""))
-            plan = replace(plan, model_options=options)
-        size = shared.snapshot.sizes["train"]
-        if settings.curriculum.budget == "steps" and data.snapshot.sizes["train"] != size:
-            plan = replace(plan, budget="steps", draws=size)
-        levels = scoring_for(cell) if cell.subject == SAMPLES else None
-        labels = data.labels["train"]
+        labels, size, levels = data.labels["train"], shared.snapshot.sizes["train"], None
+        if cell.subject == SAMPLES:
+            levels = scoring_of(cell.teacher, cell.curriculum, cell.data)
         with _blamed_on(arm):
+            if not method.external:
+                _check_restarts(settings)
+            plan = Plan.of_student(settings, arm.like, design.seeds[0])
             check_plugins({"student.model": plan.recipe.model})
+            plan = replace(plan, rule=plan.rule.for_data(settings, data.classes, labels))
+            if revisions and (options := plan.model_options):
+                options = replace(options, revision=revisions.get(options.weights, ""))
+                plan = replace(plan, model_options=options)
+            if settings.curriculum.budget == "steps" and data.snapshot.sizes["train"] != size:
+                plan = replace(plan, budget="steps", draws=size)
             if method.external:
                 run = JobSpec(LOGGED, "", plan.to_json(), data.snapshot)
             else:
-                _check_restarts(settings)
-                plan = replace(plan, rule=plan.rule.for_data(settings, data.classes, labels))
                 embedding = modality.student_embedding(settings.student, data)
-                scoring = [scoring_for(settings)] if plan.rule.needs_scores else []
-                run = run_job(plan, data, (*scoring, *embedding_jobs(embedding, data.snapshot)))
+                needs = embedding_jobs(embedding, data.snapshot)
+                if plan.rule.needs_scores:
+                    needs = (scoring_of(settings.teacher, settings.curriculum, cell.data), *needs)
+                run = run_job(plan, data, needs)
         unsaved = ChainMap(data.unsaved, shared.unsaved)
         return PlannedRun(number, arm.name, plan.seed, run, levels, labels, unsaved)
 
