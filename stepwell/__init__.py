@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from stepwell.curriculum.verdicts import Verdict
     from stepwell.errors import InputError
     from stepwell.library.client import Client
-    from stepwell.library.metrics import Scores, bins, check_levels, score, verdicts
+    from stepwell.library.measuring import Scores, bins, check_levels, score, verdicts
     from stepwell.library.run_log import RunLog
     from stepwell.library.samplers import CurriculumSampler, TaskSampler
     from stepwell.library.weights import load_model
@@ -28,7 +28,7 @@ _HOMES = {
     "curriculum.verdicts": ("Verdict",),
     "errors": ("InputError",),
     "library.client": ("Client",),
-    "library.metrics": ("Scores", "bins", "check_levels", "score", "verdicts"),
+    "library.measuring": ("Scores", "bins", "check_levels", "score", "verdicts"),
     "library.run_log": ("RunLog",),
     "library.samplers": ("CurriculumSampler", "TaskSampler"),
     "library.weights": ("load_model",),

@@ -11,8 +11,8 @@ from typing import Any, Literal
 from stepwell.errors import InputError, NotFoundError, suggest
 from stepwell.frontend.tables import STUDY_TABLES
 from stepwell.library.connection import Connection
+from stepwell.library.given import FileList, Values, as_column, as_indices, as_logits, as_names
 from stepwell.library.run_log import RunLog
-from stepwell.library.validation import FileList, Values, as_column, as_indices, as_logits, as_names
 
 Json = dict[str, Any]
 ACTIVE = ("waiting", "running")

@@ -9,7 +9,7 @@ from stepwell.curriculum.scores import Beliefs, row_slices
 from stepwell.curriculum.types import Array
 from stepwell.errors import InputError
 from stepwell.library.connection import Connection
-from stepwell.library.validation import Values, as_indices, as_logits
+from stepwell.library.given import Values, as_indices, as_logits
 
 
 class RunLog:

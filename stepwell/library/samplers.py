@@ -16,10 +16,7 @@ from stepwell.curriculum.bins import bin_sizes, groups_for
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
 from stepwell.keys import key_of
-from stepwell.library.metrics import Scores, ranks_from
-from stepwell.library.orders import Order, cell_from, read_order
-from stepwell.library.sampler_checks import SamplerChecks
-from stepwell.library.validation import (
+from stepwell.library.given import (
     FileList,
     Values,
     as_array,
@@ -28,6 +25,9 @@ from stepwell.library.validation import (
     as_names,
     as_numbers,
 )
+from stepwell.library.measuring import Scores, ranks_from
+from stepwell.library.orders import Order, cell_from, read_order
+from stepwell.library.sampler_checks import SamplerChecks
 from stepwell.methods import METHODS
 from stepwell.methods.base import Batch, Rule
 from stepwell.study.plans import Plan

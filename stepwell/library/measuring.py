@@ -12,14 +12,7 @@ from stepwell.curriculum.scores import FORMULAS, score_logits, score_to_rank_by
 from stepwell.curriculum.types import Floats, Ints
 from stepwell.curriculum.verdicts import Verdict, judge
 from stepwell.errors import InputError, suggest
-from stepwell.library.validation import (
-    Values,
-    as_array,
-    as_groups,
-    as_indices,
-    as_logits,
-    as_numbers,
-)
+from stepwell.library.given import Values, as_array, as_groups, as_indices, as_logits, as_numbers
 
 MAX_BINS = 127
 
