@@ -8,11 +8,11 @@ from urllib.parse import quote
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from stepwell.arrays.exporting import Table, as_csv, as_parquet
 from stepwell.backend.dependencies import may
 from stepwell.backend.permissions import allows, permission_for
 from stepwell.frontend.links import Address
 from stepwell.frontend.templating import render
+from stepwell.spreadsheets import Table, as_csv, as_parquet
 
 TableFormat = Literal["csv", "parquet"]
 MEDIA_TYPES = {"html": "text/html", "csv": "text/csv", "json": "application/json"}

@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from stepwell.errors import InputError
-from stepwell.worker.importers.named import named_tree
+from stepwell.worker.importers.published import named_tree
 from tests.support.programs import Postgres, Redis, free_port, program, until
 from tests.support.shapes import STUDY, write_shapes
 

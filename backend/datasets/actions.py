@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from uuid import uuid4
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.arrays.files import close_mapped
 from stepwell.arrays.importing import ImportOptions
 from stepwell.arrays.uploads import read_upload
@@ -66,7 +66,7 @@ def add_upload(services: Services, dataset_id: int, path: Path) -> str:
     if not (modality := modality_of(dataset.snapshot.value)).teachers:
         raise InputError(f"“{dataset.name}” holds {modality.name}, which no teacher scores.")
     with locked_files(services) as files:
-        names = Blobs(files, dataset.extras["names"])
+        names = BlobArray(files, dataset.extras["names"])
         stored = read_upload(path, dataset.snapshot.value, names, dataset.classes, files)
         with services.database.plan() as session:
             dataset = get(session, Dataset, dataset_id)

@@ -6,8 +6,7 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from stepwell.arrays.appendable import Blobs
-from stepwell.arrays.exporting import Table
+from stepwell.arrays.appendable import BlobArray
 from stepwell.arrays.files import Files
 from stepwell.arrays.scores import StoredColumns
 from stepwell.arrays.snapshot import Snapshot, Split
@@ -24,6 +23,7 @@ from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import NotFoundError
 from stepwell.modalities import modality_of
 from stepwell.modalities.base import Modality, Reader
+from stepwell.spreadsheets import Table
 from stepwell.study.describing import describe_data, describe_teacher, teacher_of
 from stepwell.study.settings import score_names
 
@@ -81,8 +81,8 @@ class Samples:
         return self.modality.reader(self.files, self.snapshot, self.dataset.classes)
 
     @cached_property
-    def names(self) -> Blobs:
-        return Blobs(self.files, self.dataset.extras["names"])
+    def names(self) -> BlobArray:
+        return BlobArray(self.files, self.dataset.extras["names"])
 
     @property
     def spec(self) -> Json:

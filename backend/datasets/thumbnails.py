@@ -7,7 +7,7 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.schemas import SampleCardWithId
 from stepwell.backend.replies import validated
@@ -86,7 +86,7 @@ def thumbnail(pixels: Array) -> str:
 def _sharp_copy(samples: Samples, row: int) -> bytes:
     """The image file kept at import. It is empty if there is none."""
     previews = samples.dataset.extras.get("previews")
-    return Blobs(samples.files, previews)[row] if previews else b""
+    return BlobArray(samples.files, previews)[row] if previews else b""
 
 
 def _to_image(pixels: Array) -> Image.Image:

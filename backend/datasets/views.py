@@ -137,7 +137,7 @@ def _dataset_row(files: Files, dataset: Dataset) -> schemas.DatasetRow | schemas
             files.check(name)
     thumbnails: list[str] = []
     with suppress(MissingFileError):
-        thumbnails = _thumbnails(dataset, files.on_this_machine(), 5)
+        thumbnails = _thumbnails(dataset, files.local_cache(), 5)
     skipped = len(dataset.report["skipped"])
     return {**dataset_summary(dataset), "skipped": skipped, "glimpse": thumbnails, "broken": None}
 

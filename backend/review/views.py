@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.arrays.exporting import Table
 from stepwell.arrays.files import Files
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.thumbnails import cards, cards_of_ids, sample_preview
@@ -22,6 +21,7 @@ from stepwell.backend.scoring.queries import scorings_of
 from stepwell.backend.scoring.sample import neighbours, sample_info
 from stepwell.backend.scoring.schemas import DecisionRecord
 from stepwell.backend.scoring.selection import Selection, selected_indices
+from stepwell.spreadsheets import Table
 from stepwell.study.describing import teacher_of
 
 UPCOMING = 8

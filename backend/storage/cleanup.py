@@ -82,7 +82,7 @@ def sweep_files(services: Services) -> None:
 def clean(services: Services, dry_run: bool = False) -> tuple[int, int]:
     """Of all old files that nothing refers to: their number and bytes. A bucket's copies go too."""
     count = size = 0
-    for files in dict.fromkeys((services.files, services.files.on_this_machine())):
+    for files in dict.fromkeys((services.files, services.files.local_cache())):
         units: dict[str, list[int]] = {}
         with services.database.read() as session:
             before = min(time.time(), oldest_start(session) or time.time()) - GRACE_SECONDS

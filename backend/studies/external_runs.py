@@ -5,10 +5,9 @@ from pathlib import Path
 
 from sqlalchemy.orm import Session
 
-from stepwell.arrays.appendable import Blobs
-from stepwell.arrays.logged import read_predictions
-from stepwell.arrays.matching import Matching
-from stepwell.arrays.per_sample import mean_mark, packed
+from stepwell.arrays.appendable import BlobArray
+from stepwell.arrays.per_sample import accuracy_of, packed
+from stepwell.arrays.uploads import RowMatcher, read_predictions
 from stepwell.backend.db.database import Now
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, EpochRow, Study, StudyJob, StudyRun
@@ -34,7 +33,7 @@ def log_run(services: Services, study_id: int, run: LoggedRun, path: Path) -> in
         dataset, data = study.dataset, queries.runs_in_cell(session, study_id, run.cell)[0].data
         _with_arm(services, session, study, run, arm, count)
     truth = data.open(files, "test").labels
-    matching = Matching(path.name, data, Blobs(files, dataset.extras["names"]), files)
+    matching = RowMatcher(path.name, data, BlobArray(files, dataset.extras["names"]), files)
     predicted = read_predictions(path, matching, truth, dataset.classes)
     if len(predicted) != len(run.epochs):
         reason = f"There are {len(run.epochs)} epochs, and predictions of {len(predicted)}."
@@ -105,9 +104,9 @@ def _store(
     job, updates = target.run.job, 0
     for number, (epoch, right) in enumerate(zip(run.epochs, correct, strict=True), 1):
         updates += epoch.updates
-        figures = epoch.model_dump() | {"updates": updates, "accuracy": mean_mark(right)}
+        figures = epoch.model_dump() | {"updates": updates, "accuracy": accuracy_of(right)}
         session.add(EpochRow(run_id=target.run_id, epoch=number, correct=packed(right), **figures))
     job.state, job.ended, job.done, job.total = FINISHED, Now(), len(correct), len(correct)
-    job.result = {"accuracy": mean_mark(correct[-1]), "updates": updates, "predicted": predicted}
+    job.result = {"accuracy": accuracy_of(correct[-1]), "updates": updates, "predicted": predicted}
     job.result |= {"settings": run.settings}
     session.add(StudyJob(study_id=target.study_id, job_id=job.id, reused=False))

@@ -41,7 +41,7 @@ class AppendableArray:
         npy.write_array_header_1_0(self._file, header)
 
 
-class AppendableBlobs:
+class BlobWriter:
     """One byte string a sample, such as its file name, stored end to end."""
 
     def __init__(self, path: Path) -> None:
@@ -53,19 +53,19 @@ class AppendableBlobs:
         self._edges.append(self._data.rows)
 
     def store(self, files: Files) -> list[str]:
-        """The two stored names that `Blobs` opens."""
+        """The two stored names that `BlobArray` opens."""
         return [files.put(self._data.close()), files.save(np.asarray(self._edges))]
 
 
 def store_strings(files: Files, strings: Iterable[str]) -> list[str]:
     with files.scratch() as folder:
-        blobs = AppendableBlobs(folder / "strings.npy")
+        blobs = BlobWriter(folder / "strings.npy")
         for string in strings:
             blobs.append(string.encode(errors="replace"))
         return blobs.store(files)
 
 
-class Blobs:
+class BlobArray:
     def __init__(self, files: Files, names: list[str]) -> None:
         self._data, self._edges = map(files.load, names)
 

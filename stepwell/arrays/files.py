@@ -141,7 +141,7 @@ class Files:
             if info["type"] != "directory"
         }
 
-    def on_this_machine(self) -> "Files":
+    def local_cache(self) -> "Files":
         """The cache of a bucket, or else the very same files."""
         return self._cache or self
 

@@ -1,4 +1,4 @@
-"""A user's .npz or .npy file, with a message for whatever is wrong in it."""
+"""Reads .npz and .npy files, with a message for whatever is wrong in them."""
 
 import zlib
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import DTypeLike
 
 from stepwell.arrays.importing import as_text
-from stepwell.arrays.rows import Rows, open_rows
 from stepwell.curriculum.scores import row_slices
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError
@@ -22,7 +22,7 @@ NPZ_ERRORS = (BadZipFile, EOFError, RuntimeError, TokenError, ValueError, zlib.e
 """What NumPy and zipfile raise for a damaged file."""
 
 
-class Arrays:
+class NpzFile:
     """An .npz file's arrays by name, or an .npy file's as `logits`. Nothing is unpickled."""
 
     def __init__(self, path: Path) -> None:
@@ -35,7 +35,7 @@ class Arrays:
             self._open = stack.pop_all()
         self.keys = list(self._members)
 
-    def __enter__(self) -> "Arrays":
+    def __enter__(self) -> "NpzFile":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -55,7 +55,7 @@ class Arrays:
     def where(self, key: str) -> str:
         return f"{self.file}, array “{key}”"
 
-    def logits(self, key: str) -> Rows | Array:
+    def logits(self, key: str) -> "NpyRows | Array":
         """They can be read until this file is closed."""
         with self._explained(key):
             logits = open_rows(self._member(key))
@@ -91,7 +91,7 @@ class Arrays:
             )
         return labels.astype(np.int64)
 
-    def _misshapen(self, key: str, values: Rows | Array, rule: str) -> InputError:
+    def _misshapen(self, key: str, values: "NpyRows | Array", rule: str) -> InputError:
         return InputError(
             f"{self.where(key)} is {values.dtype} of shape {values.shape}, but {rule}."
         )
@@ -121,3 +121,36 @@ class Arrays:
             raise InputError(
                 f"{self.file} is damaged, or was not written by numpy.savez or numpy.save."
             ) from error
+
+
+class NpyRows:
+    """A table that is read by slices, since a mapped file's pages count as memory in use."""
+
+    def __init__(self, file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> None:
+        """`file` stands at the first row."""
+        self.shape, self.dtype, self.ndim = shape, dtype, len(shape)
+        self._file, self._start, self._stored = file, file.tell(), dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> Array:
+        start, stop, _ = rows.indices(len(self))
+        size = self.shape[1] * self._stored.itemsize
+        self._file.seek(self._start + start * size)
+        flat = np.frombuffer(self._file.read((stop - start) * size), self._stored)
+        return flat.reshape(stop - start, self.shape[1]).astype(self.dtype, copy=False)
+
+    def astype(self, dtype: DTypeLike, copy: bool = False) -> "NpyRows":
+        self.dtype = np.dtype(dtype)
+        return self
+
+
+def open_rows(file: IO[bytes]) -> NpyRows | Array:
+    """Anything but a table of numbers that is stored row after row is read whole."""
+    if npy.read_magic(file) == (1, 0):
+        shape, by_columns, dtype = npy.read_array_header_1_0(file)
+        if len(shape) == 2 and dtype.kind in "fiu" and not by_columns:
+            return NpyRows(file, shape, dtype)
+    file.seek(0)
+    return np.asarray(npy.read_array(file, allow_pickle=False))

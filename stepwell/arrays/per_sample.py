@@ -17,7 +17,7 @@ def unpacked(epochs: Sequence[bytes], count: int, graded: bool) -> Array:
     return rows / 100 if graded else np.unpackbits(rows, axis=1, count=count)
 
 
-def mean_mark(correct: Array) -> float:
+def accuracy_of(correct: Array) -> float:
     """Free of float32's rounding, so that equal accuracies are equal."""
     return int(_hundredths(correct).sum(dtype=np.int64)) / (100 * len(correct))
 

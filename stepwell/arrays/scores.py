@@ -1,9 +1,6 @@
 """A split's scores, stored as one array a column, in the order of the split."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
-
-import numpy as np
 
 from stepwell.arrays.files import Files
 from stepwell.curriculum.bins import cut, groups_for, ranks_of
@@ -37,13 +34,3 @@ class StoredColumns(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(self._names)
-
-
-def table_rows(columns: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
-    """Rows of Python values, whose floats print at full precision, a few thousand at a time."""
-    length = len(next(iter(columns.values())))
-    for start in range(0, length, 4096):
-        parts = [column[start : start + 4096] for column in columns.values()]
-        yield from zip(
-            *(p.tolist() if isinstance(p, np.ndarray) else p for p in parts), strict=True
-        )

@@ -59,7 +59,7 @@ class Snapshot:
     questions: dict[str, Any] = field(default_factory=dict)
     """For VQA, the stored arrays that `Questions` opens. A row of `inputs` is then an image."""
     texts: list[str] = field(default_factory=list)
-    """For labelled texts, the stored names that `Blobs` opens. `inputs` is the first of them."""
+    """For labelled texts, the files of a `BlobArray`. `inputs` is the first of them."""
 
     @property
     def kind(self) -> str:
@@ -94,7 +94,7 @@ class Imported:
     snapshot: Snapshot
     classes: list[str]
     extras: dict[str, Any]
-    """Stored files by sample id. `names` is always there: each sample's file name, as Blobs."""
+    """Stored files by sample id. `names` is always there: a `BlobArray` of the file names."""
     skipped: list[dict[str, str]] = field(default_factory=list)
     """Each has a `file` and a `reason`."""
     warnings: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""The logits or scores of a user's own model, checked and put in the order of a dataset."""
+"""The logits, scores or predictions of a user's own model, checked and put in a dataset's order."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,34 +7,88 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.arrays.files import Files
-from stepwell.arrays.importing import split_named
-from stepwell.arrays.matching import Matching
-from stepwell.arrays.npz import Arrays
-from stepwell.arrays.rows import Rows
+from stepwell.arrays.importing import FileNames, split_named
+from stepwell.arrays.npz import NpyRows, NpzFile
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.curriculum.scores import looks_like_probabilities, row_slices
 from stepwell.curriculum.types import Array, Ints, Sliced
 from stepwell.errors import InputError
 from stepwell.tables import find_column, listed, need_column, plain, read_table, whole_number
 
+SPLITS = ("train", "test")
+
+
+class RowMatcher:
+    """Which of a file's rows belongs to each sample of a dataset."""
+
+    def __init__(self, file: str, snapshot: Snapshot, names: BlobArray, files: Files) -> None:
+        self._file, self._names = file, names
+        self.ids = {split: files.load(snapshot.splits[split]) for split in SPLITS}
+        self._rows = {split: np.full(len(ids), -1) for split, ids in self.ids.items()}
+        self._finder: FileNames | None = None
+
+    def name(self, split: str, index: int) -> str:
+        return self._names[int(self.ids[split][index])].decode()
+
+    def by_index(self, row: int, where: str, split: str, index: int) -> None:
+        if index >= (size := len(self.ids[split])):
+            raise InputError(
+                f"{where}: the index {index} is outside the {split} split, 0 to {size - 1}."
+            )
+        if self._rows[split][index] >= 0:
+            raise InputError(f"{where}: {self._called(split, index)} has an earlier row too.")
+        self._rows[split][index] = row
+
+    def by_name(self, row: int, where: str, split: str, name: str, index: int = -1) -> None:
+        """`split` and `index` only choose among the samples that `name` could mean."""
+        self._finder = self._finder or FileNames(
+            [self.name(each, place) for each in SPLITS for place in range(len(self.ids[each]))]
+        )
+        train = len(self.ids["train"])
+        found = [
+            ("train", p) if p < train else ("test", p - train) for p in self._finder.find(name)
+        ]
+        found = [sample for sample in found if sample[0] == split] or found
+        found = [sample for sample in found if sample[1] == index] or found
+        if not found:
+            raise InputError(f"{where}: the dataset has no file “{name}”.")
+        if len(found) > 1:
+            could_be = listed([self.name(*sample) for sample in found], 3)
+            raise InputError(f"{where}: “{name}” could be any of {could_be}.")
+        self.by_index(row, where, *found[0])
+
+    def rows(self, needed: str = "train") -> dict[str, Ints]:
+        """For that split, and for the other if the file has any of it, the row of every sample."""
+        given = {s: rows for s, rows in self._rows.items() if s == needed or (rows >= 0).any()}
+        for split, rows in given.items():
+            if len(missing := np.flatnonzero(rows < 0)):
+                raise InputError(
+                    f"{self._file} has no row for {len(missing):,} of the {len(rows):,} {split} "
+                    f"samples, first {self._called(split, int(missing[0]))}."
+                )
+        return given
+
+    def _called(self, split: str, index: int) -> str:
+        return f"“{self.name(split, index)}” ({split} index {index})"
+
 
 @contextmanager
 def opened_logits(path: Path) -> Iterator[tuple[Sliced, Ints]]:
     """The arrays `logits`, (N, C) and finite, and `labels`, (N,) from 0 to C − 1."""
-    with Arrays(path) as arrays:
+    with NpzFile(path) as arrays:
         logits = arrays.logits(arrays.need("logits"))
         yield logits, arrays.labels(arrays.need("labels"), *logits.shape)
 
 
 def read_upload(
-    path: Path, snapshot: Snapshot, names: Blobs, classes: Sequence[str], files: Files
+    path: Path, snapshot: Snapshot, names: BlobArray, classes: Sequence[str], files: Files
 ) -> dict[str, dict[str, str]]:
     """Store `logits` or `scores` for `train` and perhaps `test`, and return their names."""
-    matching = Matching(path.name, snapshot, names, files)
+    matching = RowMatcher(path.name, snapshot, names, files)
     if path.suffix.lower() in (".npz", ".npy"):
-        with Arrays(path) as arrays:
+        with NpzFile(path) as arrays:
             labels = files.load(snapshot.labels)
             return {"logits": _logits(arrays, matching, labels, classes, files)}
     if path.suffix.lower() in (".pt", ".pth", ".pkl", ".pickle"):
@@ -43,13 +97,13 @@ def read_upload(
 
 
 def _logits(
-    arrays: Arrays, matching: Matching, labels: Ints, classes: Sequence[str], files: Files
+    arrays: NpzFile, matching: RowMatcher, labels: Ints, classes: Sequence[str], files: Files
 ) -> dict[str, str]:
     keys = {"train": arrays.need("train_logits", "logits")}
     if key := arrays.key("test_logits", "val_logits"):
         keys["test"] = key
-    own_names = own_classes(arrays, classes)
-    blocks: list[Rows | Array] = []
+    own_names = _file_classes(arrays, classes)
+    blocks: list[NpyRows | Array] = []
     claimed: list[str | None] = []
     for split, key in keys.items():
         logits = arrays.logits(key)
@@ -86,7 +140,7 @@ def _logits(
     return {split: _rearranged(files, blocks, order, columns) for split, order in rows.items()}
 
 
-def _rearranged(files: Files, blocks: Sequence[Rows | Array], order: Ints, columns: Ints) -> str:
+def _rearranged(files: Files, blocks: Sequence[NpyRows | Array], order: Ints, columns: Ints) -> str:
     """Store the rows `order` of the blocks laid end to end, reading each from front to back."""
     dtype, places = np.result_type(*(b.dtype for b in blocks)), np.full(sum(map(len, blocks)), -1)
     places[order] = np.arange(len(order))
@@ -106,7 +160,7 @@ def _rearranged(files: Files, blocks: Sequence[Rows | Array], order: Ints, colum
         return files.put(folder / "logits.npy")
 
 
-def own_classes(arrays: Arrays, classes: Sequence[str]) -> Sequence[str]:
+def _file_classes(arrays: NpzFile, classes: Sequence[str]) -> Sequence[str]:
     """The class of each column. torchvision's ImageFolder, for one, puts “10” before “2”."""
     if (key := arrays.key("classes", "class_names")) is None:
         return classes
@@ -129,7 +183,7 @@ def _check_logits(logits: Sliced, where: str, class_count: int) -> None:
 
 
 def _claimed(
-    arrays: Arrays, key: str | None, length: int, classes: Sequence[str]
+    arrays: NpzFile, key: str | None, length: int, classes: Sequence[str]
 ) -> Sequence[str | None]:
     """The class that the file gives each row, if it has labels."""
     if key is None:
@@ -139,7 +193,7 @@ def _claimed(
     return [classes[label] for label in arrays.labels(key, length, len(classes))]
 
 
-def _scores(path: Path, matching: Matching) -> dict[str, Array]:
+def _scores(path: Path, matching: RowMatcher) -> dict[str, Array]:
     table = read_table(path, ("score", "file", "index"))
     header = table.header
     if {"rank", "bin"} <= set(map(plain, header)) and "score" not in map(plain, header):
@@ -169,3 +223,34 @@ def _scores(path: Path, matching: Matching) -> dict[str, Array]:
         elif index is not None:
             matching.by_index(row, where, side, table.index(line, cells[index]))
     return {split: scores[rows] for split, rows in matching.rows().items()}
+
+
+def read_predictions(path: Path, matching: RowMatcher, truth: Ints, classes: Sequence[str]) -> Ints:
+    """(epochs, test samples), from `predicted` and `labels`, and perhaps `files` and `classes`.
+
+    The labels are required, because they show when the rows or the classes are in another order.
+    """
+    with NpzFile(path) as arrays:
+        predicted = arrays.load(key := arrays.need("predicted"))
+        if predicted.ndim != 2 or predicted.dtype.kind not in "iu":
+            raise InputError(f"{arrays.where(key)} must be whole numbers, (epochs, test samples).")
+        if predicted.size and not 0 <= predicted.min() <= predicted.max() < len(classes):
+            raise InputError(f"{arrays.where(key)} has a class outside 0 to {len(classes) - 1}.")
+        count = predicted.shape[1]
+        rows: Ints = np.arange(len(truth))
+        if named := arrays.key("files"):
+            for row, name in enumerate(arrays.texts(named, count)):
+                matching.by_name(row, f"{arrays.where(named)}, row {row}", "test", name, row)
+            rows = matching.rows("test")["test"]
+        if count != len(truth):
+            raise InputError(f"The run has {count:,} test samples, and the dataset {len(truth):,}.")
+        number_of = {name: number for number, name in enumerate(classes)}
+        numbers = np.array([number_of[name] for name in _file_classes(arrays, classes)], np.int32)
+        labels = numbers[arrays.labels(arrays.need("labels"), count, len(classes))][rows]
+    for index in np.flatnonzero(labels != truth)[:1].tolist():
+        raise InputError(
+            f"The run labels “{matching.name('test', index)}” (test index {index}) "
+            f"“{classes[labels[index]]}”, but the dataset says “{classes[truth[index]]}”. If its "
+            "rows or classes stand in another order, give `files` and `classes`."
+        )
+    return np.asarray(numbers[predicted][:, rows])

@@ -154,7 +154,7 @@ def export(
     name: str, to: Annotated[Path, typer.Option(help="An .npz file, or for texts a .csv file.")]
 ) -> None:
     """Write the pixels as they are trained on, or the texts, in order and with their labels."""
-    from stepwell.arrays.appendable import Blobs
+    from stepwell.arrays.appendable import BlobArray
     from stepwell.backend.datasets.queries import dataset_named
     from stepwell.modalities import modality_of
 
@@ -164,7 +164,7 @@ def export(
     snapshot, files = dataset.snapshot.value, services.files
     reader = modality_of(snapshot).reader(files, snapshot, dataset.classes)
     try:
-        reader.export(to, dataset.name, Blobs(files, dataset.extras["names"]))
+        reader.export(to, dataset.name, BlobArray(files, dataset.extras["names"]))
     except OSError as error:
         raise InputError(f"{to} cannot be written: {error.strerror}.") from error
     print(f"Wrote {to}.")

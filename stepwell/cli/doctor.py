@@ -32,8 +32,8 @@ def _storage(services: "Services") -> str:
         (folder / "check").write_text(name)
         files.put(folder / "check", f"{name}/check")
     try:
-        if files.on_this_machine() is not files:
-            files.on_this_machine().remove(name)
+        if files.local_cache() is not files:
+            files.local_cache().remove(name)
         if files.local(f"{name}/check").read_text() != name:
             raise InputError("A file came back changed.")
     finally:

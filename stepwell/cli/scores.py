@@ -17,11 +17,11 @@ def export(scoring_id: int, split: Literal["train", "test"] = "train") -> None:
     """Every sample's rank, bin and scores under one scoring."""
     import numpy as np
 
-    from stepwell.arrays.exporting import as_csv
     from stepwell.backend.datasets.queries import dataset_of_snapshot
     from stepwell.backend.datasets.samples import Samples, sample_tables
     from stepwell.backend.db.lookup import get
     from stepwell.backend.db.tables import FINISHED, Scoring
+    from stepwell.spreadsheets import as_csv
 
     services = open_services()
     with services.database.read() as session:
@@ -46,10 +46,10 @@ def from_logits(
     """The same CSV from your own model's logits. It needs no database."""
     import numpy as np
 
-    from stepwell.arrays.exporting import as_csv
     from stepwell.arrays.scores import score_columns
     from stepwell.arrays.uploads import opened_logits
     from stepwell.curriculum.scores import score_logits, score_to_rank_by
+    from stepwell.spreadsheets import as_csv
 
     with opened_logits(file) as (logits, labels):
         scored = score_logits(logits, labels)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot, Split
 from stepwell.curriculum.types import Array, Ints
@@ -83,7 +83,7 @@ class Reader(ABC):
         return None
 
     @abstractmethod
-    def export(self, path: Path, dataset_name: str, file_names: Blobs) -> None:
+    def export(self, path: Path, dataset_name: str, file_names: BlobArray) -> None:
         """Write the samples as they are trained on, in order and with their labels."""
 
 

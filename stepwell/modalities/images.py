@@ -9,7 +9,7 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.lib import format as npy
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.arrays.snapshot import Snapshot, Split
 from stepwell.curriculum.types import Array
 from stepwell.modalities.base import Embedding, Modality, ModelFacts, Reader
@@ -52,7 +52,7 @@ class ImageReader(Reader):
     def image_row(self, sample: int) -> int:
         return int(sample)
 
-    def export(self, path: Path, dataset_name: str, file_names: Blobs) -> None:
+    def export(self, path: Path, dataset_name: str, file_names: BlobArray) -> None:
         """An .npz file, written a piece at a time."""
         small = {"classes": np.array(self.classes)}
         with ZipFile(path, "w") as archive:

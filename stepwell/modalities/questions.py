@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.arrays.snapshot import Snapshot, Split
 from stepwell.caching import cached_property
 from stepwell.curriculum.answers import ANSWER_TYPES, vocabulary
@@ -76,16 +76,16 @@ class QuestionReader(Reader):
         return self.files.load(self.snapshot.questions[name])
 
     @cached_property
-    def questions(self) -> Blobs:
-        return Blobs(self.files, self.snapshot.questions["text"])
+    def questions(self) -> BlobArray:
+        return BlobArray(self.files, self.snapshot.questions["text"])
 
     @cached_property
-    def words(self) -> Blobs:
-        return Blobs(self.files, self.snapshot.questions["words"])
+    def words(self) -> BlobArray:
+        return BlobArray(self.files, self.snapshot.questions["words"])
 
     @cached_property
-    def answer_names(self) -> Blobs:
-        return Blobs(self.files, self.snapshot.questions["answer_names"])
+    def answer_names(self) -> BlobArray:
+        return BlobArray(self.files, self.snapshot.questions["answer_names"])
 
     def targets(self, split: Split) -> Array:
         return self["answer"][split.ids]
@@ -143,7 +143,7 @@ class QuestionReader(Reader):
             "features": list(self["features"].shape[1:]) if "features" in self else None,
         }
 
-    def export(self, path: Path, dataset_name: str, file_names: Blobs) -> None:
+    def export(self, path: Path, dataset_name: str, file_names: BlobArray) -> None:
         raise InputError(f"“{dataset_name}” holds questions, which an .npz of images cannot.")
 
 

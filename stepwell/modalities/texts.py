@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.caching import cached_property
 from stepwell.errors import FieldError, InputError
 from stepwell.modalities.base import Modality, Reader
@@ -15,8 +15,8 @@ EXCERPT = 240
 
 class TextReader(Reader):
     @cached_property
-    def _texts(self) -> Blobs:
-        return Blobs(self.files, self.snapshot.texts)
+    def _texts(self) -> BlobArray:
+        return BlobArray(self.files, self.snapshot.texts)
 
     def text(self, sample: int) -> str:
         return self._texts[sample].decode()
@@ -25,7 +25,7 @@ class TextReader(Reader):
         text = self.text(sample)
         return {"text": text[:EXCERPT] + "…" * (len(text) > EXCERPT)}
 
-    def export(self, path: Path, dataset_name: str, file_names: Blobs) -> None:
+    def export(self, path: Path, dataset_name: str, file_names: BlobArray) -> None:
         """A CSV file. `index` and `label_index` are the row and the column of a sample's logits."""
         if path.suffix.lower() == ".npz":
             raise InputError(

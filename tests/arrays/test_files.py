@@ -3,7 +3,7 @@ import resource
 import numpy as np
 import pytest
 
-from stepwell.arrays.appendable import AppendableArray, AppendableBlobs, Blobs
+from stepwell.arrays.appendable import AppendableArray, BlobArray, BlobWriter
 from stepwell.arrays.files import Files
 
 
@@ -51,10 +51,10 @@ def test_a_grown_array_is_the_array_saved_whole(files, rows):
 def test_blobs_come_back_by_sample(files):
     blobs = [b"cat.jpg", b"", "café".encode()]
     with files.scratch() as folder:
-        growing = AppendableBlobs(folder / "blobs.npy")
+        growing = BlobWriter(folder / "blobs.npy")
         for blob in blobs:
             growing.append(blob)
-        stored = Blobs(files, growing.store(files))
+        stored = BlobArray(files, growing.store(files))
     assert [stored[sample] for sample in range(3)] == blobs
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 
 from stepwell.arrays.files import Files
-from stepwell.arrays.scores import StoredColumns, score_columns, table_rows
+from stepwell.arrays.scores import StoredColumns, score_columns
 from stepwell.curriculum.scores import score_logits
+from stepwell.spreadsheets import table_rows
 
 
 def test_ranks_come_from_the_key_where_the_values_have_underflowed():

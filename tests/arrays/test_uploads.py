@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepwell.arrays.appendable import AppendableBlobs, Blobs
+from stepwell.arrays.appendable import BlobArray, BlobWriter
 from stepwell.arrays.files import Files, name_of
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.arrays.uploads import opened_logits, read_upload
@@ -27,7 +27,7 @@ def read_logits(path):
 def upload(folder, content, name=None):
     """Read a table's text, an array or a dict of arrays, and load what was stored."""
     files = Files(str(folder / "storage"), folder)
-    blobs = AppendableBlobs(folder / "names.npy")
+    blobs = BlobWriter(folder / "names.npy")
     for each in NAMES:
         blobs.append(each.encode())
     splits = {"train": files.save(np.array(TRAIN)), "test": files.save(np.array(TEST))}
@@ -38,7 +38,7 @@ def upload(folder, content, name=None):
         np.savez(path := folder / "m.npz", **content)
     else:
         np.save(path := folder / "m.npy", content)
-    stored = read_upload(path, snapshot, Blobs(files, blobs.store(files)), CLASSES, files)
+    stored = read_upload(path, snapshot, BlobArray(files, blobs.store(files)), CLASSES, files)
     return {
         kind: {split: files.load(name).tolist() for split, name in names.items()}
         for kind, names in stored.items()

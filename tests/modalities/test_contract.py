@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import ImportOptions
 from stepwell.errors import FieldError, InputError
@@ -53,7 +53,7 @@ def data(request, tmp_path_factory):
         snapshot=snapshot,
         splits=splits,
         reader=modality.reader(files, snapshot, imported.classes),
-        file_names=Blobs(files, imported.extras["names"]),
+        file_names=BlobArray(files, imported.extras["names"]),
         loaded=LoadedDataset(
             snapshot, labels, load=files.load, classes=imported.classes, length=files.length
         ),

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stepwell.arrays.appendable import AppendableArray, AppendableBlobs
+from stepwell.arrays.appendable import AppendableArray, BlobWriter
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.curriculum.types import Array
@@ -58,7 +58,7 @@ class Decoded:
         self.skipped: list[tuple[str, str, str]] = []
         """Split, file and reason."""
         self.digests = bytearray()
-        self.previews = AppendableBlobs(folder / "previews.npy")
+        self.previews = BlobWriter(folder / "previews.npy")
         self.previewed = self.resized = 0
         self.brightest = 0.0
         self.shape: tuple[int, ...] = ()

@@ -15,10 +15,9 @@ from stepwell.worker.importers.archives import ARCHIVE_SUFFIXES, unpacked
 from stepwell.worker.importers.decoding import Decoded, decode_parts
 from stepwell.worker.importers.folders import read_folders
 from stepwell.worker.importers.label_rules import read_labelled_images
-from stepwell.worker.importers.named import known_name, named_tree
 from stepwell.worker.importers.npz import read_npz
 from stepwell.worker.importers.parquet import read_parquet
-from stepwell.worker.importers.published import read_published
+from stepwell.worker.importers.published import known_name, named_tree, read_published
 from stepwell.worker.importers.source import Context, Part, Source
 from stepwell.worker.importers.texts import decode_texts, read_texts
 from stepwell.worker.importers.tree import FileTree, tree_at

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from stepwell.arrays.appendable import AppendableBlobs
+from stepwell.arrays.appendable import BlobWriter
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import as_text, split_mentioned, without_variants
 from stepwell.errors import InputError
@@ -25,7 +25,7 @@ class DecodedTexts(Decoded):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.texts = AppendableBlobs(folder / "texts.npy")
+        self.texts = BlobWriter(folder / "texts.npy")
 
     def add_text(self, row: Row, text: bytes) -> None:
         self.texts.append(text)

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from stepwell.arrays.per_sample import mean_mark, packed
+from stepwell.arrays.per_sample import accuracy_of, packed
 from stepwell.arrays.snapshot import IN_DISTRIBUTION, Snapshot
 from stepwell.backend.db.tables import EpochRow, Json, Run
 from stepwell.backend.queue.shared_prefix import hand_over, waiting_branches
@@ -48,7 +48,7 @@ class Recorder:
             train_loss=epoch.train_loss,
             train_accuracy=epoch.train_accuracy,
             test_loss=float(epoch.test.losses.mean(dtype=np.float64)),
-            accuracy=mean_mark(epoch.test.correct),
+            accuracy=accuracy_of(epoch.test.correct),
             seconds=epoch.seconds,
             correct=packed(epoch.test.correct),
             tasks=self._record(epoch),
@@ -105,7 +105,7 @@ class Recorder:
     def _outputs(self, epoch: Epoch) -> Json:
         outputs: Json = {"predicted": self._predictions(epoch.test.predicted)}
         for split in {"validation", IN_DISTRIBUTION} & {*self._snapshot.splits}:
-            outputs[split] = mean_mark(epoch.evaluate(split).correct)
+            outputs[split] = accuracy_of(epoch.evaluate(split).correct)
         if dynamics := self._dynamics:
             store, shape = self._context.store_rows, (self._snapshot.class_count,)
             outputs["logits"] = {s: store(dynamics.follow(epoch, s), shape) for s in dynamics.state}

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from stepwell import plugins
-from stepwell.arrays.rows import open_rows
+from stepwell.arrays.npz import open_rows
 from stepwell.arrays.scores import score_columns
 from stepwell.arrays.snapshot import Split
 from stepwell.backend.db.tables import Json

@@ -92,4 +92,4 @@ def test_cleaning_clears_old_unused_files_and_nothing_else(laptop, where, reques
     assert cleanup.clean(services) == (0, 0)
     monkeypatch.setattr(cleanup, "GRACE_SECONDS", -60)
     assert cleanup.clean(services, dry_run=True) == cleanup.clean(services) != (0, 0)
-    assert {*services.files.listing()} == in_use == {*services.files.on_this_machine().listing()}
+    assert {*services.files.listing()} == in_use == {*services.files.local_cache().listing()}

@@ -70,7 +70,7 @@ def test_no_action_fetches_pixels_or_transfers_inside_a_write(server, client_of,
     assert not any(each.get("broken") for each in client.get("/api/datasets").json()["datasets"])
     with database.read() as session:
         pixels = {session.get_one(Dataset, number).snapshot.value.inputs for number in (1, 2)}
-    assert not pixels & {*server.services.files.on_this_machine().listing()}
+    assert not pixels & {*server.services.files.local_cache().listing()}
     assert {"get_object", "put_object"} <= {*transfers} and inside == []
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import ImportOptions
 from stepwell.errors import InputError
@@ -24,7 +24,7 @@ class Result:
         self.report = "\n".join(imported.warnings)
         self.extras, self.files = imported.extras, files
         self.images = files.load(self.snapshot.inputs)
-        names = Blobs(files, imported.extras["names"])
+        names = BlobArray(files, imported.extras["names"])
         self.names = [names[sample].decode() for sample in range(len(self.images))]
         self.train, self.test = self._rows("train"), self._rows("test")
 
@@ -37,7 +37,7 @@ class Result:
         return self.images[self.names.index(name)]
 
     def preview(self, name):
-        return Blobs(self.files, self.extras["previews"])[self.names.index(name)]
+        return BlobArray(self.files, self.extras["previews"])[self.names.index(name)]
 
 
 class Desk:

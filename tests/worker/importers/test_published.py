@@ -12,7 +12,7 @@ import pytest
 from scipy.io import savemat
 
 from stepwell.arrays.importing import NAMED
-from stepwell.worker.importers.named import DOWNLOADS
+from stepwell.worker.importers.published import DOWNLOADS
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (12, 32, 32, 3), dtype=np.uint8)
 LABELS = [*range(10), 3, 0]

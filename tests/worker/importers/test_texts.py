@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepwell.arrays.appendable import Blobs
+from stepwell.arrays.appendable import BlobArray
 from stepwell.arrays.files import Files
 from stepwell.arrays.importing import ImportOptions
 from stepwell.errors import InputError
@@ -22,7 +22,7 @@ def imported(path, **options):
     files = Files(str(path.parent / "store"), path.parent)
     more = {"limits": Limits(), "downloads": path.parent, "progress": lambda *_: None}
     found = import_dataset(str(path), ImportOptions(**options), files, **more)
-    texts, labels = Blobs(files, found.snapshot.texts), files.load(found.snapshot.labels)
+    texts, labels = BlobArray(files, found.snapshot.texts), files.load(found.snapshot.labels)
     return {
         split: [(texts[n].decode(), found.classes[labels[n]]) for n in files.load(ids)]
         for split, ids in found.snapshot.splits.items()

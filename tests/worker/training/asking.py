@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stepwell.arrays.appendable import AppendableBlobs
+from stepwell.arrays.appendable import BlobWriter
 from stepwell.arrays.files import Files
 from stepwell.arrays.snapshot import Snapshot
 from stepwell.methods.baseline import AllData
@@ -38,7 +38,7 @@ def made_up_questions(folder, train=650, test=100):
         "words": WORDS,
         "answer_names": "01234",
     }.items():
-        blobs = AppendableBlobs(folder / f"{name}.npy")
+        blobs = BlobWriter(folder / f"{name}.npy")
         for text in texts:
             blobs.append(text.encode())
         stored[name] = blobs.store(files)
