@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 
+from stepwell.caching import memoized_text
 from stepwell.curriculum.verdicts import points
 from stepwell.frontend import wording
 from stepwell.frontend.figures import agreement, colours, curves, difficulty, results, tasks
@@ -17,7 +18,6 @@ from stepwell.frontend.import_messages import with_field_labels
 from stepwell.frontend.links import study_page, url
 from stepwell.methods import TRAINED_HERE
 from stepwell.modalities import MODALITIES, modality_of_subject
-from stepwell.repeats import by_content
 from stepwell.study.presets import presets
 from stepwell.study.settings import CATALOGUE, about_score
 
@@ -65,7 +65,7 @@ def environment() -> Environment:
     return jinja
 
 
-@by_content
+@memoized_text
 def _json(value: object) -> str:
     return htmlsafe_json_dumps(value, separators=(",", ":"), allow_nan=False)
 

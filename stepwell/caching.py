@@ -1,15 +1,45 @@
-"""A `cached_property` without a lock, as Python has it from 3.12 on.
+"""Caches in memory. A key names all that its value depends on, so no value goes stale.
 
-That of 3.11 has one lock for all instances, so one slow download would hold up every other.
+A cached value is shared between requests, and must not be changed.
 """
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+import pickle
+from collections.abc import Callable, Hashable
+from hashlib import blake2b
+from threading import Condition
+from typing import Any, Generic, TypeVar, cast
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
+MAX_CHARACTERS = 8_000_000
+
+
+def memoized(
+    maxsize: int, key: Callable[..., Hashable], getsizeof: Callable[[Any], int] | None = None
+) -> Callable[[Function], Function]:
+    """`key` takes the function's arguments. Requests for a value under way wait for it."""
+    # Training imports this module where cachetools may be missing.
+    from cachetools import LRUCache, cached
+
+    def decorate(function: Function) -> Function:
+        cache = LRUCache[Hashable, Any](maxsize, getsizeof)
+        return cast(Function, cached(cache, key, condition=Condition())(function))
+
+    return decorate
+
+
+def memoized_text(function: Function) -> Function:
+    """Spares a page from turning the same numbers or pixels into text again."""
+    return memoized(MAX_CHARACTERS, _digest, len)(function)
+
+
+def _digest(*arguments: Any, **named: Any) -> bytes:
+    return blake2b(pickle.dumps((arguments, named))).digest()
 
 
 class cached_property(Generic[Value]):
+    """Python 3.11's has one lock for all instances, so a slow download would hold up the rest."""
+
     def __init__(self, function: Callable[[Any], Value]) -> None:
         self._function, self.__doc__ = function, function.__doc__
 

@@ -12,9 +12,9 @@ from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.schemas import SampleCardWithId
 from stepwell.backend.replies import validated
 from stepwell.backend.schemas import SampleCard, SamplePreview
+from stepwell.caching import memoized_text
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import NotFoundError
-from stepwell.repeats import by_content
 
 EXACT_SIDE = 64
 """Up to this side a thumbnail holds the very pixels that models see."""
@@ -74,7 +74,7 @@ def image_file(samples: Samples, index: int, sharp: bool = True) -> tuple[bytes,
     return _encode(_to_image(samples.data.inputs[row]), "PNG"), "image/png"
 
 
-@by_content
+@memoized_text
 def thumbnail(pixels: Array) -> str:
     """A data URL, so that a batch of thumbnails takes one request."""
     image = _to_image(pixels)

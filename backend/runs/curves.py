@@ -7,13 +7,13 @@ from statistics import fmean
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
-from stepwell.backend.cache import memoized
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import FINISHED, Run, Study
 from stepwell.backend.runs.epochs import Levels, epoch_metrics
 from stepwell.backend.runs.queries import epochs_of
 from stepwell.backend.runs.schemas import ArmCurves, Band, Curves, EpochMetrics, StudyCurves
 from stepwell.backend.studies.queries import runs_in_cell
+from stepwell.caching import memoized
 
 DEFAULT_ARMS = 8
 

@@ -3,7 +3,6 @@
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples, samples_key
 from stepwell.backend.datasets.schemas import DatasetPage
 from stepwell.backend.datasets.thumbnails import cards
@@ -17,6 +16,7 @@ from stepwell.backend.scoring.selection import (
     selected_indices,
     sort_column,
 )
+from stepwell.caching import memoized
 from stepwell.curriculum.types import Ints
 
 EXTREMES = 6

@@ -3,12 +3,12 @@
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.schemas import DatasetPage
 from stepwell.backend.replies import from_attributes
 from stepwell.backend.scoring import schemas
 from stepwell.backend.scoring.rankings import Ranking, bins_of_both, rankings_of
+from stepwell.caching import memoized
 from stepwell.curriculum.agreement import bin_overlap, rank_correlation
 from stepwell.curriculum.streams import Streams
 from stepwell.curriculum.types import Ints

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy.orm import Session
 
-from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples, samples_key
 from stepwell.backend.datasets.schemas import DatasetPage
 from stepwell.backend.db.tables import FINISHED
@@ -17,6 +16,7 @@ from stepwell.backend.scoring import schemas, warnings
 from stepwell.backend.scoring.histograms import Bars, allows_log, default_axis
 from stepwell.backend.scoring.queries import baselines_viewed_on
 from stepwell.backend.scoring.selection import UNCERTAIN
+from stepwell.caching import memoized
 from stepwell.curriculum.levels import check_levels
 from stepwell.curriculum.types import Array, Ints
 

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from stepwell.arrays.files import Files
-from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples, SplitName, samples_key
 from stepwell.backend.scoring.rankings import bins_of_both, rankings_of
 from stepwell.backend.scoring.schemas import FilterNotes
+from stepwell.caching import memoized
 from stepwell.curriculum.types import Array, Ints
 from stepwell.errors import InputError, suggest
 from stepwell.plugins import is_plugin

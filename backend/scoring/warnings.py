@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from stepwell.backend.cache import memoized
 from stepwell.backend.datasets.samples import Samples, samples_key
 from stepwell.backend.schemas import WarningMessage
+from stepwell.caching import memoized
 from stepwell.curriculum.types import Array, Ints
 
 NEARLY_ABSENT = 0.25

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 
 from sqlalchemy.orm import Session
 
-from stepwell.backend.cache import memoized
 from stepwell.backend.db.broken_rows import intact
 from stepwell.backend.db.tables import FAILED, Study
 from stepwell.backend.queue.progress import state_of
@@ -14,6 +13,7 @@ from stepwell.backend.studies.queries import JobStates, Search
 from stepwell.backend.studies.schemas import StudyList, StudyRow, StudySummary
 from stepwell.backend.studies.verdicts import CellRuns
 from stepwell.backend.studies.views import cache_key, heading_of
+from stepwell.caching import memoized
 
 PAGE = 25
 DAMAGED: StudySummary = {

@@ -6,7 +6,6 @@ from collections.abc import Hashable
 from sqlalchemy.orm import Session
 
 from stepwell.arrays.files import Files
-from stepwell.backend.cache import memoized
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import ACTIVE, Study
 from stepwell.backend.queue.progress import progress_of
@@ -25,6 +24,7 @@ from stepwell.backend.studies.queries import JobStates, design_of
 from stepwell.backend.studies.results import cell_results, run_result
 from stepwell.backend.studies.schemas import Confirmation, StudyResults
 from stepwell.backend.studies.verdicts import CellRuns
+from stepwell.caching import memoized
 from stepwell.errors import NotFoundError
 
 

@@ -10,8 +10,8 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from stepwell.caching import memoized_text
 from stepwell.frontend.figures.colours import ACCENT, GUIDE, translucent
-from stepwell.repeats import by_content
 from stepwell.spreadsheets import csv_chunks
 
 Json = dict[str, Any]
@@ -26,7 +26,7 @@ def chart(
     return {"data": data, "layout": layout, "csv": _csv(header, list(rows))} | behaviour
 
 
-@by_content
+@memoized_text
 def _csv(header: Sequence[str], rows: list[Sequence[object]]) -> str:
     return "".join(csv_chunks(header, rows))
 

@@ -10,7 +10,7 @@ from stepwell.backend.runs import curves
 from stepwell.backend.studies import actions as study_actions
 from stepwell.backend.studies import listing
 from stepwell.backend.studies import views as study_views
-from stepwell.repeats import MOST_CHARACTERS, by_content
+from stepwell.caching import MAX_CHARACTERS, memoized_text
 from stepwell.worker.jobs.recorder import Recorder
 
 PAGES = ("/studies", "/studies/1", "/studies/1/curves", "/compare?item=1:0:pacing&item=1:0:12354")
@@ -69,9 +69,9 @@ def test_counting_packed_bits_agrees_with_a_plain_sum(count, seed):
 
 def test_text_is_kept_by_the_values_that_it_was_written_from():
     calls = []
-    write = by_content(lambda value: calls.append(value) or repr(value))
+    write = memoized_text(lambda value: calls.append(value) or repr(value))
     pixels = np.zeros((2, 3), np.uint8)
-    values = [1, 1.0, True, "1", pixels, pixels.reshape(3, 2), "long" * MOST_CHARACTERS]
+    values = [1, 1.0, True, "1", pixels, pixels.reshape(3, 2), "long" * MAX_CHARACTERS]
     assert [write(value) for value in values * 2] == [repr(value) for value in values * 2]
     assert len(calls) == len(values) + 1
     pixels[0, 0] = 7
