@@ -22,7 +22,7 @@ from stepwell.backend.studies.new_study.preview import preview_view
 from stepwell.cli.worker_pool import usual_count
 from stepwell.study.reading import read_design
 from stepwell.study.settings import Recipe
-from stepwell.worker.jobs.child_handle import settings_for
+from stepwell.worker.jobs.child_process import settings_for
 from tests.support.installation import descendants
 from tests.support.programs import until
 

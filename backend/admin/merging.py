@@ -8,7 +8,7 @@ from itertools import count, islice
 from sqlalchemy import ForeignKey, Table, delete, exists, func, insert, null, select, update
 from sqlalchemy.orm import Session, aliased
 
-from stepwell.backend.admin.overlaps import StudyMerge
+from stepwell.backend.admin.study_merge import StudyMerge
 from stepwell.backend.auth.queries import has_users
 from stepwell.backend.db import tables
 from stepwell.backend.db.tables import (

@@ -44,7 +44,7 @@ def _storage(services: "Services") -> str:
 def _device(_: "Services") -> str:
     if find_spec("torch") is None:
         return "torch is not installed, which suits a server but no worker"
-    from stepwell.worker.jobs.child_handle import settings_for
+    from stepwell.worker.jobs.child_process import settings_for
 
     # As in a worker. Torch reads them when it is imported.
     os.environ.update(settings_for(threads=1))

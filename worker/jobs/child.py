@@ -32,7 +32,7 @@ from stepwell.backend.db.errors import DISK_FULL, is_disk_full, is_outage
 from stepwell.backend.queue.leases import Lease, LeaseLostError
 from stepwell.backend.services import Services
 from stepwell.errors import InputError
-from stepwell.worker.jobs.child_handle import FORK_AGAIN
+from stepwell.worker.jobs.child_process import FORK_AGAIN
 from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.jobs.handlers import HANDLERS
 from stepwell.worker.training.hardware import Hardware, unusable_cards

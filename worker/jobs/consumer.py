@@ -18,7 +18,7 @@ from stepwell.backend.queue.queries import report_alive, report_gone
 from stepwell.backend.queue.sweeper import Sweeper
 from stepwell.backend.services import Services
 from stepwell.errors import InputError
-from stepwell.worker.jobs.child_handle import ChildDiedError, ChildProcess
+from stepwell.worker.jobs.child_process import ChildDiedError, ChildProcess
 
 logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.2

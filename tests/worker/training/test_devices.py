@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from stepwell.errors import InputError
-from stepwell.worker.jobs.child_handle import settings_for
+from stepwell.worker.jobs.child_process import settings_for
 from stepwell.worker.models.vqa import RECURRENT, VqaBatch
 from stepwell.worker.training.hardware import Hardware
 from tests.support.cards import pretend_cards
