@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from stepwell.backend.db.errors import DISK_FULL, database_trouble, is_disk_full
+from stepwell.backend.db.errors import DISK_FULL, is_disk_full, outage_message
 from stepwell.backend.responses import page
 from stepwell.backend.schemas import ErrorReply
 from stepwell.errors import FieldError, InputError, NotFoundError, RefusedError, StorageError
@@ -101,5 +101,5 @@ def _status_and_reason(error: Exception) -> tuple[int, InputError | str]:
         case HTTPException(status_code=status, detail=detail):
             return status, "There is nothing at this address." if status == 404 else detail
         case OperationalError():
-            return 503, database_trouble(error)
+            return 503, outage_message(error)
     return 500, "Something unexpected went wrong. The server's log has the details."

@@ -19,10 +19,10 @@ from stepwell.backend.db.tables import EpochRow, Job, Run
 from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.studies import actions as study_actions
 from stepwell.backend.studies.new_study.preview import preview_view
-from stepwell.cli.worker_pool import usual_count
+from stepwell.cli.worker_pool import default_worker_count
 from stepwell.study.reading import read_design
 from stepwell.study.settings import Recipe
-from stepwell.worker.jobs.child_process import settings_for
+from stepwell.worker.jobs.child_process import training_environment
 from tests.support.installation import descendants
 from tests.support.programs import until
 
@@ -73,7 +73,7 @@ def launch(stepwell, document):
 
 def against_the_limit(sizes):
     heading("Model", "Images", "Test images", "The job", "Bare updates", "Share of the limit")
-    os.environ.update(settings_for(1))
+    os.environ.update(training_environment(1))
     for size, (model, (samples, epochs)) in ((s, run) for run in RUNS.items() for s in sizes):
         samples = 128 * max(1, round(samples * size / 128))
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -126,7 +126,7 @@ def estimates(sizes):
         with installation() as stepwell:
             stepwell.add_dataset(arrays=random_images(samples, samples // 5))
             address = stepwell.serve("serve")[1]
-            workers_up(stepwell, usual_count())
+            workers_up(stepwell, default_worker_count())
             recipe = {"model": model, "epochs": 5, "lr": 0.01}
             for name, seeds in (("The first", [0]), ("The next", [1])):
                 document = {"name": "B", "dataset": "tiny", "seeds": seeds}

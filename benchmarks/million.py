@@ -39,7 +39,7 @@ def add_samples(stepwell, count: int) -> None:
     )
     names = np.char.mod(b"%07d", ids).astype("S7").view(np.uint8), np.arange(total + 1) * 7
     extras = {"names": list(map(files.save, names)), "copies": files.save(ids)}
-    with stepwell.services.database.plan() as session:
+    with stepwell.services.database.exclusive_write() as session:
         classes = [f"class {number}" for number in range(CLASSES)]
         add_dataset(session, "many", "made up", Imported(snapshot, classes, extras))
     with ZipFile(stepwell.folder / "logits.npz", "w") as archive:

@@ -75,7 +75,7 @@ def restore(services: Services, source: Path, progress: Progress) -> DatabaseMer
             for done, name in enumerate(names):
                 progress(done / len(names))
                 files.put(_unpacked(archive, name, folder / "file"), name)
-            with services.database.plan() as into:
+            with services.database.exclusive_write() as into:
                 merged = DatabaseMerge(rows, into).merge()
                 cancel_unwanted(into, select(Job.id).where(Job.kind != "import"))
             merged.notes += _warnings(copy, missing)

@@ -19,10 +19,10 @@ from stepwell.backend.db.tables import (
     WAITING,
     Comparison,
     Dataset,
+    Dependency,
     EpochRow,
     Job,
     Json,
-    Need,
     Run,
     Study,
     StudyJob,
@@ -213,10 +213,10 @@ class DatabaseMerge:
 
     def _requeue_needed_jobs(self) -> None:
         """Deleting a study cancels the teachers that it leaves behind."""
-        dependent = aliased(Job)
-        needed = select(Need.needed_id).join(dependent, Need.job_id == dependent.id)
+        waiting = aliased(Job)
+        needed = select(Dependency.needed_id).join(waiting, Dependency.job_id == waiting.id)
         wanted = select(StudyJob.job_id).join(Study).where(~Study.cancelled)
-        asked = Job.id.in_(wanted) | Job.id.in_(needed.where(dependent.state == WAITING))
+        asked = Job.id.in_(wanted) | Job.id.in_(needed.where(waiting.state == WAITING))
         requeue = update(Job).where(Job.state == CANCELLED, asked).values(state=WAITING, ended=None)
         while self._target.connection().execute(requeue).rowcount:
             pass

@@ -13,7 +13,7 @@ pages = APIRouter()
 
 @router.get("/workers")
 def workers(app_state: AppStateDep, session: SessionDep) -> Workers:
-    return workers_view(session, app_state.sweeper.troubles)
+    return workers_view(session, app_state.sweeper.errors)
 
 
 add_page(pages, "/workers", "admin/workers", workers)

@@ -80,7 +80,7 @@ class StudyMerge:
     def _add_placeholder(self, like: StudyRun, seed: int, beside: StudyRun) -> None:
         job = Job(
             kind="run", key=uuid4().hex, spec=like.run.job.spec | {"seed": seed}, state=UNLOGGED,
-            snapshot_id=like.run.job.snapshot_id, queue="", cost=0, turn=0,
+            snapshot_id=like.run.job.snapshot_id, queue="", cost=0, priority=0,
         )  # fmt: skip
         row = {"study_id": like.study_id, "cell": like.cell, "arm": like.arm, "seed": seed}
         self._target.add(StudyRun(**row, run=Run(job=job), scoring_id=beside.scoring_id))

@@ -32,7 +32,7 @@ def workers_view(session: Session, troubles: Mapping[str, str]) -> Workers:
             return None
         if job.id in unmet:
             return f"It needs the result of: {job_title(unmet[job.id]).lower()}."
-        if job.trunk in active:
+        if job.parent_key in active:
             return "Another order is training the first stages that they share."
         if blocked := no_worker_for(job.queue, workers):
             return blocked

@@ -26,14 +26,14 @@ HASHER = PasswordHasher()
 
 def add_user(services: Services, name: str, password: str, role: str) -> None:
     hashed = _hash_password(password)
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         _new_user(session, name, hashed, role)
 
 
 def set_password(services: Services, name: str, password: str, revoke_tokens: bool) -> int:
     """Returns the number of API tokens that the account had."""
     hashed = _hash_password(password)
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         if (user := queries.user_with_login(session, _normalise_login(name))) is None:
             raise NotFoundError(f"There is no account “{name}”.")
         tokens = len(queries.credentials(session, TOKEN, user.id))
@@ -44,7 +44,7 @@ def set_password(services: Services, name: str, password: str, revoke_tokens: bo
 def sign_in(services: Services, name: str, password: str, address: str) -> str:
     """Returns a session's secret. An attempt is counted first, so that parallel ones count too."""
     login = _normalise_login(name)
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         recent = queries.recent_attempts(session, ATTEMPT_SECONDS)
         from_there = [each.login for each in recent if each.address == address]
         if (
@@ -66,7 +66,7 @@ def sign_in(services: Services, name: str, password: str, address: str) -> str:
 
 def invite(services: Services, author_id: int, role: str, user_id: int | None = None) -> str:
     """The secret of a link that works once: for a new account, or to set an old one's password."""
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         if not _is_active_admin(get(session, User, author_id)):
             raise RefusedError("Only an admin can make this link.")
         if user_id is not None:
@@ -86,7 +86,7 @@ def join(services: Services, secret: str, name: str, password: str) -> str:
     with services.database.read() as session:
         get_invitation(session, secret)
     hashed = _hash_password(password)
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         invitation = get_invitation(session, secret)
         user = invitation.user or _new_user(session, name, hashed, invitation.label)
         session.delete(invitation)
@@ -108,7 +108,7 @@ def revoke(services: Services, credential_id: int, kind: str, user_id: int | Non
 
 
 def change_user(services: Services, user_id: int, role: str | None, disabled: bool | None) -> None:
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         user = get(session, User, user_id)
         was_admin = _is_active_admin(user)
         user.role = role or user.role

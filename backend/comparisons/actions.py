@@ -20,7 +20,7 @@ def save(
     """With a `revision`, the saved comparison is changed only if that is still its own."""
     if len(items) < 2:
         raise InputError("A comparison needs at least two arms or runs.")
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         if saved_id is None:
             saved = Comparison(author=who.name, author_id=who.id)
         else:

@@ -11,8 +11,7 @@ from stepwell.backend.comparisons import schemas
 from stepwell.backend.comparisons.differences import GLIMPSE, differences_view
 from stepwell.backend.comparisons.queries import all_comparisons, comments_on
 from stepwell.backend.comparisons.verdicts import pair_verdicts
-from stepwell.backend.db.broken_rows import intact
-from stepwell.backend.db.lookup import get
+from stepwell.backend.db.lookup import get, intact
 from stepwell.backend.db.tables import ACTIVE, Comparison, Json, Study
 from stepwell.backend.replies import from_attributes
 from stepwell.backend.runs.curves import curves_of

@@ -13,7 +13,7 @@ from stepwell.backend.db import deletion
 from stepwell.backend.db.lookup import get
 from stepwell.backend.db.tables import ACTIVE, ANY, CANCELLED, FINISHED, Dataset, Job
 from stepwell.backend.queue.queries import jobs_of_studies_on, unfinished_imports
-from stepwell.backend.queue.scheduling import cancel_unwanted, current_turn
+from stepwell.backend.queue.scheduling import cancel_unwanted, current_priority
 from stepwell.backend.services import Services
 from stepwell.backend.storage.cleanup import empty_trash
 from stepwell.backend.storage.locks import locked_files
@@ -27,14 +27,13 @@ def queue_import(
     services: Services, name: str, location: str, options: ImportOptions, roots: list[str] | None
 ) -> int:
     """`location` is a dataset's name, a path on the workers' machine, or an upload."""
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         name = free_name(session, name)
         if any(j.spec["name"] == name and j.state in ACTIVE for j in unfinished_imports(session)):
             raise FieldError({"name": f"“{name}” is being imported already."})
         spec = {"name": name, "location": location, "options": asdict(options), "roots": roots}
-        job = Job(
-            kind="import", key=uuid4().hex, spec=spec, queue=ANY, cost=0, turn=current_turn(session)
-        )
+        priority = current_priority(session)
+        job = Job(kind="import", key=uuid4().hex, spec=spec, queue=ANY, cost=0, priority=priority)
         session.add(job)
         session.flush()
         return job.id
@@ -42,7 +41,7 @@ def queue_import(
 
 def drop_import(services: Services, job_id: int) -> None:
     """Stop an import, or clear a failed one from the page."""
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         job = get(session, Job, job_id)
         if job.kind != "import":
             raise NotFoundError(f"There is no import {job_id}.")
@@ -53,7 +52,7 @@ def drop_import(services: Services, job_id: int) -> None:
 
 
 def rename(services: Services, dataset_id: int, name: str) -> None:
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         dataset = get(session, Dataset, dataset_id)
         if name.split() != dataset.name.split():
             dataset.name = free_name(session, name)
@@ -68,7 +67,7 @@ def add_upload(services: Services, dataset_id: int, path: Path) -> str:
     with locked_files(services) as files:
         names = BlobArray(files, dataset.extras["names"])
         stored = read_upload(path, dataset.snapshot.value, names, dataset.classes, files)
-        with services.database.plan() as session:
+        with services.database.exclusive_write() as session:
             dataset = get(session, Dataset, dataset_id)
             uploads = dataset.extras.get("uploads", {})
             # Studies refer to an upload by name, so a name must never mean other numbers.
@@ -81,7 +80,7 @@ def add_upload(services: Services, dataset_id: int, path: Path) -> str:
 
 def delete(services: Services, dataset_id: int) -> None:
     """Its files are removed at once. Those that a running job has locked are removed after it."""
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         dataset = get(session, Dataset, dataset_id)
         jobs = jobs_of_studies_on(session, dataset_id)
         names = deletion.delete_dataset(session, dataset)

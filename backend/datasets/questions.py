@@ -70,7 +70,7 @@ def change_priors(services: Services, dataset_id: int, name: str | None) -> Data
     answers = _reader(Samples(services.files, old, "train", None))["answer"]
     with locked_files(services) as files:
         snapshot = _split_with_changed_priors(old.snapshot.value, answers, files)
-        with services.database.plan() as session:
+        with services.database.exclusive_write() as session:
             old = get(session, Dataset, dataset_id)
             name, source = name or f"{old.name[:190]}-cp", f"{old.name}, with changed priors"
             return add_version(session, old, name, source, snapshot)

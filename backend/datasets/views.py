@@ -15,7 +15,7 @@ from stepwell.backend.datasets.queries import all_datasets, versions_of
 from stepwell.backend.datasets.samples import Samples
 from stepwell.backend.datasets.thumbnails import cards, cards_of_ids
 from stepwell.backend.db import deletion
-from stepwell.backend.db.broken_rows import intact
+from stepwell.backend.db.lookup import intact
 from stepwell.backend.db.tables import ACTIVE, Dataset
 from stepwell.backend.queue.progress import no_worker_for
 from stepwell.backend.queue.queries import live_workers, unfinished_imports

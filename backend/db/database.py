@@ -91,7 +91,7 @@ class Database:
             yield session
 
     @contextmanager
-    def plan(self) -> Iterator[Session]:
+    def exclusive_write(self) -> Iterator[Session]:
         """A write that decides which work is wanted, such as a launch or a cancel. One at a time.
 
         On SQLite every write is one at a time already.
@@ -116,7 +116,7 @@ class Database:
 
         config = Config()
         config.set_main_option("script_location", str(folder).replace("%", "%%"))
-        with self.plan() as session:
+        with self.exclusive_write() as session:
             config.attributes["connection"] = session.connection()
             try:
                 command.upgrade(config, "head")

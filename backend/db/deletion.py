@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session, aliased
 
 from stepwell.backend.db.tables import (
     Dataset,
+    Dependency,
     Job,
-    Need,
     Run,
     SnapshotRow,
     Study,
@@ -47,8 +47,8 @@ def delete_dataset(session: Session, dataset: Dataset) -> set[str]:
     dependent = aliased(Job)
     shared = (
         select(Job.id, dependent.snapshot_id)
-        .join(Need, Need.needed_id == Job.id)
-        .join(dependent, Need.job_id == dependent.id)
+        .join(Dependency, Dependency.needed_id == Job.id)
+        .join(dependent, Dependency.job_id == dependent.id)
         .where(Job.snapshot_id.in_(snapshots), dependent.snapshot_id.not_in(snapshots))
     )
     while moves := dict(session.execute(shared).all()):

@@ -31,7 +31,7 @@ def is_outage(error: Exception) -> bool:
     return lost or isinstance(error, OperationalError)
 
 
-def database_trouble(error: OperationalError) -> str:
+def outage_message(error: OperationalError) -> str:
     if is_disk_full(error):
         return DISK_FULL
     locked = getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCK"))

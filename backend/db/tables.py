@@ -133,15 +133,15 @@ class Job(Timestamped, Entity):
     state: Mapped[str] = mapped_column(default=WAITING)
     queue: Mapped[str]
     cost: Mapped[float]
-    turn: Mapped[float]
-    """Ready jobs start in this order: see `queue.scheduling`."""
+    priority: Mapped[float] = mapped_column("turn")
+    """Ready jobs start from the lowest: see `queue.scheduling`."""
     pinned: Mapped[bool] = mapped_column(default=False)
     """Asked for on its own, so that no study's cancel stops it."""
-    trunk: Mapped[str | None]
+    parent_key: Mapped[str | None] = mapped_column("trunk")
     """The key of the run that it waits for, which will hand it its first `shared_epochs`."""
     shared_epochs: Mapped[int] = mapped_column(default=0, server_default="0")
     attempt: Mapped[int] = mapped_column(default=0)
-    losses: Mapped[int] = mapped_column(default=0)
+    expired_leases: Mapped[int] = mapped_column("losses", default=0)
     """Leases that expired, or whose process died, since the job last saved a checkpoint."""
     lease_until: Mapped[float | None]
     worker: Mapped[str | None]
@@ -155,7 +155,7 @@ class Job(Timestamped, Entity):
     snapshot: Mapped[SnapshotRow] = relationship()
 
 
-class Need(Table):
+class Dependency(Table):
     """A job is ready when all the jobs that it depends on have finished."""
 
     __tablename__ = "needs"

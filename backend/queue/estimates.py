@@ -87,10 +87,10 @@ def share_done(job: Job) -> float:
 
 def seconds_left(session: Session, jobs: Sequence[Job]) -> float | None:
     """Until these jobs have ended, counting all others whose turn comes before theirs."""
-    turns = [job.turn for job in jobs if job.state in ACTIVE]
-    if not turns:
+    priorities = [job.priority for job in jobs if job.state in ACTIVE]
+    if not priorities:
         return 0.0
-    ahead = queue_up_to(session, max(turns), MOST_JOBS)
+    ahead = queue_up_to(session, max(priorities), MOST_JOBS)
     needs = need_links(session, [job.id for job in ahead])
     return TimeEstimator(session).seconds(
         PendingJob(job.id, job.spec, job.cost * (1 - share_done(job)), needs[job.id])

@@ -10,9 +10,9 @@ from sqlalchemy import ColumnElement, and_, case, exists, select, update
 from sqlalchemy.orm import Session, aliased
 
 from stepwell.backend.db.database import Database, Now
-from stepwell.backend.db.tables import ACTIVE, FAILED, FINISHED, RUNNING, WAITING, Job, Json, Need
+from stepwell.backend.db.tables import ACTIVE, FAILED, FINISHED, RUNNING, WAITING, Dependency, Job
 
-MOST_LOSSES = 3
+MAX_EXPIRED_LEASES = 3
 
 
 class LeaseLostError(Exception):
@@ -22,14 +22,14 @@ class LeaseLostError(Exception):
 def is_ready() -> ColumnElement[bool]:
     needed = aliased(Job)
     unmet = exists().where(
-        Need.job_id == Job.id, Need.needed_id == needed.id, needed.state != FINISHED
+        Dependency.job_id == Job.id, Dependency.needed_id == needed.id, needed.state != FINISHED
     )
     # A run whose parent has failed or was cancelled trains its first stages itself.
-    parent_active = exists().where(needed.key == Job.trunk, needed.state.in_(ACTIVE))
+    parent_active = exists().where(needed.key == Job.parent_key, needed.state.in_(ACTIVE))
     return and_(Job.state == WAITING, ~unmet, ~parent_active)
 
 
-def logged(line: str) -> ColumnElement[str]:
+def append_log(line: str) -> ColumnElement[str]:
     """The job's log with one more line."""
     stamp = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}Z"
     return Job.log + f"{stamp}  {line}\n".replace("\0", "")
@@ -37,13 +37,13 @@ def logged(line: str) -> ColumnElement[str]:
 
 def requeue_or_fail(line: str, reason: str) -> dict[str, Any]:
     """For a job whose process is gone: it resumes, or fails with `reason` if that leads nowhere."""
-    last = Job.losses + 1 >= MOST_LOSSES
+    last = Job.expired_leases + 1 >= MAX_EXPIRED_LEASES
     return {
         "state": case((last, FAILED), else_=WAITING),
         "error": case((last, reason)),
         "ended": case((last, Now())),
-        "losses": Job.losses + 1,
-        "log": case((last, logged(f"Failed: {reason}")), else_=logged(line)),
+        "expired_leases": Job.expired_leases + 1,
+        "log": case((last, append_log(f"Failed: {reason}")), else_=append_log(line)),
     }
 
 
@@ -73,28 +73,28 @@ class Lease:
     def renew(self, seconds: float) -> None:
         self.update(lease_until=Now() + seconds)
 
-    def finish(self, result: Json) -> None:
+    def finish(self, result: dict[str, Any]) -> None:
         with self.fenced() as session:
             self.finish_within(session, result)
 
-    def finish_within(self, fenced: Session, result: Json) -> None:
+    def finish_within(self, fenced: Session, result: dict[str, Any]) -> None:
         """Finish the job in one transaction with whatever else the caller has written."""
         changes = {"state": FINISHED, "result": result, "checkpoint": {}, "ended": Now()}
         statement = update(Job).where(Job.id == self.job_id)
-        fenced.execute(statement.values(**changes, log=logged("Finished.")))
+        fenced.execute(statement.values(**changes, log=append_log("Finished.")))
 
     def fail(self, reason: str, details: str = "") -> None:
         line = f"Failed: {reason}\n{details}".strip()
-        self.update(state=FAILED, error=reason.replace("\0", ""), ended=Now(), log=logged(line))
+        self.update(state=FAILED, error=reason.replace("\0", ""), ended=Now(), log=append_log(line))
 
     def expire(self, cause: str) -> None:
         """End the lease at once, as its process has died."""
-        reason = f"{cause} It was started {MOST_LOSSES} times without getting any further."
+        reason = f"{cause} It was started {MAX_EXPIRED_LEASES} times without getting any further."
         self.update(**requeue_or_fail(f"{cause} Back in the queue.", reason))
 
     def release(self) -> None:
         """Hand the job back, to be carried on from its checkpoint."""
-        self.update(state=WAITING, log=logged("Its worker stopped; back in the queue."))
+        self.update(state=WAITING, log=append_log("Its worker stopped; back in the queue."))
 
 
 def claim(database: Database, worker: str, queues: Sequence[str], seconds: float) -> Lease | None:
@@ -102,7 +102,7 @@ def claim(database: Database, worker: str, queues: Sequence[str], seconds: float
     chosen = (
         select(Job.id)
         .where(is_ready(), Job.queue.in_(queues))
-        .order_by(Job.turn, Job.id)
+        .order_by(Job.priority, Job.id)
         .limit(1)
         .with_for_update(skip_locked=True, of=Job)
         .correlate(None)
@@ -114,10 +114,10 @@ def claim(database: Database, worker: str, queues: Sequence[str], seconds: float
             state=RUNNING,
             attempt=Job.attempt + 1,
             worker=worker,
-            trunk=None,
+            parent_key=None,
             lease_until=Now() + seconds,
             started=Now(),
-            log=logged(f"Started on {worker}."),
+            log=append_log(f"Started on {worker}."),
         )
         .returning(Job.id, Job.attempt)
         .execution_options(synchronize_session=False)

@@ -13,17 +13,18 @@ from stepwell.backend.db.tables import (
     FAILED,
     FINISHED,
     RUNNING,
+    Dependency,
     Job,
     Json,
-    Need,
     Study,
     StudyJob,
     WorkerRow,
 )
 
-QUEUE_ORDER = (Job.state != RUNNING, Job.turn, Job.id)
+NEEDED = select(Job).join(Dependency, Dependency.needed_id == Job.id)
+QUEUE_ORDER = (Job.state != RUNNING, Job.priority, Job.id)
 PROGRESS = select(
-    Job.id, Job.kind, Job.state, Job.queue, Job.cost, Job.turn, Job.done, Job.total,
+    Job.id, Job.kind, Job.state, Job.queue, Job.cost, Job.priority, Job.done, Job.total,
     Job.shared_epochs, Job.error,
 )  # fmt: skip
 """With its spec, all that a job's progress and time are worked out from."""
@@ -36,20 +37,20 @@ def progress_rows(session: Session, study_id: int) -> Sequence[Job]:
     return plain_rows(session, Job, query.order_by(Job.id))
 
 
-def queue_up_to(session: Session, turn: float, limit: int) -> Sequence[Job]:
+def queue_up_to(session: Session, priority: float, limit: int) -> Sequence[Job]:
     """The PROGRESS of the running jobs, then of the waiting ones by priority."""
-    ahead = PROGRESS.add_columns(Job.spec).where(Job.state.in_(ACTIVE), Job.turn <= turn)
+    ahead = PROGRESS.add_columns(Job.spec).where(Job.state.in_(ACTIVE), Job.priority <= priority)
     return plain_rows(session, Job, ahead.order_by(*QUEUE_ORDER).limit(limit))
 
 
 def needs_of(session: Session, job_id: int) -> Sequence[Job]:
-    needed = select(Job).join(Need, Need.needed_id == Job.id).where(Need.job_id == job_id)
-    return session.scalars(needed.order_by(Need.position)).all()
+    needed = NEEDED.where(Dependency.job_id == job_id)
+    return session.scalars(needed.order_by(Dependency.position)).all()
 
 
 def need_links(session: Session, job_ids: Sequence[int]) -> dict[int, list[int]]:
     links: dict[int, list[int]] = defaultdict(list)
-    pairs = select(Need.job_id, Need.needed_id).where(Need.job_id.in_(job_ids))
+    pairs = select(Dependency.job_id, Dependency.needed_id).where(Dependency.job_id.in_(job_ids))
     for job_id, needed_id in session.execute(pairs):
         links[job_id].append(needed_id)
     return links
@@ -59,7 +60,7 @@ def all_needs(session: Session, job_ids: Sequence[int]) -> list[Job]:
     """All that these jobs need, however indirectly, oldest first."""
     jobs: dict[int, Job] = {}
     while job_ids:
-        needed = select(Job).join(Need, Need.needed_id == Job.id).where(Need.job_id.in_(job_ids))
+        needed = NEEDED.where(Dependency.job_id.in_(job_ids))
         layer = {job.id: job for job in session.scalars(needed) if job.id not in jobs}
         jobs |= layer
         job_ids = list(layer)
@@ -97,8 +98,8 @@ def unfinished_imports(session: Session) -> Sequence[Job]:
 
 def unmet_needs(session: Session, job_ids: Sequence[int]) -> dict[int, Job]:
     """For each of these jobs that is not ready, one job that it waits for."""
-    needed = select(Need.job_id, Job).join(Job, Need.needed_id == Job.id)
-    unmet = needed.where(Need.job_id.in_(job_ids), Job.state != FINISHED)
+    needed = select(Dependency.job_id, Job).join(Job, Dependency.needed_id == Job.id)
+    unmet = needed.where(Dependency.job_id.in_(job_ids), Job.state != FINISHED)
     return dict(session.execute(unmet).all())
 
 

@@ -18,14 +18,14 @@ from stepwell.backend.db.tables import (
     GPU,
     WAITING,
     Dataset,
+    Dependency,
     Job,
-    Need,
     Run,
     Scoring,
     Study,
     StudyJob,
 )
-from stepwell.backend.queue.leases import logged
+from stepwell.backend.queue.leases import append_log
 from stepwell.backend.services import Services
 from stepwell.backend.storage.locks import locked_files
 from stepwell.curriculum.types import Array
@@ -61,9 +61,9 @@ def jobs_by_key(session: Session, specs: Iterable[JobSpec]) -> dict[str, Job]:
     return {job.key: job for job in session.scalars(select(Job).where(Job.key.in_(keys)))}
 
 
-def current_turn(session: Session) -> float:
+def current_priority(session: Session) -> float:
     """The priority of the job that was started last: the queue's own clock."""
-    latest = select(Job.turn).where(Job.started.is_not(None)).order_by(Job.started.desc())
+    latest = select(Job.priority).where(Job.started.is_not(None)).order_by(Job.started.desc())
     return session.scalar(latest.limit(1)) or 0.0
 
 
@@ -75,7 +75,7 @@ def enqueue(session: Session, specs: Sequence[JobSpec], needs_gpu: bool = False)
     go first, and batches share the workers' time evenly, however many jobs each has.
     """
     jobs = jobs_by_key(session, specs)
-    priority = current_turn(session)
+    priority = current_priority(session)
     snapshots = {spec.snapshot.key: spec.snapshot for spec in specs}
     rows = {key: snapshot_row(session, snapshot) for key, snapshot in snapshots.items()}
     new = [spec for spec in specs if spec.key not in jobs]
@@ -93,22 +93,22 @@ def enqueue(session: Session, specs: Sequence[JobSpec], needs_gpu: bool = False)
                 kind=spec.kind, key=spec.key, snapshot_id=rows[spec.snapshot.key].id, spec=spec.spec
             )
         if branch:
-            job.trunk, job.shared_epochs, job.cost = branch
+            job.parent_key, job.shared_epochs, job.cost = branch
         if branch or spec.key in revived:
             priority += job.cost
-            job.state, job.queue, job.turn = WAITING, queue, priority
-            job.error, job.ended, job.losses = None, None, 0
+            job.state, job.queue, job.priority = WAITING, queue, priority
+            job.error, job.ended, job.expired_leases = None, None, 0
         elif job.state == WAITING:
             priority += job.cost
-            job.turn = min(job.turn, priority)
+            job.priority = min(job.priority, priority)
             if (job.queue, queue) == (GPU, ANY):
-                job.queue, job.trunk = ANY, None
+                job.queue, job.parent_key = ANY, None
     session.add_all(jobs[spec.key] for spec in new)
     session.flush()
     for spec in new:
         job_id = jobs[spec.key].id
         session.add_all(
-            Need(job_id=job_id, position=position, needed_id=jobs[need.key].id)
+            Dependency(job_id=job_id, position=position, needed_id=jobs[need.key].id)
             for position, need in enumerate(spec.needs)
         )
         if spec.kind in ROW_OF_KIND:
@@ -126,7 +126,7 @@ def cancel_unwanted(session: Session, job_ids: Select[int] | Sequence[int]) -> N
     session.execute(
         update(Job)
         .where(Job.id.in_(job_ids), Job.state.in_(ACTIVE), ~Job.pinned, ~wanted)
-        .values(state=CANCELLED, ended=Now(), log=logged("Cancelled."))
+        .values(state=CANCELLED, ended=Now(), log=append_log("Cancelled."))
         .execution_options(synchronize_session=False)
     )
 
@@ -139,6 +139,6 @@ def planning(
     with locked_files(services) as files:
         for array in unsaved.values():
             files.save(array)
-        with services.database.plan() as session:
+        with services.database.exclusive_write() as session:
             get(session, Dataset, dataset_id)
             yield session

@@ -10,8 +10,8 @@ from sqlalchemy.orm import aliased
 
 from stepwell.backend.db.database import Database, Now
 from stepwell.backend.db.errors import DISK_FULL, is_disk_full
-from stepwell.backend.db.tables import FAILED, RUNNING, WAITING, Job, Need, WorkerRow
-from stepwell.backend.queue.leases import MOST_LOSSES, is_ready, requeue_or_fail
+from stepwell.backend.db.tables import FAILED, RUNNING, WAITING, Dependency, Job, WorkerRow
+from stepwell.backend.queue.leases import MAX_EXPIRED_LEASES, is_ready, requeue_or_fail
 from stepwell.backend.queue.queries import live_workers
 from stepwell.backend.services import Services
 from stepwell.backend.storage.cleanup import sweep_files
@@ -24,8 +24,9 @@ def recover(database: Database) -> None:
     """Requeue jobs whose lease has expired, and fail those that can never run."""
     expired = (Job.state == RUNNING) & (Job.lease_until < Now())
     needed = aliased(Job)
-    failed_dependency = (Need.job_id == Job.id, Need.needed_id == needed.id, needed.state == FAILED)
-    blocked = (Job.state == WAITING) & exists().where(*failed_dependency)
+    depends = (Dependency.job_id == Job.id) & (Dependency.needed_id == needed.id)
+    failed_dependency = depends & (needed.state == FAILED)
+    blocked = (Job.state == WAITING) & exists().where(failed_dependency)
     gone = WorkerRow.alive_until < Now()
     with database.read() as session:
         checks = (select(Job.id).where(expired | blocked), select(WorkerRow.name).where(gone))
@@ -34,16 +35,16 @@ def recover(database: Database) -> None:
 
     requeued = requeue_or_fail(
         "Its worker vanished; back in the queue.",
-        f"Its worker vanished {MOST_LOSSES} times, or could not write to the database, without the "
-        "job getting any further.",
+        f"Its worker vanished {MAX_EXPIRED_LEASES} times, or could not write to the database, "
+        "without the job getting any further.",
     )
-    cause = select(func.min(needed.error)).where(*failed_dependency).scalar_subquery()
+    cause = select(func.min(needed.error)).where(failed_dependency).scalar_subquery()
     change = update(Job).execution_options(synchronize_session=False)
     # A row that a frozen process has locked is left for a later sweep.
     free = Job.id.in_(
         select(Job.id).where(expired).with_for_update(skip_locked=True).correlate(None)
     )
-    with database.plan() as session:
+    with database.exclusive_write() as session:
         session.execute(change.where(free).values(requeued))
         prefix = "An earlier step failed. "
         explained = prefix + func.replace(cause, prefix, "")
@@ -81,7 +82,7 @@ class Sweeper:
             threading.Thread(target=self._run, args=args, name="sweeper", daemon=True)
             for args in ((queue, self._nudged), (files, self._stopped))
         ]
-        self.troubles: dict[str, str] = {}
+        self.errors: dict[str, str] = {}
         """What failed in the last sweep, and why."""
 
     def __enter__(self) -> "Sweeper":
@@ -111,10 +112,8 @@ class Sweeper:
         try:
             step()
         except Exception as error:
-            if name not in self.troubles:
+            if name not in self.errors:
                 logger.warning("Trouble with the %s, will keep trying: %s", name, error)
-            self.troubles[name] = (
-                DISK_FULL if is_disk_full(error) else str(error).partition("\n")[0]
-            )
+            self.errors[name] = DISK_FULL if is_disk_full(error) else str(error).partition("\n")[0]
         else:
-            self.troubles.pop(name, None)
+            self.errors.pop(name, None)

@@ -47,7 +47,7 @@ def decide(services: Services, dataset_id: int, new: NewDecision, who: Person) -
     elif label is None or not 0 <= label < len(dataset.classes):
         raise FieldError({"label": "Choose one of the dataset's classes."})
     stored = KEEP if action == RELABEL and label == was else action
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         latest = latest_decisions(session, dataset_id).get(sample)
         if latest and new.replaces not in (None, latest.id):
             chose = "to exclude it" if latest.action == EXCLUDE else dataset.classes[latest.label]
@@ -90,7 +90,7 @@ def make_version(services: Services, dataset_id: int, name: str | None) -> int:
         after = _apply_decisions(snapshot, pending, files)
         # To compare old with new, both must be tested on the same samples and labels.
         before = _apply_decisions(snapshot, [d for d in pending if d.split == "test"], files)
-        with services.database.plan() as session:
+        with services.database.exclusive_write() as session:
             old = get(session, Dataset, dataset_id)
             for version in versions_of(session, old.id):
                 same_name = not name or name.split() == version.name.split()

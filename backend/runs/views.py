@@ -9,8 +9,7 @@ from sqlalchemy.orm import Session
 from stepwell.arrays.files import Files
 from stepwell.backend.datasets.queries import dataset_of_snapshot
 from stepwell.backend.datasets.samples import scoring_summary
-from stepwell.backend.db.broken_rows import intact
-from stepwell.backend.db.lookup import get
+from stepwell.backend.db.lookup import get, intact
 from stepwell.backend.db.tables import FINISHED, UNLOGGED, Run
 from stepwell.backend.queue.progress import progress_of
 from stepwell.backend.replies import from_attributes, validated

@@ -48,7 +48,7 @@ def retry(services: Services, dataset_id: int, scoring_id: int) -> None:
 
 def cancel(services: Services, dataset_id: int, scoring_id: int) -> None:
     """Stop a scoring and its teachers, unless a study or another scoring needs them."""
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         goal = _job_of(session, dataset_id, scoring_id)
         goal.pinned = False
         asked = select(Job.id).where(Job.kind == "scoring", Job.pinned, Job.state.in_(ACTIVE))

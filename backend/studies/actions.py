@@ -107,7 +107,7 @@ def unfinished(services: Services, design: Design, author: Person) -> int | None
 
 def cancel(services: Services, study_id: int) -> None:
     """Stop the study's jobs, except those that another study needs."""
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         get(session, Study, study_id).cancelled = True
         cancel_unwanted(session, select(StudyJob.job_id).where(StudyJob.study_id == study_id))
 
@@ -212,7 +212,7 @@ def change(
     tags: list[str] | None,
     archived: bool | None,
 ) -> None:
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         study = get(session, Study, study_id)
         study.name = study.name if name is None else named("name", name)
         study.archived = study.archived if archived is None else archived
@@ -226,7 +226,7 @@ def change(
 
 def delete(services: Services, study_id: int) -> None:
     """With the students' runs that no other study has. Teachers and scorings are the dataset's."""
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         cancel_unwanted(session, deletion.delete_study(session, get(session, Study, study_id)))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
-from stepwell.backend.db.broken_rows import intact
+from stepwell.backend.db.lookup import intact
 from stepwell.backend.db.tables import ACTIVE, Study
 from stepwell.backend.queue.progress import state_of
 from stepwell.backend.studies.queries import confirming_studies

@@ -42,7 +42,7 @@ def log_run(services: Services, study_id: int, run: LoggedRun, path: Path) -> in
         return None
     with locked_files(services) as locked:
         stored = locked.save(predicted[-1])
-        with services.database.plan() as session:
+        with services.database.exclusive_write() as session:
             study = get(session, Study, study_id)
             design = _with_arm(services, session, study, run, arm, count)
             if arm not in study.document["arms"]:
@@ -54,7 +54,7 @@ def log_run(services: Services, study_id: int, run: LoggedRun, path: Path) -> in
 
 
 def remove_arm(services: Services, study_id: int, arm: str) -> None:
-    with services.database.plan() as session:
+    with services.database.exclusive_write() as session:
         study = get(session, Study, study_id)
         design = design_of(study)
         if arm not in design.arms or not design.method(arm).external:

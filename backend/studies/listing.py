@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from sqlalchemy.orm import Session
 
-from stepwell.backend.db.broken_rows import intact
+from stepwell.backend.db.lookup import intact
 from stepwell.backend.db.tables import FAILED, Study
 from stepwell.backend.queue.progress import state_of
 from stepwell.backend.studies import queries

@@ -100,7 +100,9 @@ def link_runs(
 
 def _unlogged(session: Session, spec: JobSpec) -> int:
     """An external run's placeholder. It is this study's alone, so its key is random."""
-    job = Job(kind="run", key=uuid4().hex, spec=spec.spec, state=UNLOGGED, queue="", cost=0, turn=0)
+    job = Job(
+        kind="run", key=uuid4().hex, spec=spec.spec, state=UNLOGGED, queue="", cost=0, priority=0
+    )
     job.snapshot = snapshot_row(session, spec.snapshot)
     session.add(run := Run(job=job))
     session.flush()

@@ -78,7 +78,7 @@ def import_here(
                 downloads=config.folder / "downloads",
                 progress=lambda done, total: show(done / total if total else None, ""),
             )
-        with services.database.plan() as session:
+        with services.database.exclusive_write() as session:
             return dataset_summary(add_dataset(session, name, source, imported))
 
 

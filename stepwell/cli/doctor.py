@@ -44,10 +44,10 @@ def _storage(services: "Services") -> str:
 def _device(_: "Services") -> str:
     if find_spec("torch") is None:
         return "torch is not installed, which suits a server but no worker"
-    from stepwell.worker.jobs.child_process import settings_for
+    from stepwell.worker.jobs.child_process import training_environment
 
     # As in a worker. Torch reads them when it is imported.
-    os.environ.update(settings_for(threads=1))
+    os.environ.update(training_environment(threads=1))
     from stepwell.worker.training.device_check import check_devices
 
     working, faults = check_devices()

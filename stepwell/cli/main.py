@@ -46,7 +46,7 @@ def main() -> None:
 def _message_for(error: Exception) -> str | None:
     from sqlalchemy.exc import OperationalError
 
-    from stepwell.backend.db.errors import DISK_FULL, UNREACHABLE, database_trouble, is_disk_full
+    from stepwell.backend.db.errors import DISK_FULL, UNREACHABLE, is_disk_full, outage_message
 
     match error:
         case _ if is_disk_full(error):
@@ -55,7 +55,7 @@ def _message_for(error: Exception) -> str | None:
             return error.worded(_flag_of)
         case InputError() | StorageError():
             return str(error)
-        case OperationalError() if (message := database_trouble(error)) != UNREACHABLE:
+        case OperationalError() if (message := outage_message(error)) != UNREACHABLE:
             return message
         case OperationalError():
             return f"the database cannot be reached: {str(error.orig).splitlines()[0]}"

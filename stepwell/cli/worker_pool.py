@@ -31,7 +31,7 @@ def count_gpus(device: str) -> int:
     return int(end.stdout or 0)
 
 
-def usual_count() -> int:
+def default_worker_count() -> int:
     """Several one-thread runs get more from a CPU than one run with several threads."""
     return min(cores(), MAX_WORKERS)
 
@@ -41,7 +41,7 @@ class WorkerPool:
 
     def __init__(self, count: int | None, device: str) -> None:
         self._device = device
-        self._threads = max(1, cores() // (count or usual_count()))
+        self._threads = max(1, cores() // (count or default_worker_count()))
         self._stopping, self._lock = threading.Event(), threading.Lock()
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
         self._grow_to(1 if count is None else count)
@@ -66,7 +66,7 @@ class WorkerPool:
 
     def _grow_to_fit(self) -> None:
         gpus = count_gpus(self._device)
-        self._grow_to(gpus if gpus or self._device == "cuda" else usual_count())
+        self._grow_to(gpus if gpus or self._device == "cuda" else default_worker_count())
 
     def _grow_to(self, count: int) -> None:
         with self._lock:

@@ -70,7 +70,7 @@ def test_a_database_that_cannot_grow_is_a_full_disk(laptop, client):
 def test_a_busy_database_is_not_called_unreachable(either, client_of):
     either.add_dataset(arrays=DATA)
     database = either.services.database
-    with database.plan() as session:
+    with database.exclusive_write() as session:
         session.execute(text("SELECT 1"))
         if database.is_sqlite:
             on_connecting(either, "PRAGMA busy_timeout = 1")

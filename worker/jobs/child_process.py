@@ -19,7 +19,7 @@ class ChildDiedError(Exception):
     """The message says how."""
 
 
-def settings_for(threads: int) -> dict[str, str]:
+def training_environment(threads: int) -> dict[str, str]:
     """The environment variables of a process that trains."""
     return {
         "OMP_NUM_THREADS": str(threads),
@@ -44,7 +44,7 @@ class ChildProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            env=os.environ | settings_for(self._threads),
+            env=os.environ | training_environment(self._threads),
             # Its own group, so that Ctrl-C reaches the worker, which hands the job back. Not its
             # own session: Linux shares time evenly between sessions, however nice they are.
             process_group=0,

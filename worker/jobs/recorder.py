@@ -64,7 +64,7 @@ class Recorder:
                 self._checkpoint = self._save_checkpoint(epoch, self._context.job.key)
                 rest = (time.monotonic() - started) / CHECKPOINT_SHARE
                 self._due = time.monotonic() + (self._pause and max(self._pause, rest))
-                changes |= {"checkpoint": self._checkpoint, "losses": 0}
+                changes |= {"checkpoint": self._checkpoint, "expired_leases": 0}
         shared = {
             job.id: self._save_checkpoint(epoch, job.key)
             for job in self._branches

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from stepwell.backend.db.tables import Json
-from stepwell.backend.queue.leases import logged
+from stepwell.backend.queue.leases import append_log
 from stepwell.backend.runs.queries import restart_from, run_of_job
 from stepwell.backend.storage.cleanup import discard
 from stepwell.study.plans import Plan
@@ -25,7 +25,7 @@ def train(context: JobContext) -> None:
     done = saved.get("epoch", 0)
 
     line = f"Resuming after epoch {done}." if done else "Training from the first epoch."
-    with context.lease.fenced(done=done, total=plan.recipe.epochs, log=logged(line)) as session:
+    with context.lease.fenced(done=done, total=plan.recipe.epochs, log=append_log(line)) as session:
         run = run_of_job(session, context.job.id)
         environment = _joined(run.environment, hardware.describe()) if done else hardware.describe()
         restart_from(session, run.id, done, environment)

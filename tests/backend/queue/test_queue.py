@@ -9,7 +9,7 @@ from stepwell.backend.admin.workers import workers_view
 from stepwell.backend.db.tables import EpochRow, Job, Run
 from stepwell.backend.queue.leases import LeaseLostError, claim
 from stepwell.backend.queue.queries import report_alive
-from stepwell.backend.queue.sweeper import MOST_LOSSES, Sweeper, recover, wake
+from stepwell.backend.queue.sweeper import MAX_EXPIRED_LEASES, Sweeper, recover, wake
 from stepwell.backend.scoring import actions as scoring_actions
 from stepwell.backend.studies import actions as study_actions
 from tests.support.installation import TINY
@@ -85,7 +85,7 @@ def test_a_held_lease_is_left_alone(stepwell):
 
 def test_a_job_that_keeps_losing_its_worker_fails_and_so_does_all_that_needs_it(stepwell):
     study = stepwell.launch(arms=["curriculum"], seeds=[0])
-    for _ in range(MOST_LOSSES):
+    for _ in range(MAX_EXPIRED_LEASES):
         assert take(stepwell, LAPSED)
         recover(stepwell.services.database)
     found = stepwell.study(study)
@@ -174,7 +174,7 @@ def test_a_launch_succeeds_while_the_broker_is_down_and_runs_when_it_is_back(tea
     redis.stop()
     with Sweeper(team.services) as sweeper:
         study = team.launch(arms=["baseline"], seeds=[0])
-        until(lambda: "broker" in sweeper.troubles)
+        until(lambda: "broker" in sweeper.errors)
         assert team.study(study)["state"] == "waiting"
         redis.start()
         until(lambda: team.study(study)["state"] == "finished")

@@ -121,8 +121,8 @@ def test_a_refused_delete_is_reported_and_tried_again(server, bucket, client_of,
         reply = client.delete("/api/datasets/1")
         assert reply.status_code == 503 and "did not remove its files" in reply.text
         with Sweeper(server.services) as sweeper:
-            assert "Access Denied" in until(lambda: sweeper.troubles.get("storage"))
+            assert "Access Denied" in until(lambda: sweeper.errors.get("storage"))
     assert {*files.listing()} == every
     client.delete("/api/datasets/2")
     with Sweeper(server.services) as sweeper:
-        until(lambda: not files.listing() and "storage" not in sweeper.troubles)
+        until(lambda: not files.listing() and "storage" not in sweeper.errors)

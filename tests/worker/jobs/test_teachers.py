@@ -59,7 +59,7 @@ class Bench:
 
     def finish(self, goal):
         database = self.services.database
-        with database.plan() as session:
+        with database.exclusive_write() as session:
             enqueue(session, in_order([goal]))
         while lease := claim(database, "test", [ANY], 600):
             work = JobContext.load(self.services, Hardware.find("cpu"), lease)

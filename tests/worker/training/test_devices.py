@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from stepwell.errors import InputError
-from stepwell.worker.jobs.child_process import settings_for
+from stepwell.worker.jobs.child_process import training_environment
 from stepwell.worker.models.vqa import RECURRENT, VqaBatch
 from stepwell.worker.training.hardware import Hardware
 from tests.support.cards import pretend_cards
@@ -24,7 +24,7 @@ from tests.worker.training.asking import (
 @pytest.mark.slow
 def test_a_workers_torch_leaves_no_product_to_triton():
     code = "import torch; print(torch.backends.python_native.get_dsl_operations('triton'))"
-    own = os.environ | settings_for(1)
+    own = os.environ | training_environment(1)
     assert subprocess.check_output([sys.executable, "-c", code], env=own, text=True) == "[]\n"
 
 
