@@ -51,9 +51,9 @@ async function send(form, request) {
   const body = JSON.stringify({ ...fieldsOf(form), ...(await uploadsOf(form)) });
   const response = await fetch(address, { method, headers: { "Content-Type": "application/json" }, body });
   const reply = response.status === 204 ? {} : await response.json();
-  if (!response.ok) showErrors(form, reply);
-  // After a conflict, the page shows what came between.
-  if (!response.ok) return response.status === 409 && refresh();
+  // After a conflict, the page shows what came between. The form is free again meanwhile.
+  if (response.status === 409) refresh();
+  if (!response.ok) return showErrors(form, reply);
   if (form.dataset.shows) showSecret(document.getElementById(form.dataset.shows), reply.secret);
   if (form.dataset.says) toast(form.dataset.says);
   form.closest(".menu")?.removeAttribute("open");
