@@ -33,7 +33,7 @@ class Laps:
     seconds: list[float] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)
 
-    def epoch_ended(self, epoch: Epoch) -> None:
+    def on_epoch_end(self, epoch: Epoch) -> None:
         self.seconds.append(epoch.seconds)
         self.barrier.wait(600)
 
@@ -43,7 +43,7 @@ def epoch_seconds(
 ) -> float:
     splits = {"train": random_split(samples), "test": random_split(samples // 5)}
     plan, laps = Plan("student", 0, Recipe(model, 4, lr=0.01)), Laps(barrier)
-    assemble(plan, TrainingData(splits, CLASSES), Hardware.find(device)).run(laps, graphs=graphs)
+    assemble(plan, TrainingData(splits, CLASSES), Hardware.find(device)).fit(laps, graphs=graphs)
     return statistics.median(laps.seconds[1:])
 
 

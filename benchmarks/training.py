@@ -34,7 +34,7 @@ class Stopwatch:
     seconds: dict[str, list[float]] = field(default_factory=dict)
     state: dict[str, Array] = field(default_factory=dict)
 
-    def epoch_ended(self, epoch: Epoch) -> None:
+    def on_epoch_end(self, epoch: Epoch) -> None:
         self.seconds.setdefault("stepwell", []).append(epoch.seconds)
         for name, rival in self.rivals.items():
             started = time.perf_counter()
@@ -51,10 +51,10 @@ def measure(
     count = batches * recipe.batch_size
     train = random_split(count)
     splits = {"train": train, "test": random_split(8)}
-    training = assemble(Plan("student", 0, recipe), TrainingData(splits, CLASSES), hardware)
+    trainer = assemble(Plan("student", 0, recipe), TrainingData(splits, CLASSES), hardware)
     rivals = {rival.__name__: rival(recipe, train, hardware) for rival in (script, bare)}
     stopwatch = Stopwatch(hardware, rivals)
-    training.run(stopwatch, graphs=graphs)
+    trainer.fit(stopwatch, graphs=graphs)
     return {name: count / statistics.median(s[1:]) for name, s in stopwatch.seconds.items()}
 
 

@@ -44,9 +44,9 @@ class SkipLearned(Rule):
 
 METHODS = [
     Method(
-        "skip-learned",
-        "Each epoch skips the samples whose loss was lowest in the last one.",
-        "all but the samples with the lowest loss in the epoch before",
+        name="skip-learned",
+        about="Each epoch skips the samples whose loss was lowest in the last one.",
+        phrase="all but the samples with the lowest loss in the epoch before",
         options=SkipLearned,
     )
 ]

@@ -38,8 +38,8 @@ from stepwell.study.weights import HUB_NAME, has_changed, revision_of
 
 REVIEW_SEEDS = 5
 MOST_TAGS = 20
-SEEDS = 5
-FIRST_SEED = 1000
+CONFIRMATION_SEEDS = 5
+FIRST_CONFIRMATION_SEED = 1000
 """Far from those that Add seeds would give the first study."""
 
 
@@ -244,12 +244,20 @@ def confirm(services: Services, study_id: int, number: int, author: Person) -> i
     for tried in study["cells"][number]["confirmations"]:
         if tried["verdict"]["arm"] == found["chosen"]:
             return int(tried["id"])
-    unused = sorted({*range(FIRST_SEED, FIRST_SEED + len(design.seeds) + SEEDS)} - {*design.seeds})
+    unused = sorted(
+        {
+            *range(
+                FIRST_CONFIRMATION_SEED,
+                FIRST_CONFIRMATION_SEED + len(design.seeds) + CONFIRMATION_SEEDS,
+            )
+        }
+        - {*design.seeds}
+    )
     cell = list(design.cells())[number]
     confirming = replace(
         design,
         name=f"Confirming {found['chosen']}: {design.name}"[:LONGEST_NAME],
-        seeds=unused[:SEEDS],
+        seeds=unused[:CONFIRMATION_SEEDS],
         arms=[
             found["control"] or design.method(found["chosen"]).control or "baseline",
             found["chosen"],

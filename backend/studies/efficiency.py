@@ -78,7 +78,7 @@ def _earlier_stages(
                 found[arm, end] = identical(arm, control, len(paired))
             else:
                 pairs[arm, end] = Pair(arm, at(arm, end), control, at(control, end), seeds)
-    found |= zip(pairs, map(runs.cautious, judge_family(list(pairs.values()))), strict=True)
+    found |= zip(pairs, map(runs.mark_unconfirmed, judge_family(list(pairs.values()))), strict=True)
     return {arm: [from_attributes(BaseVerdict, found[arm, end]) for end in ends] for arm in family}
 
 

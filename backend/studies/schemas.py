@@ -26,8 +26,8 @@ from stepwell.backend.schemas import (
     WarningMessage,
 )
 from stepwell.curriculum.verdicts import Outcome
+from stepwell.methods.base import Effect
 
-Effect = Literal["ordering", "pacing", "whole", "review"]
 Interval = Annotated[
     tuple[float, float] | None, Field(description="At 95%. It takes two seeds that differ.")
 ]

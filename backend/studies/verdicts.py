@@ -11,9 +11,10 @@ from stepwell.backend.db.tables import ACTIVE, FINISHED, Run, Study, StudyRun
 from stepwell.backend.replies import from_attributes
 from stepwell.backend.studies.headlines import headline
 from stepwell.backend.studies.queries import design_of, runs_in_cell
-from stepwell.backend.studies.schemas import BaseVerdict, Effect, FinalVerdict, Spreads
+from stepwell.backend.studies.schemas import BaseVerdict, FinalVerdict, Spreads
 from stepwell.curriculum.statistics import spreads
 from stepwell.curriculum.verdicts import Pair, Verdict, judge_family, unconfirmed
+from stepwell.methods.base import Effect
 from stepwell.study.controls import effect_of, families
 from stepwell.study.design import Cell, Design
 
@@ -64,7 +65,7 @@ class CellRuns:
     def verdicts(self) -> list[FinalVerdict]:
         """Each control's arms are one family for Holm's correction."""
         found = [
-            self._described(self.cautious(verdict))
+            self._described(self.mark_unconfirmed(verdict))
             for control in self.families
             for verdict in judge_family(self._pairs(control))
         ]
@@ -77,7 +78,7 @@ class CellRuns:
         pairs[index] = pair
         return judge_family(pairs)[index]
 
-    def cautious(self, verdict: Verdict) -> Verdict:
+    def mark_unconfirmed(self, verdict: Verdict) -> Verdict:
         return unconfirmed(verdict) if verdict.arm in self.among_many else verdict
 
     def spreads(self) -> Spreads | None:

@@ -48,8 +48,8 @@ class Batch:
     """One training step's tensors, on the device, with a row for each sample."""
 
     epoch: int
-    samples: "Tensor"
-    """Indices into the training set."""
+    indices: "Tensor"
+    """Into the training set."""
     losses: "Tensor"
     logits: "Tensor"
     targets: "Tensor"
@@ -63,6 +63,7 @@ class Rule:
     """
 
     key: ClassVar[str] = ""
+    """Its unique name in a job's spec, by which a worker finds the class again."""
     flat: ClassVar[bool] = False
     """Its fields stand at the top of a job's spec, and not in a table under its key."""
     uses_budget: ClassVar[bool] = True
@@ -70,6 +71,8 @@ class Rule:
 
     def __init_subclass__(cls) -> None:
         if "key" in vars(cls):
+            if cls.key in RULES:
+                raise TypeError(f"{RULES[cls.key].__name__} already has the key “{cls.key}”.")
             RULES[cls.key] = cls
 
     # Before a run: for keys, previews and pages.
@@ -120,6 +123,8 @@ class Rule:
         return {"method": self.key} | asdict(self)
 
     def to_json(self) -> dict[str, Any]:
+        if not (self.key or self.flat):
+            raise TypeError(f"{type(self).__name__} needs a `key`, to be found in a job's spec.")
         return off_default(self) if self.flat else {self.key: off_default(self)}
 
     @classmethod

@@ -20,7 +20,7 @@ STUDY = {"arms": ["pacing", "12345", "12354"], "seeds": [0]}
 def test_no_reply_goes_stale_as_a_study_trains_is_cancelled_and_grows(
     either, client_of, monkeypatch
 ):
-    client, record, seen = client_of(either), Recorder.epoch_ended, []
+    client, record, seen = client_of(either), Recorder.on_epoch_end, []
 
     def check():
         kept = [client.get(f"/api{page}").json() for page in PAGES]
@@ -29,7 +29,7 @@ def test_no_reply_goes_stale_as_a_study_trains_is_cancelled_and_grows(
         assert kept == [client.get(f"/api{page}").json() for page in PAGES]
         seen.append(sum(run["done"] for run in (*kept[1]["teachers"], *kept[1]["runs"])))
 
-    monkeypatch.setattr(Recorder, "epoch_ended", lambda *given: (record(*given), check()))
+    monkeypatch.setattr(Recorder, "on_epoch_end", lambda *given: (record(*given), check()))
     either.add_dataset()
     either.launch(**STUDY)
     check()

@@ -34,10 +34,10 @@ def test_a_seed_repeats_at_the_usual_batch_size(device="cuda", models=MODELS):
 def test_weights_and_augmented_batches_are_those_of_the_cpu(device="cuda", models=MODELS):
     splits = made_up(161, shape=SHAPE)
     for plan in (plan_of(model=model, augment="crop-flip") for model in models):
-        problems = [prepare(plan, splits, each).problem for each in ("cpu", device)]
-        batches = [problem.batch(problem.indices(np.arange(100), 2)) for problem in problems]
+        modules = [prepare(plan, splits, each).module for each in ("cpu", device)]
+        batches = [module.batch(module.indices(np.arange(100), 2)) for module in modules]
         torch.testing.assert_close(*batches, check_device=False)
-        weights = [problem.model.state_dict() for problem in problems]
+        weights = [module.model.state_dict() for module in modules]
         torch.testing.assert_close(*weights, rtol=0, atol=0, check_device=False)
 
 

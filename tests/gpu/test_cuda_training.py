@@ -42,7 +42,7 @@ def test_images_too_large_for_the_card_give_the_same_numbers(splits, monkeypatch
     plan = plan_of(augment="crop-flip")
     resident = run(plan, splits, "cuda")
     monkeypatch.setattr(images, "SHARE_OF_FREE_MEMORY", 0)
-    assert not prepare(plan, splits, "cuda").problem.resident
+    assert not prepare(plan, splits, "cuda").module.resident
     assert_same_ending(resident, run(plan, splits, "cuda"))
 
 
@@ -50,14 +50,14 @@ def test_images_too_large_for_the_card_give_the_same_numbers(splits, monkeypatch
 @pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
 def test_no_step_waits_for_the_device(share, optimizer, splits, monkeypatch):
     monkeypatch.setattr(images, "SHARE_OF_FREE_MEMORY", share)
-    training = prepare(plan_of(augment="crop-flip", optimizer=optimizer), splits, "cuda")
-    step = Step(training.problem, training.recipe, training.hardware)
-    indices = training.problem.indices(training.rule.segments(0)[0], 0)
-    step.through(indices)
+    trainer = prepare(plan_of(augment="crop-flip", optimizer=optimizer), splits, "cuda")
+    step = Step(trainer.module, trainer.recipe, trainer.hardware)
+    indices = trainer.module.indices(trainer.rule.segments(0)[0], 0)
+    step.train_segment(indices)
     torch.cuda.set_sync_debug_mode("error")
     try:
         step.set_lr(0.01)
-        step.through(indices)
+        step.train_segment(indices)
         with pytest.raises(RuntimeError, match="synchroniz"):
             step.take_totals()
     finally:

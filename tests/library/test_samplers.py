@@ -21,16 +21,16 @@ TASKS = {"warmup_epochs": 2, "stage_epochs": 2, "growth": 2, "min_task_size": 0}
 @pytest.fixture
 def drawn(monkeypatch):
     """What the workers' own loop is handed in each epoch, by the order of its runs."""
-    from stepwell.worker.modalities.images import ImageProblem
+    from stepwell.worker.modalities.images import ImageModule
 
-    runs, indices = [], ImageProblem.indices
+    runs, indices = [], ImageModule.indices
 
-    def noting(problem, samples, epoch):
+    def noting(module, samples, epoch):
         runs.extend([[]] if epoch == 0 else [])
         runs[-1].append(np.asarray(samples).tolist())
-        return indices(problem, samples, epoch)
+        return indices(module, samples, epoch)
 
-    monkeypatch.setattr(ImageProblem, "indices", noting)
+    monkeypatch.setattr(ImageModule, "indices", noting)
     return runs
 
 

@@ -74,16 +74,16 @@ def client(tmp_path_factory):
 def trained(request, tmp_path_factory):
     """A real run, with what its loop drew and what it handed to the rule."""
     plan, folder = plan_of(request.param), tmp_path_factory.mktemp("checkpoints")
-    training, drawn, observed = prepare(plan, SPLITS, ranks=RANKS), [], []
+    trainer, drawn, observed = prepare(plan, SPLITS, ranks=RANKS), [], []
     indices, observe, diary = (
-        training.problem.indices,
-        training.rule.observe,
+        trainer.module.indices,
+        trainer.rule.observe,
         Diary(None, folder, {}),
     )
-    training.problem.indices = lambda *given: drawn.append(given[0].tolist()) or indices(*given)
-    vars(training.rule)["observe"] = lambda *given: observed.append(given) or observe(*given)
-    training.run(diary)
-    diary.weights = training.problem.model.state_dict()
+    trainer.module.indices = lambda *given: drawn.append(given[0].tolist()) or indices(*given)
+    vars(trainer.rule)["observe"] = lambda *given: observed.append(given) or observe(*given)
+    trainer.fit(diary)
+    diary.weights = trainer.module.model.state_dict()
     return SimpleNamespace(name=request.param, plan=plan, diary=diary, drawn=drawn, seen=observed)
 
 

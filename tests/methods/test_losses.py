@@ -27,7 +27,7 @@ class Weighted(Rule):
     observes = "training"
 
     def weighted_losses(self, batch):
-        return batch.losses * batch.samples / 100
+        return batch.losses * batch.indices / 100
 
     def observe(self, epoch, samples, losses):
         self.observed.append((epoch, samples, losses))
@@ -35,40 +35,40 @@ class Weighted(Rule):
 
 def test_a_rule_gets_and_weighs_the_losses_of_the_training_pass_as_in_a_plain_script():
     plan = plan_of(epochs=1, momentum=0.0, weight_decay=0.0)
-    training = prepare(replace(plan, rule=(rule := Weighted())), SPLITS)
-    problem, model = training.problem, copy.deepcopy(training.problem.model)
+    trainer = prepare(replace(plan, rule=(rule := Weighted())), SPLITS)
+    module, model = trainer.module, copy.deepcopy(trainer.module.model)
     passes, diary = [], Diary(None, None, {})
-    problem.model.register_forward_hook(lambda _, __, logits: passes.append(len(logits)))
-    training.run(diary)
+    module.model.register_forward_hook(lambda _, __, logits: passes.append(len(logits)))
+    trainer.fit(diary)
     assert passes == [16, 16, 16, 6], "three updates and the test set, with no pass for the rule"
 
     ((epoch, samples, losses),) = rule.observed
     assert (epoch, sorted(samples)) == (0, list(range(35)))
     optimizer, expected = torch.optim.SGD(model.parameters(), plan.recipe.lr), []
     for batch, counted in [(samples[:16], 16), (samples[16:32], 16), (samples[-16:], 3)]:
-        inputs, labels = problem.batch(problem.indices(batch, 0))
+        inputs, labels = module.batch(module.indices(batch, 0))
         expected.append(cross_entropy(model(inputs), labels, reduction="none")[-counted:])
         optimizer.zero_grad()
         ((expected[-1] * torch.tensor(batch[-counted:]) / 100).sum() / 16).backward()
         optimizer.step()
     np.testing.assert_allclose(losses, torch.cat(expected).detach(), rtol=1e-4)
-    torch.testing.assert_close(problem.model.state_dict(), model.state_dict())
+    torch.testing.assert_close(module.model.state_dict(), model.state_dict())
     assert diary.epochs[0].train_loss == pytest.approx(losses.mean()), "reported without weights"
 
 
 def test_no_step_reads_a_value_from_the_device(monkeypatch):
     """A tensor on the meta device has no values, so whatever would wait for one raises."""
-    training = prepare(replace(plan_of(), rule=Weighted()), SPLITS)
-    problem, samples = training.problem, np.arange(35)
-    batch = problem.batch
-    problem.model.to("meta")
-    problem.batch = lambda rows: [each.to("meta") for each in batch(rows)]
+    trainer = prepare(replace(plan_of(), rule=Weighted()), SPLITS)
+    module, samples = trainer.module, np.arange(35)
+    batch = module.batch
+    module.model.to("meta")
+    module.batch = lambda rows: [each.to("meta") for each in batch(rows)]
     monkeypatch.setattr(Hardware, "autocast", lambda _: nullcontext())
-    hardware = replace(training.hardware, device=torch.device("meta"))
-    training = replace(training, hardware=hardware)
-    step = Step(problem, training.recipe, hardware)
-    step.optimizer = torch.optim.SGD(problem.model.parameters(), 0.1)
-    losses = step.through(problem.indices(samples, 0), training._objective(0, samples))
+    hardware = replace(trainer.hardware, device=torch.device("meta"))
+    trainer = replace(trainer, hardware=hardware)
+    step = Step(module, trainer.recipe, hardware)
+    step.optimizer = torch.optim.SGD(module.model.parameters(), 0.1)
+    losses = step.train_segment(module.indices(samples, 0), trainer._objective(0, samples))
     assert (losses.shape, losses.device.type, step.updates) == ((35,), "meta", 3)
     with pytest.raises(NotImplementedError):
         step.take_totals()
@@ -85,3 +85,10 @@ def test_a_sampler_weighs_losses_as_its_rule_does():
 def test_a_sampler_refuses_options_that_its_arm_lacks():
     with pytest.raises(InputError, match="“curriculum” has no options"):
         CurriculumSampler(np.arange(10), 5, options={"bins": 2})
+
+
+def test_a_rule_without_a_key_of_its_own_is_refused():
+    with pytest.raises(TypeError, match="Keep already has the key"):
+        type("Twin", (Rule,), {"key": "keep"})
+    with pytest.raises(TypeError, match="Nameless needs a `key`"):
+        type("Nameless", (Rule,), {})().to_json()

@@ -126,11 +126,11 @@ def test_a_model_trains_on_its_own_modality_and_is_refused_on_others(data, name)
     plan, epochs = Plan.from_json(planned.run.spec), []
     assert plan.to_json() == planned.run.spec and planned.run.cost > 0
     given = TrainingData(data.splits, data.snapshot.class_count, data.reader)
-    training = assemble(plan, given, Hardware.find("cpu"))
-    training.run(SimpleNamespace(state={}, epoch_ended=epochs.append))
+    trainer = assemble(plan, given, Hardware.find("cpu"))
+    trainer.fit(SimpleNamespace(state={}, on_epoch_end=epochs.append))
     assert epochs[-1].train_loss < epochs[0].train_loss
     last = epochs[-1].test
-    right = training.problem.predictions(last.predicted) == data.reader.targets(data.splits["test"])
+    right = trainer.module.predictions(last.predicted) == data.reader.targets(data.splits["test"])
     assert right.any() and np.array_equal(right, last.correct > 0)
 
 

@@ -12,7 +12,7 @@ from stepwell.backend.storage.cleanup import discard
 from stepwell.curriculum.types import Array
 from stepwell.worker.jobs.context import JobContext
 from stepwell.worker.training.dynamics import TrainingDynamics
-from stepwell.worker.training.loop import Epoch, Training
+from stepwell.worker.training.loop import Epoch, Trainer
 
 CHECKPOINT_SHARE = 0.05
 """At most this share of a run's time goes into writing checkpoints."""
@@ -23,11 +23,11 @@ class Recorder:
         self,
         context: JobContext,
         run_id: int,
-        training: Training,
+        trainer: Trainer,
         snapshot: Snapshot,
         dynamics: TrainingDynamics | None,
     ) -> None:
-        self._context, self._run_id, self._training = context, run_id, training
+        self._context, self._run_id, self._trainer = context, run_id, trainer
         self._snapshot, self._dynamics = snapshot, dynamics
         self._files = context.services.files
         self._pause = context.services.config.checkpoint_seconds
@@ -38,7 +38,7 @@ class Recorder:
         with context.services.database.read() as session:
             self._branches = waiting_branches(session, context.job)
 
-    def epoch_ended(self, epoch: Epoch) -> None:
+    def on_epoch_end(self, epoch: Epoch) -> None:
         row = EpochRow(
             run_id=self._run_id,
             epoch=epoch.number,
@@ -55,11 +55,11 @@ class Recorder:
         )
         changes: Json = {"done": epoch.number}
         older = self._checkpoint
-        if epoch.number == self._training.recipe.epochs:
+        if epoch.number == self._trainer.recipe.epochs:
             self.result = self._outputs(epoch) | {"accuracy": row.accuracy, "updates": row.updates}
         else:
             if self._dynamics:
-                self._dynamics.epoch_ended(epoch)
+                self._dynamics.on_epoch_end(epoch)
             if (started := time.monotonic()) >= self._due:
                 self._checkpoint = self._save_checkpoint(epoch, self._context.job.key)
                 rest = (time.monotonic() - started) / CHECKPOINT_SHARE
@@ -87,10 +87,10 @@ class Recorder:
         with self._files.scratch() as folder:
             epoch.save_checkpoint(folder / "checkpoint")
             self._files.put(folder / "checkpoint", name)
-        return {"file": name, "epoch": epoch.number, "threads": self._training.hardware.threads}
+        return {"file": name, "epoch": epoch.number, "threads": self._trainer.hardware.threads}
 
     def _predictions(self, chosen: Array) -> str:
-        return self._files.save(self._training.problem.predictions(chosen).astype(np.int32))
+        return self._files.save(self._trainer.module.predictions(chosen).astype(np.int32))
 
     def _record(self, epoch: Epoch) -> Json | None:
         """The rule's, with arrays as files. Stored losses come with their predictions."""

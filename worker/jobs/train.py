@@ -41,16 +41,16 @@ def train(context: JobContext) -> None:
     }
     reader = plan.modality.reader(files, snapshot)
     data = TrainingData(splits, snapshot.class_count, reader, features)
-    training = assemble(plan, data, hardware, scores)
+    trainer = assemble(plan, data, hardware, scores)
     dynamics = TrainingDynamics(plan, splits) if plan.role == "teacher" else None
-    recorder = Recorder(context, run.id, training, snapshot, dynamics)
+    recorder = Recorder(context, run.id, trainer, snapshot, dynamics)
     checkpoint = files.local(saved["file"]) if done else None
-    training.run(recorder, checkpoint, graphs=context.services.config.cuda_graphs)
+    trainer.fit(recorder, checkpoint, graphs=context.services.config.cuda_graphs)
 
     notes = {"model": plan.recipe.model, "plan": json.dumps(plan.to_json())}
     with files.scratch() as folder:
-        state = training.problem.model.state_dict()
-        save_weights(folder / "w.safetensors", state, notes | training.problem.notes)
+        state = trainer.module.model.state_dict()
+        save_weights(folder / "w.safetensors", state, notes | trainer.module.notes)
         weights = files.put(folder / "w.safetensors")
     context.lease.finish(recorder.result | {"weights": weights})
     discard(context.services, f"checkpoints/{context.job.key}")

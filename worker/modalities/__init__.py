@@ -10,7 +10,7 @@ from stepwell.curriculum.types import Array
 from stepwell.modalities.base import Modality, Reader
 from stepwell.study.plans import Plan
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.step import Problem
+from stepwell.worker.training.step import TrainingModule
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Embedder(Protocol):
 
 
 class WorkerModule(Protocol):
-    def build_problem(self, plan: Plan, data: TrainingData, hardware: Hardware) -> Problem:
+    def build_module(self, plan: Plan, data: TrainingData, hardware: Hardware) -> TrainingModule:
         """The model and its batches. Torch's generator has been seeded for the weights."""
 
     def build_embedder(

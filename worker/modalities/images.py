@@ -103,7 +103,7 @@ class Pixels:
         return images
 
 
-class ImageProblem:
+class ImageModule:
     """Inputs are standardised by the training set. For a pretrained model they run from 0 to 1."""
 
     def __init__(self, plan: Plan, data: TrainingData, hardware: Hardware) -> None:
@@ -195,7 +195,7 @@ class ImageEmbedder:
         return torch.cat(self._backbone.stages(images), dim=1)
 
 
-build_problem, build_embedder = ImageProblem, ImageEmbedder
+build_module, build_embedder = ImageModule, ImageEmbedder
 
 
 def check_device(hardware: Hardware) -> None:
@@ -204,8 +204,8 @@ def check_device(hardware: Hardware) -> None:
     data = TrainingData({"train": Split(images, samples, samples)}, len(images))
     for optimizer in ("sgd", "adamw"):
         recipe = Recipe("small-cnn", 1, lr=0.01, batch_size=4, optimizer=optimizer, clip=1)
-        problem = ImageProblem(Plan("student", 0, recipe), data, hardware)
-        step = Step(problem, recipe, hardware, graphs=False)
-        step.through(problem.indices(samples, epoch=0))
+        module = ImageModule(Plan("student", 0, recipe), data, hardware)
+        step = Step(module, recipe, hardware, graphs=False)
+        step.train_segment(module.indices(samples, epoch=0))
         if not np.isfinite(step.take_totals()).all():
             raise ArithmeticError("its loss is not a number")

@@ -31,7 +31,7 @@ class RegionEmbedder(ImageEmbedder):
         return self._backbone.regions(images)
 
 
-class QuestionProblem:
+class QuestionModule:
     def __init__(self, plan: Plan, data: TrainingData, hardware: Hardware) -> None:
         if not isinstance(questions := data.reader, QuestionReader):
             raise ValueError("a VQA model needs the dataset's questions")
@@ -181,7 +181,7 @@ class Regions:
         return torch.from_numpy(features)
 
 
-build_problem, build_embedder = QuestionProblem, RegionEmbedder
+build_module, build_embedder = QuestionModule, RegionEmbedder
 
 
 def check_device(hardware: Hardware) -> None:

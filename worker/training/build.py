@@ -10,7 +10,7 @@ from stepwell.curriculum.types import Array
 from stepwell.study.plans import Plan
 from stepwell.worker.modalities import TrainingData, worker_module
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.loop import Training
+from stepwell.worker.training.loop import Trainer
 
 HELD_OUT = "held-out"
 """The name under which a K-fold teacher evaluates the fold that it does not train on."""
@@ -18,7 +18,7 @@ HELD_OUT = "held-out"
 
 def assemble(
     plan: Plan, data: TrainingData, hardware: Hardware, scores: Mapping[str, Array] | None = None
-) -> Training:
+) -> Trainer:
     hardware.activate()
     train = data.splits["train"]
     if plan.folds > 1:
@@ -27,5 +27,5 @@ def assemble(
         data = replace(data, splits={**data.splits, HELD_OUT: held_out})
     # The weights are drawn on the CPU, so a seed starts from the same ones on every device.
     torch.manual_seed(plan.streams.number("weights"))
-    problem = worker_module(plan.modality).build_problem(plan, data, hardware)
-    return Training(problem, plan.start(train.labels, scores), plan.recipe, hardware)
+    module = worker_module(plan.modality).build_module(plan, data, hardware)
+    return Trainer(module, plan.start(train.labels, scores), plan.recipe, hardware)

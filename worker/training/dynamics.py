@@ -19,7 +19,7 @@ class TrainingDynamics:
         self._sources = {"train": HELD_OUT if plan.folds > 1 else "train", "test": "test"}
         self.state: dict[str, Array] = {s: no_sums(len(y)) for s, y in self._labels.items()}
 
-    def epoch_ended(self, epoch: Epoch) -> None:
+    def on_epoch_end(self, epoch: Epoch) -> None:
         for split in self.state:
             for _ in self.follow(epoch, split):
                 pass

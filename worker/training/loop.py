@@ -17,7 +17,7 @@ from stepwell.methods.base import Batch, Rule
 from stepwell.study.settings import Recipe
 from stepwell.worker.training.checkpoint import restore_checkpoint, save_checkpoint
 from stepwell.worker.training.hardware import Hardware
-from stepwell.worker.training.step import Objective, Problem, Step
+from stepwell.worker.training.step import Objective, Step, TrainingModule
 
 MOST_KEPT_LOGITS = 1 << 22
 """So many of an epoch's test logits are kept, so that a teacher need not work them out twice."""
@@ -66,21 +66,21 @@ class Callback(Protocol):
     def state(self) -> dict[str, Array]:
         """Saved in the checkpoint, and filled from it before a run resumes."""
 
-    def epoch_ended(self, epoch: Epoch) -> None: ...
+    def on_epoch_end(self, epoch: Epoch) -> None: ...
 
 
 @dataclass(frozen=True)
-class Training:
-    problem: Problem
+class Trainer:
+    module: TrainingModule
     rule: Rule
     """One that has been started."""
     recipe: Recipe
     hardware: Hardware
 
-    def run(self, callback: Callback, checkpoint: Path | None = None, graphs: bool = True) -> None:
+    def fit(self, callback: Callback, checkpoint: Path | None = None, graphs: bool = True) -> None:
         """Train to the last epoch, from the start or from a checkpoint."""
-        model, rates = self.problem.model, self.rule.run.learning_rates()
-        step = Step(self.problem, self.recipe, self.hardware, graphs)
+        model, rates = self.module.model, self.rule.run.learning_rates()
+        step = Step(self.module, self.recipe, self.hardware, graphs)
         # Stored checkpoints have the states under these names.
         states = {"curriculum": self.rule.state, "listener": callback.state}
         done = 0
@@ -95,9 +95,9 @@ class Training:
             torch.manual_seed(self.rule.run.streams.number("dropout", epoch))
             step.set_lr(rates[epoch])
             model.train()
-            rows = self.problem.indices(samples, epoch).split(list(map(len, segments)))
+            rows = self.module.indices(samples, epoch).split(list(map(len, segments)))
             objectives = (self._objective(epoch, segment) for segment in segments)
-            losses = list(map(step.through, rows, objectives))
+            losses = list(map(step.train_segment, rows, objectives))
             loss, accuracy = (total / len(samples) for total in step.take_totals())
 
             test, kept = self._evaluate("test", MOST_KEPT_LOGITS)
@@ -128,7 +128,7 @@ class Training:
                     position=(epoch + 1, step.updates),
                 ),
             )
-            callback.epoch_ended(report)
+            callback.on_epoch_end(report)
 
     def _objective(self, epoch: int, segment: Ints) -> Objective | None:
         if not self.rule.weighs_losses:
@@ -153,9 +153,9 @@ class Training:
 
     def _evaluate(self, split: str, room: int) -> tuple[Evaluation, list[torch.Tensor]]:
         """With the batches of logits, if they hold no more than `room` numbers."""
-        problem, rows, kept = self.problem, [], []
+        module, rows, kept = self.module, [], []
         for logits, targets in self._forward(split):
-            results = problem.loss(logits, targets), problem.metric(logits, targets)
+            results = module.loss(logits, targets), module.metric(logits, targets)
             rows.append((*results, logits.argmax(dim=1)))
             if (room := room - logits.numel()) >= 0:
                 kept.append(logits)
@@ -169,6 +169,6 @@ class Training:
     @torch.no_grad()
     def _forward(self, split: str) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         """Always in float32: bfloat16 logits have eight bits, and scores from them would tie."""
-        self.problem.model.eval()
-        for inputs, targets in self.problem.batches(split):
-            yield self.problem.model(inputs), targets
+        self.module.model.eval()
+        for inputs, targets in self.module.batches(split):
+            yield self.module.model(inputs), targets

@@ -20,7 +20,7 @@ Objective = Callable[[slice, Tensor, Tensor, Tensor], Tensor]
 Weigh = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
-class Problem(Protocol):
+class TrainingModule(Protocol):
     model: nn.Module
     resident: bool
     """Whether `batch` does all its work on the device, so that a CUDA graph can hold it."""
@@ -65,13 +65,13 @@ class Step:
     """
 
     def __init__(
-        self, problem: Problem, recipe: Recipe, hardware: Hardware, graphs: bool = True
+        self, module: TrainingModule, recipe: Recipe, hardware: Hardware, graphs: bool = True
     ) -> None:
-        self._problem, self._hardware, self._clip = problem, hardware, recipe.clip
-        self.optimizer = build_optimizer(problem.model, recipe, hardware)
+        self._module, self._hardware, self._clip = module, hardware, recipe.clip
+        self.optimizer = build_optimizer(module.model, recipe, hardware)
         self.updates = 0
         self._totals = torch.zeros(2, device=hardware.device)
-        self._captured_size = recipe.batch_size if graphs and problem.resident else None
+        self._captured_size = recipe.batch_size if graphs and module.resident else None
         self._graph: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
         self._batch_size, self._warm_steps = recipe.batch_size, 0
         self._fewest_alone = min(recipe.batch_size, max(FEWEST_ALONE, recipe.batch_size // 8))
@@ -89,7 +89,7 @@ class Step:
         self._totals.zero_()
         return totals
 
-    def through(self, indices: Tensor, objective: Objective | None = None) -> Tensor:
+    def train_segment(self, indices: Tensor, objective: Objective | None = None) -> Tensor:
         """Train on a segment's rows. Returns the loss of each, on the device."""
         losses = torch.empty(len(indices), device=self._hardware.device)
         for start in range(0, len(indices), self._batch_size):
@@ -114,21 +114,21 @@ class Step:
 
     def _update(self, indices: Tensor, weigh: Weigh | None = None, counted: int = 0) -> Tensor:
         """In a padded batch, only the last `counted` samples count, each as one of a full batch."""
-        problem = self._problem
-        inputs, targets = problem.batch(indices)
+        module = self._module
+        inputs, targets = module.batch(indices)
         self.optimizer.zero_grad(set_to_none=True)
         with self._hardware.autocast():
-            logits = problem.model(inputs)
+            logits = module.model(inputs)
         if counted:
             logits, targets = logits[-counted:], targets[-counted:]
-        losses = problem.loss(logits.float(), targets)
+        losses = module.loss(logits.float(), targets)
         terms = weigh(losses, logits.float(), targets) if weigh else losses
         (terms.sum() / self._batch_size if counted else terms.mean()).backward()
         if self._clip:
-            nn.utils.clip_grad_norm_(problem.model.parameters(), self._clip)
+            nn.utils.clip_grad_norm_(module.model.parameters(), self._clip)
         self.optimizer.step()
         with torch.no_grad():
-            self._totals += torch.stack([losses.sum(), problem.metric(logits, targets).sum()])
+            self._totals += torch.stack([losses.sum(), module.metric(logits, targets).sum()])
         return losses.detach()
 
     def _warm_up(self, indices: Tensor) -> Tensor:

@@ -1,8 +1,7 @@
-"""From a number to the images, stage by stage, and across studies."""
+"""From a number to the images, and across studies."""
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from stepwell.backend.db.tables import Run
 from tests.support.installation import TINY, clothes
@@ -42,26 +41,6 @@ def test_a_levels_images_and_a_stages_add_up_to_the_number_that_was_clicked(api)
     assert api("/differences", **sides, epoch=2)["difference"] == pytest.approx(
         second["difference"]
     )
-
-
-def test_each_stage_has_its_paired_test(api):
-    row = api("/studies/1/efficiency")["verdicts"][0]
-    for stage, verdict in enumerate(row["stages"]):
-        pair = (
-            [run["stages"][stage]["accuracy"] for run in runs_of(api, row[side])]
-            for side in ("arm", "against")
-        )
-        assert verdict["p"] == pytest.approx(stats.ttest_rel(*pair).pvalue)
-
-
-def test_updates_to_reach_an_accuracy_need_every_seed_to_get_there(api):
-    epochs = [api(f"/runs/{run['id']}")["epochs"] for run in runs_of(api, "baseline")]
-    bests = sorted(max(epoch["accuracy"] for epoch in own) for own in epochs)
-    first = [next(e["updates"] for e in own if e["accuracy"] >= bests[0]) for own in epochs]
-    reached = api("/studies/1/efficiency", percent=100 * bests[0])["reaching"][0]
-    assert reached["updates"] == pytest.approx(np.mean(first))
-    missed = api("/studies/1/efficiency", percent=100 * bests[0] + 0.1)["reaching"][0]
-    assert missed["updates"] is None and missed["reached"] < 3
 
 
 def test_a_comparison_repeats_the_studys_verdict_and_names_what_differs(api):

@@ -43,9 +43,9 @@ def test_shared_stages_are_trained_once_and_change_no_number(either, apart, monk
     from stepwell.worker.jobs.recorder import Recorder
 
     either.add_dataset()
-    study, trained, record = launch(either, ORDERS), [], Recorder.epoch_ended
+    study, trained, record = launch(either, ORDERS), [], Recorder.on_epoch_end
     either.work_off(most=TEACHING)
-    monkeypatch.setattr(Recorder, "epoch_ended", lambda *a: trained.append(record(*a)))
+    monkeypatch.setattr(Recorder, "on_epoch_end", lambda *a: trained.append(record(*a)))
     either.work_off()
     assert shared_epochs(either) == [0, 3, 1, 0]
     assert len(trained) == 4 * 5 - 3 - 1

@@ -96,7 +96,7 @@ def history_of(plan):
         for split, logits in history.items():
             logits.append(np.concatenate(list(epoch.logits(split))))
 
-    prepare(plan, SPLITS).run(SimpleNamespace(state={}, epoch_ended=ended))
+    prepare(plan, SPLITS).fit(SimpleNamespace(state={}, on_epoch_end=ended))
     return {split: np.array(logits, dtype=float) for split, logits in history.items()}
 
 
@@ -151,14 +151,14 @@ def test_k_fold_teachers_score_their_own_folds_and_share_the_test_set(bench):
 
 
 def test_a_teacher_that_is_interrupted_gives_the_same_scores(bench, tmp_path, monkeypatch):
-    undisturbed, record = Bench(tmp_path / "other").score(**SMALL), Recorder.epoch_ended
+    undisturbed, record = Bench(tmp_path / "other").score(**SMALL), Recorder.on_epoch_end
 
     def record_and_stop(recorder, epoch):
         record(recorder, epoch)
         if epoch.number < 4:
             raise InterruptedError
 
-    monkeypatch.setattr(Recorder, "epoch_ended", record_and_stop)
+    monkeypatch.setattr(Recorder, "on_epoch_end", record_and_stop)
     assert bench.score(**SMALL).result == undisturbed.result
     assert [job.checkpoint.get("epoch") for job in bench.done] == [None, 1, 2, 3, None]
 
@@ -251,9 +251,9 @@ def test_a_job_asks_for_cuda_graphs_only_when_they_are_turned_on(
 ):
     asked = []
 
-    def step(problem, recipe, hardware, graphs):
+    def step(module, recipe, hardware, graphs):
         asked.append(graphs)
-        return Step(problem, recipe, hardware, graphs)
+        return Step(module, recipe, hardware, graphs)
 
     monkeypatch.setattr(loop, "Step", step)
     monkeypatch.setenv("STEPWELL_CUDA_GRAPHS", setting)

@@ -12,10 +12,10 @@ from tests.worker.training.trials import made_up, plan_of, prepare
 def test_both_splits_are_standardised_by_the_training_set(monkeypatch):
     monkeypatch.setattr("stepwell.modalities.images.CHUNK_BYTES", 1000)
     splits = made_up(shape=(8, 12, 3))
-    problem, train = prepare(plan_of(), splits).problem, splits["train"]
+    module, train = prepare(plan_of(), splits).module, splits["train"]
     seen = train.inputs[train.ids].astype(float)
     for name, split in splits.items():
-        inputs, labels = map(torch.cat, zip(*problem.batches(name), strict=True))
+        inputs, labels = map(torch.cat, zip(*module.batches(name), strict=True))
         expected = (split.inputs[split.ids] - seen.mean(axis=(0, 1, 2))) / seen.std(axis=(0, 1, 2))
         np.testing.assert_allclose(inputs.permute(0, 2, 3, 1), expected, atol=1e-5)
         np.testing.assert_array_equal(labels, split.labels)
@@ -24,7 +24,7 @@ def test_both_splits_are_standardised_by_the_training_set(monkeypatch):
 def test_a_constant_channel_becomes_zero():
     splits = made_up()
     splits["train"].inputs[..., 2] = 9
-    inputs, _ = next(prepare(plan_of(), splits).problem.batches("test"))
+    inputs, _ = next(prepare(plan_of(), splits).module.batches("test"))
     assert (inputs[:, 2] == 0).all()
 
 
@@ -53,7 +53,7 @@ def test_augmentation_changes_training_images_and_nothing_else():
     plain, moved = (prepare(plan_of(augment=kind), made_up()) for kind in ("none", "crop-flip"))
     samples = plain.rule.segments(0)[0]
     np.testing.assert_array_equal(samples, moved.rule.segments(0)[0])
-    one, other = (t.problem.batch(t.problem.indices(samples, 0)) for t in (plain, moved))
+    one, other = (t.module.batch(t.module.indices(samples, 0)) for t in (plain, moved))
     assert torch.equal(one[1], other[1])
     assert (one[0] != other[0]).flatten(1).any(dim=1).float().mean() > 0.8
     np.testing.assert_array_equal(plain.evaluate("train").losses, moved.evaluate("train").losses)

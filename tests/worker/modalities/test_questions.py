@@ -36,25 +36,25 @@ def test_a_model_that_sees_the_image_finds_the_answer_in_it(model, looks, questi
 
 
 def test_targets_loss_and_starting_bias_follow_the_answers_scores(questions):
-    problem = prepare_answering(answering_plan(), questions).problem
-    _, targets = problem.batch(torch.arange(650))
+    module = prepare_answering(answering_plan(), questions).module
+    _, targets = module.batch(torch.arange(650))
     expected = np.eye(5)[questions["answer"][:650]][:, 1:]
-    assert problem.answers.tolist() == [1, 2, 3, 4]
+    assert module.answers.tolist() == [1, 2, 3, 4]
     np.testing.assert_array_equal(targets, expected)
-    assert problem.model.head.bias.sigmoid().tolist() == pytest.approx(expected.mean(axis=0))
-    assert problem.loss(torch.zeros(1, 4), targets[:1]).item() == pytest.approx(4 * np.log(2))
+    assert module.model.head.bias.sigmoid().tolist() == pytest.approx(expected.mean(axis=0))
+    assert module.loss(torch.zeros(1, 4), targets[:1]).item() == pytest.approx(4 * np.log(2))
 
 
 def test_exactly_the_hardest_tasks_samples_are_trained_on(questions):
-    training = prepare_answering(answering_plan(tasks=SHORT, epochs=14), questions)
-    drawn, epochs, losses, indices = [], [], [], training.problem.indices
-    training.problem.indices = lambda *given: drawn.append(indices(*given)) or drawn[-1]
+    trainer = prepare_answering(answering_plan(tasks=SHORT, epochs=14), questions)
+    drawn, epochs, losses, indices = [], [], [], trainer.module.indices
+    trainer.module.indices = lambda *given: drawn.append(indices(*given)) or drawn[-1]
 
     def ended(epoch):
         epochs.append(sorted(drawn.pop().tolist()))
         losses.append(epoch.evaluate("train").losses.reshape(10, 65))
 
-    training.run(SimpleNamespace(state={}, epoch_ended=ended))
+    trainer.fit(SimpleNamespace(state={}, on_epoch_end=ended))
     assert epochs[:2] == [list(range(650))] * 2
     for stage, count in enumerate([7, 20, 33, 46, 59, 65], 1):
         # On a line, the best transport moves the k-th smallest loss to the k-th smallest.
@@ -93,10 +93,10 @@ def test_lxmert_starts_from_the_weights_in_a_folder(questions, tmp_path):
     with pytest.raises(InputError, match="tokenizer"):
         prepare_answering(plan, questions)
     (tmp_path / "vocab.txt").write_text("\n".join(tokens))
-    training = prepare_answering(plan, questions)
-    torch.testing.assert_close(training.problem.model.encoder.state_dict(), saved.state_dict())
-    assert training.problem.batch(torch.arange(1))[0].tokens[0, :6].tolist() == [2, 5, 6, 7, 3, 0]
-    assert answer(training).epochs[-1].updates == 21
+    trainer = prepare_answering(plan, questions)
+    torch.testing.assert_close(trainer.module.model.encoder.state_dict(), saved.state_dict())
+    assert trainer.module.batch(torch.arange(1))[0].tokens[0, :6].tolist() == [2, 5, 6, 7, 3, 0]
+    assert answer(trainer).epochs[-1].updates == 21
 
 
 def test_the_quick_reading_of_a_question_is_torchs_gru():
@@ -109,6 +109,6 @@ def test_the_quick_reading_of_a_question_is_torchs_gru():
 
 @pytest.mark.parametrize("model", ["updn", "san", "lxmert"])
 def test_questions_that_share_an_image_get_the_same_logits_as_apart(model, questions):
-    problem, indices = prepare_answering(answering_plan(model), questions).problem, [7, 2, 7, 5, 2]
-    batches = (problem.batch(torch.tensor(indices), shared)[0] for shared in (True, False))
-    torch.testing.assert_close(*map(problem.model.eval(), batches))
+    module, indices = prepare_answering(answering_plan(model), questions).module, [7, 2, 7, 5, 2]
+    batches = (module.batch(torch.tensor(indices), shared)[0] for shared in (True, False))
+    torch.testing.assert_close(*map(module.model.eval(), batches))

@@ -63,8 +63,8 @@ def prepare_answering(plan, questions, device="cpu"):
     return assemble(plan, TrainingData(splits, 65, questions), Hardware.find(device))
 
 
-def answer(training, folder=None, resume=None, graphs=True):
+def answer(trainer, folder=None, resume=None, graphs=True):
     diary = Diary(None, folder, {})
-    training.run(diary, resume, graphs)
-    diary.weights, diary.state = training.problem.model.state_dict(), training.rule.state
+    trainer.fit(diary, resume, graphs)
+    diary.weights, diary.state = trainer.module.model.state_dict(), trainer.rule.state
     return diary

@@ -27,8 +27,8 @@ def student(arm, seed=0, lr_schedule="cosine", **rules):
 
 def watch(plan):
     """For each epoch: the samples whose loss had a gradient, and the rate of each update."""
-    training = prepare(plan, SPLITS, ranks=RANKS)
-    known = torch.cat([inputs for inputs, _ in training.problem.batches("train")]).flatten(1)
+    trainer = prepare(plan, SPLITS, ranks=RANKS)
+    known = torch.cat([inputs for inputs, _ in trainer.module.batches("train")]).flatten(1)
     samples, rates, epochs = [], [], []
 
     def forward(model, inputs, logits):
@@ -41,9 +41,9 @@ def watch(plan):
         samples.clear()
         rates.clear()
 
-    training.problem.model.register_forward_hook(forward)
+    trainer.module.model.register_forward_hook(forward)
     with register_optimizer_step_post_hook(lambda o, *_: rates.append(o.param_groups[0]["lr"])):
-        training.run(SimpleNamespace(state={}, epoch_ended=ended))
+        trainer.fit(SimpleNamespace(state={}, on_epoch_end=ended))
     return epochs
 
 
@@ -128,7 +128,7 @@ def test_each_sample_is_scored_by_one_teacher_that_never_trained_on_it(fraction)
 
 def test_arms_of_one_seed_start_alike_and_unlike_the_teacher():
     def start(plan):
-        parameters = prepare(plan, SPLITS, ranks=RANKS).problem.model.parameters()
+        parameters = prepare(plan, SPLITS, ranks=RANKS).module.model.parameters()
         return torch.cat([parameter.flatten() for parameter in parameters]).tolist()
 
     baseline = start(student("baseline"))

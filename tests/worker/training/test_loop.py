@@ -35,7 +35,7 @@ def test_training_is_that_of_a_plain_script(optimizer, lr):
     seen = train.inputs[train.ids]
     scaled = (train.inputs - seen.mean(axis=(0, 1, 2))) / seen.std(axis=(0, 1, 2))
     images = torch.tensor(scaled, dtype=torch.float32).permute(0, 3, 1, 2)
-    model = start.problem.model
+    model = start.module.model
     plain = OPTIMIZERS[optimizer](model.parameters())
 
     for number, epoch in enumerate(run(plan, splits).epochs):
@@ -67,22 +67,22 @@ def test_training_is_that_of_a_plain_script(optimizer, lr):
 @pytest.mark.parametrize("last", [1, 15])
 def test_a_small_last_batch_is_normalised_in_a_full_batch_and_weighs_what_its_samples_do(last):
     plan = plan_of(batch_size=32, momentum=0.0, weight_decay=0.0)
-    training = prepare(plan, made_up())
-    problem, expected = training.problem, copy.deepcopy(training.problem.model)
-    indices = problem.indices(np.arange(32 + last), 0)
-    step = Step(problem, plan.recipe, training.hardware)
-    losses = step.through(indices)
+    trainer = prepare(plan, made_up())
+    module, expected = trainer.module, copy.deepcopy(trainer.module.model)
+    indices = module.indices(np.arange(32 + last), 0)
+    step = Step(module, plan.recipe, trainer.hardware)
+    losses = step.train_segment(indices)
     assert (step.updates, len(losses)) == (2, 32 + last)
 
     plain, total = torch.optim.SGD(expected.parameters(), plan.recipe.lr), 0
     for rows, counted in [(indices[:32], 32), (indices[-32:], last)]:
-        inputs, labels = problem.batch(rows)
+        inputs, labels = module.batch(rows)
         loss = cross_entropy(expected(inputs), labels, reduction="none")[-counted:].sum()
         plain.zero_grad()
         (loss / 32).backward()
         plain.step()
         total += loss.item()
-    torch.testing.assert_close(problem.model.state_dict(), expected.state_dict())
+    torch.testing.assert_close(module.model.state_dict(), expected.state_dict())
     assert step.take_totals()[0] == pytest.approx(total) == losses.sum().item()
 
 
@@ -122,7 +122,7 @@ def test_a_resumed_run_ends_exactly_as_an_uninterrupted_one(recipe, tmp_path):
 def test_fine_tuning_starts_from_the_pretrained_weights_and_resumes_exactly(tmp_path):
     plan = plan_of(model="timm/resnet18.a1_in1k", epochs=2, lr=0.01, input_size=16)
     splits = made_up(train=16, test=4, shape=(8, 8, 1))
-    one, other = (prepare(replace(plan, seed=seed), splits).problem for seed in (0, 1))
+    one, other = (prepare(replace(plan, seed=seed), splits).module for seed in (0, 1))
     torch.testing.assert_close(one.model.body.state_dict(), other.model.body.state_dict())
     assert not torch.equal(one.model.head.weight, other.model.head.weight)
     inputs, test = next(one.batches("test"))[0], splits["test"]
@@ -137,9 +137,9 @@ def test_fine_tuning_starts_from_the_pretrained_weights_and_resumes_exactly(tmp_
 
 def test_watching_a_teacher_does_not_change_its_training():
     plan, splits = plan_of("teacher", dropout=0.2), made_up()
-    training, unwatched = prepare(plan, splits), Diary(None, None, {})
-    training.run(unwatched)
-    weights = training.problem.model.state_dict()
+    trainer, unwatched = prepare(plan, splits), Diary(None, None, {})
+    trainer.fit(unwatched)
+    weights = trainer.module.model.state_dict()
     torch.testing.assert_close(run(plan, splits).weights, weights, rtol=0, atol=0)
 
 
@@ -157,7 +157,7 @@ def test_steps_in_bfloat16_learn_and_keep_their_weights_in_float32(monkeypatch):
 def test_a_loss_that_is_no_number_ends_the_run_before_its_epoch_is_reported():
     diary = Diary(None, None, {})
     with pytest.raises(DivergedError, match="NaN or infinite in epoch 1"):
-        prepare(plan_of(lr=1e30), made_up()).run(diary)
+        prepare(plan_of(lr=1e30), made_up()).fit(diary)
     assert diary.epochs == []
 
 

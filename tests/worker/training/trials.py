@@ -38,10 +38,10 @@ class Diary:
     epochs: list = field(default_factory=list)
     weights: dict = field(default_factory=dict)
 
-    def epoch_ended(self, epoch):
+    def on_epoch_end(self, epoch):
         self.epochs.append(epoch)
         if self.dynamics:
-            self.dynamics.epoch_ended(epoch)
+            self.dynamics.on_epoch_end(epoch)
         if self.folder:
             epoch.save_checkpoint(self.folder / f"{epoch.number}.safetensors")
 
@@ -51,11 +51,11 @@ def prepare(plan, splits, device="cpu", ranks=None):
 
 
 def run(plan, splits, device="cpu", ranks=None, folder=None, resume=None, graphs=True):
-    training = prepare(plan, splits, device, ranks)
+    trainer = prepare(plan, splits, device, ranks)
     dynamics = TrainingDynamics(plan, splits) if plan.role == "teacher" else None
     diary = Diary(dynamics, folder, dynamics.state if dynamics else {})
-    training.run(diary, resume, graphs)
-    diary.weights = training.problem.model.state_dict()
+    trainer.fit(diary, resume, graphs)
+    diary.weights = trainer.module.model.state_dict()
     return diary
 
 
