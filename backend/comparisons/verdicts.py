@@ -9,11 +9,23 @@ from stepwell.backend.db.tables import Study
 from stepwell.backend.runs.run_groups import RunGroup
 from stepwell.backend.studies.confirmations import confirmation_of, confirmations
 from stepwell.backend.studies.headlines import DIFFERENT
+from stepwell.backend.studies.queries import JobStates, job_states
 from stepwell.backend.studies.schemas import ComparedVerdict, FinalVerdict, MaybeConfirmed
 from stepwell.backend.studies.verdicts import CellRuns, added_seeds_notes, final_verdict, pair_of
+from stepwell.backend.studies.views import cache_key
+from stepwell.caching import memoized
 from stepwell.curriculum.verdicts import Pair, Verdict, identical, judge_family, unconfirmed
 
 MIRRORED = {"better": "worse", "worse": "better"}
+
+
+@memoized(8, lambda _, study, states, number: (cache_key(study, states), number))
+def _judged_cell(
+    session: Session, study: Study, states: JobStates, number: int
+) -> tuple[CellRuns, list[FinalVerdict]]:
+    """The runs outlive the session, so only what came loaded with them can be read later."""
+    runs = CellRuns.load(session, study, number)
+    return runs, runs.verdicts()
 
 
 class SourceCell:
@@ -21,13 +33,14 @@ class SourceCell:
 
     def __init__(self, session: Session, study_id: int, number: int) -> None:
         self.study = get(session, Study, study_id)
-        self.runs = CellRuns.load(session, self.study, number)
-        self.verdicts = self.runs.verdicts()
+        states = job_states(session, [study_id])[study_id]
+        self.runs, self.verdicts = _judged_cell(session, self.study, states, number)
         self.confirmations = confirmations(session, [study_id])[study_id, number]
 
     def arm_of(self, side: RunGroup) -> str | None:
         """By its runs, since a clone may have them under another name."""
-        return next((arm for arm, runs in self.runs.by_arm.items() if runs == side.runs), None)
+        ids, arms = {run.id for run in side.runs.values()}, self.runs.by_arm.items()
+        return next((arm for arm, runs in arms if {run.id for run in runs.values()} == ids), None)
 
     def verdict_of(self, one: RunGroup, other: RunGroup) -> FinalVerdict | None:
         arms = {self.arm_of(one), self.arm_of(other)}

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sqlalchemy import event
 
 from stepwell.arrays.per_sample import counts_within, packed
+from stepwell.backend.comparisons.verdicts import _judged_cell
 from stepwell.backend.runs import curves
 from stepwell.backend.studies import actions as study_actions
 from stepwell.backend.studies import listing
@@ -24,7 +25,7 @@ def test_no_reply_goes_stale_as_a_study_trains_is_cancelled_and_grows(
 
     def check():
         kept = [client.get(f"/api{page}").json() for page in PAGES]
-        for function in (study_views._results, listing._summary, curves.curves_of):
+        for function in (study_views._results, listing._summary, curves.curves_of, _judged_cell):
             function.cache_clear()
         assert kept == [client.get(f"/api{page}").json() for page in PAGES]
         seen.append(sum(run["done"] for run in (*kept[1]["teachers"], *kept[1]["runs"])))
