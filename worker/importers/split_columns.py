@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection
+from itertools import islice
 
 from stepwell.arrays.importing import split_mentioned, split_named
 from stepwell.tables import Table, plain, whole_number
+from stepwell.worker.importers.headerless import mostly
 from stepwell.worker.importers.source import Context
 
 SplitReader = Callable[[list[str]], tuple[str | None, str]]
@@ -39,17 +41,21 @@ def split_reader(
     if found is None:
         return lambda _: ("", "")
     notes.append(f"{table.name}: the column “{table.header[found]}” is taken for the split.")
-    return lambda cells: (split_named(cells[found]) or cells[found], cells[found])
+    return lambda cells: (_split_word(cells[found]), cells[found])
 
 
 def _holds_splits(table: Table, column: int) -> bool:
-    """Each cell is a word such as `Training` or `PublicTest`, and some differ in their split."""
-    splits = set()
-    for _, cells in table.rows():
-        if not (re.fullmatch(r"[A-Za-z_]+", cells[column]) and split_mentioned(cells[column])):
-            return False
-        splits.add(split_mentioned(cells[column]))
-    return len(splits) > 1
+    """Its cells name more than one split. A stray row, such as a total, does not hide that."""
+    start = [_split_word(cells[column]) is not None for _, cells in islice(table.rows(), 100)]
+    if not mostly(start):
+        return False
+    return len({split_mentioned(cells[column]) for _, cells in table.rows()} - {None}) > 1
+
+
+def _split_word(cell: str) -> str | None:
+    """`train` for `Training`. A word such as `PublicTest` names a split of its own."""
+    is_word = re.fullmatch(r"[A-Za-z_]+", cell) and split_mentioned(cell)
+    return split_named(cell) or (cell if is_word else None)
 
 
 def as_flag(cell: str) -> bool | None:

@@ -114,3 +114,10 @@ def test_a_split_column_of_any_name_keeps_the_sources_test_split(tmp_path, colum
     splits, found = imported(write(tmp_path / "a" / "all.csv", ["text", "label", column], rows))
     assert splits == ROWS
     assert "column" in found.warnings[0]
+
+
+def test_a_stray_row_is_named_and_does_not_hide_the_split_column(tmp_path):
+    rows = [(f"text {n}", n % 2, "train" if n < 20 else "test") for n in range(40)]
+    path = write(tmp_path / "a" / "all.csv", ["text", "label", "stage"], [*rows, ("Total", 20, "")])
+    with pytest.raises(InputError, match="row 42: the split"):
+        imported(path)
