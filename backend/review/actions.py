@@ -18,7 +18,7 @@ from stepwell.backend.review.queries import (
     KEEP,
     RELABEL,
     decision_history,
-    latest_decisions,
+    latest_decision,
     next_name,
 )
 from stepwell.backend.review.schemas import NewDecision
@@ -48,7 +48,7 @@ def decide(services: Services, dataset_id: int, new: NewDecision, who: Person) -
         raise FieldError({"label": "Choose one of the dataset's classes."})
     stored = KEEP if action == RELABEL and label == was else action
     with services.database.exclusive_write() as session:
-        latest = latest_decisions(session, dataset_id).get(sample)
+        latest = latest_decision(session, dataset_id, sample)
         if latest and new.replaces not in (None, latest.id):
             chose = "to exclude it" if latest.action == EXCLUDE else dataset.classes[latest.label]
             raise RefusedError(

@@ -23,6 +23,11 @@ def latest_decisions(session: Session, dataset_id: int) -> dict[int, Decision]:
     return {decision.sample: decision for decision in decision_history(session, dataset_id)}
 
 
+def latest_decision(session: Session, dataset_id: int, sample: int) -> Decision | None:
+    query = select(Decision).filter_by(dataset_id=dataset_id, sample=sample, undone=None)
+    return session.scalar(query.order_by(Decision.id.desc()).limit(1))
+
+
 def changes_of(session: Session, version: Dataset) -> list[Decision]:
     """What a version relabelled or excluded. It inherits older decisions too, which come first."""
     latest = {d.sample: d for d in decision_history(session, version.id) if d.applied}
